@@ -1,0 +1,70 @@
+"""Whether a table's first row holds names or data."""
+
+from monge.files.cells import (
+    could_be_ids,
+    counts_up,
+    form_a_series,
+    has_leading_zero,
+    is_gap,
+    is_number,
+    is_word,
+    mostly_words,
+)
+
+
+def has_header(rows: list[list[str]], place: str) -> bool:
+    """Decide from the first rows of a table, or raise where taking either side could give a wrong answer."""
+    verdict = _verdict(rows[0], [list(column) for column in zip(*rows[1:], strict=True)])
+    if verdict is None:
+        start = ", ".join(rows[0][:4]) + (", ..." if len(rows[0]) > 4 else "")
+        raise ValueError(f"{place} ({start}) may hold column names or data. Say which with --header or --no-header.")
+    return verdict
+
+
+def _verdict(first: list[str], below: list[list[str]]) -> bool | None:
+    if not any(map(is_number, first)):
+        return True
+    if not below:
+        return False
+    corner, *others = first
+    if any(map(is_word, others)):
+        # Words above numbers are names, unless they are few enough to be typing errors.
+        misfits = sum(is_word(cell) and not mostly_words(column) for cell, column in zip(first, below, strict=True))
+        if misfits == 0:
+            return False
+        return True if not corner or misfits > sum(map(is_number, first)) else None
+    if mostly_words(below[0]):
+        return _above_row_names(corner, others, below)
+    if is_word(corner):
+        return True if could_be_ids(others) else None
+    if not corner:
+        return _above_row_ids(others, below)
+    return _all_numbers(first, below)
+
+
+def _above_row_names(corner: str, others: list[str], below: list[list[str]]) -> bool | None:
+    if not corner:
+        return True
+    if corner in below[0] or not could_be_ids(others) or form_a_series([corner, *below[0]]):
+        return False
+    if has_leading_zero(others) or (len(below[0]) > 1 and form_a_series(below[0])):
+        return True
+    return None
+
+
+def _above_row_ids(others: list[str], below: list[list[str]]) -> bool | None:
+    """An empty corner marks a table with names on both sides, but a table with gaps may just start with one."""
+    if not could_be_ids(below[0]) or not could_be_ids(others):
+        return None if could_be_ids(below[0]) and all(others) and len(set(others)) == len(others) else False
+    if has_leading_zero(others + below[0]) or (counts_up(others) and counts_up(below[0])):
+        return True
+    return None if any(is_gap(cell) for column in below for cell in column) else True
+
+
+def _all_numbers(first: list[str], below: list[list[str]]) -> bool | None:
+    if could_be_ids(first) and has_leading_zero(first) and not any(map(has_leading_zero, below)):
+        return True
+    # pandas names its columns 0, 1, 2; a matrix of distances may start so too, but its diagonal goes on with 0.
+    if len(first) > 1 and first == [str(k) for k in range(len(first))] and below[1][0] != "0":
+        return None
+    return False

@@ -1,0 +1,51 @@
+"""Writing results: whole or not at all, never over an input, and with the user's text kept as text."""
+
+import csv
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+from monge.files.cells import is_number
+
+
+def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+    """Raise, before any work is done, if an output cannot be written or would replace an input."""
+    for k, output in enumerate(outputs):
+        if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+            raise ValueError(f"{output} is an input and would be overwritten. Choose another name for the output.")
+        if any(output.resolve() == other.resolve() for other in outputs[:k]):
+            raise ValueError(f"{output} is named for two outputs. Give each its own file.")
+        if output.exists() and not output.is_file():
+            raise ValueError(f"{output} is not a regular file. Give a file name for the output.")
+        if not output.parent.is_dir():
+            raise ValueError(f"The folder {output.parent} does not exist. Create it, or write somewhere else.")
+        if not os.access(output.parent, os.W_OK):
+            raise ValueError(f"The folder {output.parent} is read-only. Write somewhere else.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that takes the place of `path` once the block has succeeded."""
+    path = path.resolve()
+    scratch = path.with_name(f".{os.urandom(6).hex()}.part")
+    try:
+        yield scratch
+        if path.exists():
+            shutil.copymode(path, scratch)
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_csv(file: TextIO, rows: Iterable[Sequence[object]], separator: str = ",") -> None:
+    """Write rows, with an apostrophe before any text that a spreadsheet would run as a formula."""
+    writer = csv.writer(file, delimiter=separator, lineterminator="\n")
+    writer.writerows([_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+
+
+def _as_text(cell: str) -> str:
+    cell = cell.replace("\r", "\n")  # the writer quotes only its own line ending
+    return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) and not is_number(cell) else cell
