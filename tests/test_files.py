@@ -75,6 +75,15 @@ def test_workbook_with_title_text_numbers_and_sheets(tmp_path):
     assert read_table(path, ReadOptions(sheet="mixed", decimal=",")).numbers([0, 1]).tolist() == [[1.234, 2.5]]
 
 
+def test_a_formula_that_failed_is_no_gap(tmp_path):
+    book = openpyxl.Workbook()
+    for row in ["a", "b"], [1, "#DIV/0!"]:
+        book.active.append(row)
+    book.save(tmp_path / "book.xlsx")
+    with pytest.raises(ValueError, match="row 2, column b has '#DIV/0!'"):
+        read_table(tmp_path / "book.xlsx").numbers([1])
+
+
 def test_parquet_keeps_its_index_first_and_its_integers_exact(tmp_path):
     frame = pd.DataFrame({"n": pd.array([2**60 + 1, None], "Int64")}, index=pd.Index(["a", "b"], name="id"))
     frame.to_parquet(tmp_path / "t.parquet")
@@ -131,6 +140,9 @@ def test_header_or_data(read, text, header):
         ("a,b\n1,2\n3,4,5\n6,7\n", "row 3 has 3 cells"),
         ('a,b\n1,2\n"3,4\n5,6\n', "row 3 has a stray quote"),
         ("taxi,205,101\nAnn,4,5\nBob,6,7\n", "--header or --no-header"),
+        (",3,9\n4,10,9\n7,9,4\n", "--header or --no-header"),
+        ("#DIV/0!,3,9\n4,10,9\n7,9,4\n", "--header or --no-header"),
+        ("a,b\n1,\0\n", "NUL bytes"),
         ("0,1,2\n5,6,7\n8,9,4\n", "--header or --no-header"),
         (CLEAN.encode("cp1252"), "--encoding cp1252"),
     ],

@@ -63,7 +63,11 @@ def could_be_ids(cells: list[str]) -> bool:
 
 
 def counts_up(ids: list[str]) -> bool:
-    return all(int(later) == int(earlier) + 1 for earlier, later in pairwise(ids))
+    """Whether these are whole numbers that rise too regularly to be measurements."""
+    if len(ids) < 2 or not could_be_ids(ids):
+        return False
+    steps = [int(later) - int(earlier) for earlier, later in pairwise(ids)]
+    return min(steps) > 0 and (max(steps) == 1 or len(ids) > 5)
 
 
 def has_leading_zero(cells: Iterable[str]) -> bool:
@@ -107,7 +111,7 @@ def parse_numbers(
                 f"{quote(cell)}, but the decimal mark elsewhere is {decimal!r}. Correct the cell, or set --decimal."
             )
         if number is None:
-            raise ValueError(f"{quote(cell)}, which is not a number. Correct the cell, or remove its row.")
+            raise ValueError(f"{quote(cell)}, which is not a number. Correct it, or remove its row or column.")
     numbers = _cast(np.array([plain.get(cell, "0") for cell in flat], TEXT))
     return np.ma.MaskedArray(numbers, [cell not in plain for cell in flat]).reshape(cells.shape)
 

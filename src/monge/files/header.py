@@ -1,5 +1,7 @@
 """Whether a table's first row holds names or data."""
 
+import re
+
 from monge.files.cells import (
     could_be_ids,
     counts_up,
@@ -10,6 +12,7 @@ from monge.files.cells import (
     is_word,
     mostly_words,
 )
+from monge.files.table import fold
 
 
 def has_header(rows: list[list[str]], place: str) -> bool:
@@ -35,15 +38,13 @@ def _verdict(first: list[str], below: list[list[str]]) -> bool | None:
         return True if not corner or misfits > sum(map(is_number, first)) else None
     if mostly_words(below[0]):
         return _above_row_names(corner, others, below)
-    if is_word(corner):
-        return True if could_be_ids(others) else None
-    if not corner:
-        return _above_row_ids(others, below)
+    if not is_number(corner):
+        return _above_row_ids(corner, others, below[0])
     return _all_numbers(first, below)
 
 
 def _above_row_names(corner: str, others: list[str], below: list[list[str]]) -> bool | None:
-    if not corner:
+    if not corner or (is_id_title(corner) and not form_a_series([corner, *below[0]])):
         return True
     if corner in below[0] or not could_be_ids(others) or form_a_series([corner, *below[0]]):
         return False
@@ -52,18 +53,25 @@ def _above_row_names(corner: str, others: list[str], below: list[list[str]]) -> 
     return None
 
 
-def _above_row_ids(others: list[str], below: list[list[str]]) -> bool | None:
-    """An empty corner marks a table with names on both sides, but a table with gaps may just start with one."""
-    if not could_be_ids(below[0]) or not could_be_ids(others):
-        return None if could_be_ids(below[0]) and all(others) and len(set(others)) == len(others) else False
-    if has_leading_zero(others + below[0]) or (counts_up(others) and counts_up(below[0])):
+def _above_row_ids(corner: str, others: list[str], left: list[str]) -> bool | None:
+    """Numbers may name both rows and columns, but a table without names may just start with a gap or an error."""
+    if is_id_title(corner) or (counts_up(others) and counts_up(left)):
         return True
-    return None if any(is_gap(cell) for column in below for cell in column) else True
+    if could_be_ids(others) and could_be_ids(left):
+        return True if has_leading_zero(others + left) else None
+    all_differ = all(len(set(cells)) == len(cells) and not any(map(is_gap, cells)) for cells in (others, left))
+    return False if is_gap(corner) and not (all_differ and could_be_ids(left)) else None
+
+
+def is_id_title(title: str) -> bool:
+    return re.fullmatch(r"(.* )?(id|name|code|label|key|index|no\.?|nr\.?|#)|unnamed: 0", fold(title)) is not None
 
 
 def _all_numbers(first: list[str], below: list[list[str]]) -> bool | None:
     if could_be_ids(first) and has_leading_zero(first) and not any(map(has_leading_zero, below)):
         return True
+    if counts_up(first) and len(below[0]) == len(first) > 2:  # a square table, if these are its columns' ids
+        return None
     # pandas names its columns 0, 1, 2; a matrix of distances may start so too, but its diagonal goes on with 0.
     if len(first) > 1 and first == [str(k) for k in range(len(first))] and below[1][0] != "0":
         return None

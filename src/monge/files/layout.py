@@ -57,11 +57,13 @@ def find_table(page: Iterable[Row], source: str, options: ReadOptions, usual_dec
 
     grid = np.array([row.cells for row in rows], TEXT)
     used = (grid != "").any(axis=0)
-    if not used.all():
-        grid = grid[:, used]
     named = options.header
     if named is None:
-        named = has_header(grid[:SAMPLE_ROWS].tolist(), f"{source}, row {rows[0].line}")
+        named = has_header(grid[:SAMPLE_ROWS, used].tolist(), f"{source}, row {rows[0].line}")
+    if not named:  # columns then go by position, which an empty one between them must not shift
+        used[used.argmax() : np.flatnonzero(used)[-1]] = True
+    if not used.all():
+        grid = grid[:, used]
     first = int(named)
     if len(rows) == first:
         raise ValueError(f"{source} has a header but no rows of data. Add rows, or set --separator or --no-header.")

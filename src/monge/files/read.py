@@ -6,7 +6,7 @@ import io
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -66,6 +66,8 @@ def _read_text(path: Path, options: ReadOptions) -> Table:
             f"{source} is not {options.encoding} text. Save it as UTF-8, or name its encoding, "
             "such as --encoding cp1252 (Excel's CSV) or --encoding utf-16 (Excel's Unicode text)."
         ) from error
+    if "\0" in text:
+        raise ValueError(f"{source} holds NUL bytes, so it is binary or damaged. If it is text, set --encoding.")
     separator = options.separator or _find_separator(text, source, options.skip or 0)
     # Semicolons and tabs are what spreadsheets write where 1.234 is over a thousand.
     return find_table(_split(text, separator, source), source, options, None if separator in ";\t" else ".")
@@ -96,7 +98,7 @@ def _split(text: str, separator: str, source: str) -> Iterator[Row]:
 
 
 def _read_workbook(path: Path, options: ReadOptions) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+    from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
 
     try:
         with path.open("rb") as file:
@@ -111,11 +113,13 @@ def _read_workbook(path: Path, options: ReadOptions) -> Table:
     name = _choose_sheet(path, [name for name, page in pages.items() if page.height], options.sheet)
 
     def spell(cell: object) -> str:
+        if isinstance(cell, CellError):
+            return cell.value
         if not isinstance(cell, float):
             return str(cell)
         return repr(cell).removesuffix(".0").replace(".", options.decimal or ".")
 
-    page = pages[name].to_python(skip_empty_area=False)
+    page: Sequence[Sequence[object]] = pages[name].to_python(skip_empty_area=False, preserve_errors=True)
     rows = (Row(line, [spell(cell) for cell in cells]) for line, cells in enumerate(page, 1))
     return find_table(rows, f"{path} ({name})" if options.sheet else str(path), options, ".")
 
