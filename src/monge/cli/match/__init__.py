@@ -1,0 +1,74 @@
+"""`monge match`: its arguments. The work is in `run`, which loads only when the command is used."""
+
+from __future__ import annotations
+
+import argparse
+import math
+from contextlib import suppress
+from pathlib import Path
+
+from monge.cli.reading import add_reading_options
+
+_METRICS = ["euclidean", "sqeuclidean", "cityblock", "cosine", "haversine"]
+_EXAMPLES = """examples:
+  monge match minutes.csv                               a table of costs
+  monge match offers.csv --pairs driver,job,minutes     a list of allowed pairs
+  monge match taxis.csv riders.csv --on x,y --id name   two tables of points
+  monge match depots.csv shops.csv --supply stock --demand order --plot routes.png
+"""
+
+
+def add_command(commands: argparse._SubParsersAction) -> None:  # type: ignore[type-arg]
+    parser: argparse.ArgumentParser = commands.add_parser(
+        "match",
+        help="find who goes to whom at the least total cost",
+        usage="%(prog)s FILE [OTHER] [options]",
+        description="Find who goes to whom at the least total cost.\n"
+        "Files may be CSV (also gzipped), TSV, Excel, Parquet or NumPy.",
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.set_defaults(run=_run)
+    switch = argparse.BooleanOptionalAction
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE", help="a table of costs, a list of allowed pairs, or a table of points")
+    add("other", type=Path, metavar="OTHER", nargs="?", help="the points to match those of FILE with")
+
+    add = parser.add_argument_group("the goal").add_argument
+    add("--maximize", action="store_true", help="the numbers are scores: find the highest total")
+    add("--max-cost", type=_limit, metavar="LIMIT", help="leave unmatched rather than pay more (or score less)")
+    add("--supply", metavar="COLUMN", help="how much each item of FILE has")
+    add("--demand", metavar="COLUMN", help="how much each item of OTHER takes; a row, in a table of costs")
+
+    add = parser.add_argument_group("one file").add_argument
+    add("--pairs", metavar="FROM,TO,COST", help="the columns of a list of allowed pairs")
+    add("--table", action="store_true", help="the file is a table of costs")
+    add("--row-names", action=switch, help="the first column of a table of costs holds names")
+    add("--ignore-case", action=switch, help="Ann and ANN in a list of pairs are the same")
+
+    add = parser.add_argument_group("two files (give --on or --id twice if their columns differ)").add_argument
+    add("--on", action="append", metavar="X,Y", help="the coordinate columns")
+    add("--id", action="append", metavar="COLUMN", help="the column of names")
+    add("--metric", type=str.lower, choices=_METRICS, help="default: haversine (km) for lat and lon, else euclidean")
+
+    add = parser.add_argument_group("output").add_argument
+    add("-o", "--output", type=Path, metavar="CSV", help="save every match; - for standard output")
+    add("--json", action="store_true", help="print the answer as JSON")
+    add("--plot", type=Path, metavar="IMAGE", help="draw the routes to a .png, .svg or .pdf file")
+    add("--all", action="store_true", help="print every match, not only the first 20")
+    add_reading_options(parser)
+
+
+def _limit(text: str) -> float:
+    with suppress(ValueError):
+        return int(text)
+    with suppress(ValueError):
+        if math.isfinite(limit := float(text)):
+            return limit
+    raise argparse.ArgumentTypeError(f"{text!r} is not a finite number such as 12 or 0.5")
+
+
+def _run(args: argparse.Namespace) -> None:
+    from monge.cli.match.run import run
+
+    run(args)

@@ -1,0 +1,99 @@
+"""A table with one cost for each row and column."""
+
+from argparse import Namespace
+
+import numpy as np
+from scipy import sparse
+
+from monge.cli.match.problem import Problem, costs, distinct, masses, numbered
+from monge.files import Table
+from monge.files.cells import could_be_ids, counts_up, form_a_series, has_leading_zero
+from monge.files.header import is_id_title
+from monge.files.layout import ends_in_total, is_total_title
+from monge.files.table import fold
+
+
+def read_cost_table(table: Table, args: Namespace) -> Problem:
+    if table.short_lines:
+        raise ValueError(
+            f"{table.source}, row {table.short_lines[0]} has too few cells. "
+            "Give it one for each column; an empty cell forbids a pair."
+        )
+    named = _has_row_names(table) if args.row_names is None else args.row_names
+    columns, rows = list(range(int(named), len(table.columns))), slice(None)
+    row_names = table.text(0) if named else numbered(len(table))
+
+    # A textbook tableau ends in a column of supplies and a row of demands.
+    is_tableau = fold(table.names[-1]) == "supply" and fold(row_names[-1]) == "demand"
+    supply_name, demand_name = (
+        (args.supply or "supply", args.demand or "demand") if is_tableau else (args.supply, args.demand)
+    )
+    supply = demand = None
+    notes = []
+    if demand_name:
+        rows = _rows_but_demand(table, row_names, demand_name)
+    if supply_name:
+        supply_column = table.find(supply_name)
+        columns = [k for k in columns if k != supply_column]
+        supply = masses(table, [supply_column], rows)
+    elif len(columns) > 2 and _ends_in_totals(table, columns):
+        notes.append(f"{table.source}: left out column {table.names[columns.pop()]}, which totals the others.")
+    if not columns or not row_names[rows]:
+        raise ValueError(f"{table.source} holds no costs. If its cells run together, set --separator.")
+    if demand_name:
+        demand = masses(table, columns, slice(-1, None) if rows.stop else slice(1))
+
+    cells = costs(table, columns, rows, args.maximize)
+    forbidden = np.ma.getmaskarray(cells)
+    cost: object = cells.data
+    if forbidden.any():
+        notes.append(f"Pairs not allowed, since their cell is empty or infinite: {forbidden.sum()}.")
+        if cells.dtype.kind == "f":
+            cost = cells.filled(-np.inf if args.maximize else np.inf)
+        else:  # integers have no infinity, and floats would round them
+            at_rows, at_columns = np.nonzero(~forbidden)
+            cost = sparse.csr_array((cells.compressed(), (at_rows, at_columns)), shape=(len(cells), len(columns)))
+
+    header = [table.header[k] for k in columns] if table.header else numbered(len(columns))
+    names = distinct(row_names[rows], "row", table.lines[rows]), distinct(header, "column", [k + 1 for k in columns])
+    sides = [side for side, has_names in (("rows", named), ("columns", table.header)) if not has_names]
+    numbering = f", with {' and '.join(sides)} numbered from 1" if sides else ""
+    reading = f"Read {table.source} as a table of {cells.shape[0]} by {cells.shape[1]}{numbering}."
+    corner = table.header[0] if table.header and named else ""
+    return Problem(cost, names, (corner or "from", "to"), None, reading, supply, demand, notes=notes)
+
+
+def _has_row_names(table: Table) -> bool:
+    if table.row_names is not None:
+        return table.row_names
+    ids = table.text(0)
+    if table.holds_text(0) or (has_leading_zero(ids) and not has_leading_zero(table.text(-1))):
+        return True
+    if table.header is None:
+        is_square_without_ids = len(table.columns) - 1 == len(table) > 2
+        if not (is_square_without_ids and counts_up(ids)):
+            return False
+    else:
+        corner, *others = table.header
+        if not corner or is_id_title(corner):
+            return True
+        if not others or not could_be_ids(ids) or form_a_series(table.header):
+            return False
+        if len(others) > 1 and form_a_series(others):
+            return True
+    raise ValueError(
+        f"{table.source}, column {table.names[0]} may hold the rows' names or costs. "
+        "Say which with --row-names or --no-row-names."
+    )
+
+
+def _rows_but_demand(table: Table, row_names: list[str], demand: str) -> slice:
+    if fold(row_names[-1]) == fold(demand):
+        return slice(-1)
+    if fold(row_names[0]) == fold(demand):
+        return slice(1, None)
+    raise ValueError(f"{table.source} neither starts nor ends with a row named {demand!r}. Put the demands there.")
+
+
+def _ends_in_totals(table: Table, columns: list[int]) -> bool:
+    return is_total_title(table.names[columns[-1]]) and ends_in_total(table.numbers(columns).T)

@@ -1,0 +1,1 @@
+"""Views of results: terminal text, JSON, rows for CSV, and plots."""

@@ -1,0 +1,73 @@
+"""Text, numbers and progress for a terminal."""
+
+import math
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+Progress = Callable[[str, int, int], None]
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_QUIET_SECONDS = 0.5
+
+
+def printable(text: str) -> str:
+    """Put text on one line and spell out the characters that would steer a terminal."""
+    return _CONTROLS.sub(lambda found: " " if found[0] in "\t\n" else ascii(found[0])[1:-1], text)
+
+
+def number(value: float, digits: int = 6) -> str:
+    """Show an integer in full, and a float to this many digits but never short of its cents."""
+    if isinstance(value, int):
+        return str(value)
+    if 10 ** (digits - 2) <= abs(value) < 1e16:
+        return f"{value:.2f}".removesuffix(".00")
+    return f"{value + 0.0:.{digits}g}"  # adding zero turns -0.0 into 0.0
+
+
+def number_column(values: Sequence[float]) -> list[str]:
+    """Show numbers with their decimal points in line, unless their sizes are too far apart for that."""
+    cells = [number(value) for value in values]
+    sizes = [abs(value) for value in values if value]
+    if not sizes or max(sizes) > 1000 * min(sizes) or any("e" in cell for cell in cells):
+        return cells
+    needed = max(len(cell.partition(".")[2]) for cell in cells)
+    decimals = min(needed, max(2, 5 - math.floor(math.log10(max(sizes)))))
+    return [f"{value:.{decimals}f}" for value in values] if decimals else cells
+
+
+def aligned(rows: Sequence[Sequence[str]], text_columns: int) -> list[str]:
+    """Lay out rows with the first `text_columns` flush left and the numbers after them flush right."""
+    from rich.cells import cell_len
+
+    rows = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def pad(k: int, cell: str) -> str:
+        space = " " * (widths[k] - cell_len(cell))
+        return cell + space if k < text_columns else space + cell
+
+    return ["  ".join(pad(k, cell) for k, cell in enumerate(row)) for row in rows]
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress | None]:
+    """Yield a callback that draws a bar once the work proves slow, or None if standard error is no terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import console, progress
+
+    bar = progress.Progress(console=console.Console(stderr=True), transient=True)
+    task = bar.add_task("")
+    show_after = time.monotonic() + _QUIET_SECONDS
+    with ExitStack() as shown:
+
+        def report(stage: str, done: int, total: int) -> None:
+            bar.reset(task, description=stage, completed=done, total=total)
+            if not bar.live.is_started and time.monotonic() > show_after:
+                shown.enter_context(bar)
+
+        yield report

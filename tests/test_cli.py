@@ -1,0 +1,210 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from monge.cli import main
+
+TAXIS = "rider,red,green,blue\nAnn,2,3,9\nBob,4,10,9\nCy,9,9,4\n"
+OFFERS = "driver,job,minutes\nAnn,north,1\nAnn,south,2\nBob,north,3\n"
+DEPOTS = "name,x,y,stock\nwest,0,0,5\neast,10,0,4\n"
+SHOPS = "Name,Y,X,order\na,0,4,3\nb,0,1,4\n"
+
+
+@pytest.fixture
+def match(tmp_path, monkeypatch, capsys):
+    """Run `monge match` on files with these contents; return what it prints."""
+    monkeypatch.chdir(tmp_path)
+
+    def match(*contents, options="", status=0):
+        names = ["first.csv", "second.csv"][: len(contents)]
+        for name, content in zip(names, contents, strict=True):
+            Path(name).write_text(content, encoding="utf-8")
+        returned = main(["match", *names, *options.split()])
+        out, err = capsys.readouterr()
+        assert returned == status, err
+        if status:
+            assert not out and err.count("\n") == 1
+        return err if status else out
+
+    return match
+
+
+@pytest.fixture
+def answer(match):
+    return lambda *contents, options="": json.loads(match(*contents, options=options + " --json"))
+
+
+def pairs(answer):
+    return [(route["from"], route["to"]) for route in answer["matches"]]
+
+
+def test_answer_for_a_person(match):
+    assert match(TAXIS) == (
+        "Read first.csv as a table of 3 by 3.\n\n"
+        "rider  to     cost\n"
+        "Ann    green     3\n"
+        "Bob    red       4\n"
+        "Cy     blue      4\n\n"
+        "Total cost: 11 (3 pairs)\n"
+        "Giving each in turn its cheapest free choice totals 20; this saves 9 (45.0%).\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "first_pair"),
+    [
+        ("2,3,9\n4,10,9\n9,9,4\n", ("1", "2")),
+        ("A,B,C\n2,3,9\n4,10,9\n9,9,4\n", ("1", "B")),
+        ("w1,2,3,9\nw2,4,10,9\nw3,9,9,4\n", ("w1", "2")),
+        (",0,1,2\n0,2,3,9\n1,4,10,9\n2,9,9,4\n", ("0", "1")),
+        ("id,31,12,53\n7,2,3,9\n5,4,10,9\n8,9,9,4\n", ("7", "12")),
+        ("rider,red,green,blue\n007,2,3,9\n7,4,10,9\n08,9,9,4\n", ("007", "green")),
+        ("Minutes\n\n;A;B;C\nAnn;2,0;3;9\nAnn;4;10;9\nCy;9;9;4\n", ("Ann (row 4)", "B")),
+        (",A,B,C,Total\nAnn,2,3,9,14\nBob,4,10,9,23\nCy,9,9,4,22\nTotal,15,22,22,59\n", ("Ann", "B")),
+    ],
+)
+def test_cost_tables_with_and_without_names(answer, text, first_pair):
+    result = answer(text)
+    assert (result["cost"], pairs(result)[0]) == (11, first_pair)
+
+
+def test_integers_stay_exact_beside_forbidden_pairs(answer):
+    big = 2**60
+    assert answer(f",A,B\nAnn,{big + 1},{big}\nBob,{big + 2},\n")["cost"] == 2 * big + 2
+
+
+def test_maximize_and_limit(answer):
+    assert answer(TAXIS, options="--maximize")["cost"] == 28
+    assert answer(",A,B\nAnn,-1.5,\nBob,-inf,-2\n", options="--maximize")["cost"] == -3.5
+    result = answer(",A,B\nAnn,.1,.3\nBob,.4,.9\n", options="--max-cost .5")
+    assert pairs(result) == [("Ann", "A")]
+    assert result["unmatched"] == {"from": [{"name": "Bob", "amount": 1}], "to": [{"name": "B", "amount": 1}]}
+    assert answer(TAXIS, options="--max-cost 1")["matches"] == []
+
+
+def test_no_saving_is_claimed_when_greedy_gets_stuck(match, answer):
+    assert "gets stuck: it makes 1 pair only" in match(OFFERS)
+    result = answer(OFFERS)
+    assert (result["cost"], result["greedy"]) == (5, {"cost": 1, "amount": 1, "saving": None})
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (OFFERS + "Ann,north,1\nBob,south,\n", ""),
+        (OFFERS.replace("\n", ",remark\n"), ""),
+        (OFFERS.partition("\n")[2], ""),
+        ("minutes,driver,job\n1,Ann,north\n2,Ann,south\n3,Bob,north\n", ""),
+        ("driver,job,minutes\n1,101,1\n1,102,2\n2,101,3\n", ""),
+        ("driver,job,minutes\nAnn,101,0\nBob,102,5\n", ""),
+        ("driver,job,a,b\nAnn,n,7,1\nAnn,s,7,2\nBob,n,7,3\n", "--pairs Driver,JOB,4"),
+        (OFFERS.replace("Bob,north", "Bob,North"), "--ignore-case"),
+    ],
+)
+def test_lists_of_pairs(answer, text, options):
+    assert answer(text, options=options)["cost"] == 5
+
+
+def test_points_find_their_columns_by_name(answer):
+    result = answer(DEPOTS, SHOPS)
+    assert (result["cost"], pairs(result)) == (7, [("west", "b"), ("east", "a")])
+    assert answer(DEPOTS, SHOPS, options="--on x --metric sqeuclidean")["cost"] == 37
+
+
+def test_supply_and_demand_that_differ(match, answer):
+    result = answer(DEPOTS, SHOPS, options="--supply stock --demand order -o plan.csv")
+    assert (result["cost"], result["amount"], result["greedy"]["cost"]) == (20, 7, 20)
+    assert Path("plan.csv").read_text().splitlines() == [
+        "first,second,amount,distance each,distance",
+        "west,a,1,4.0,4.0",
+        "west,b,4,1.0,4.0",
+        "east,a,2,6.0,12.0",
+        "east,,2,,",
+    ]
+    assert answer(DEPOTS, SHOPS, options="--supply stock")["cost"] == 5
+    assert "Unmet demand of 2: a (2)" in match(DEPOTS, SHOPS, options="--supply stock --demand order --max-cost 5")
+
+
+def test_tableau_with_supplies_and_demands(answer):
+    assert answer(",A,B,Supply\nwest,4,1,5\neast,6,9,2\nDemand,3,4,\n")["cost"] == 20
+
+
+@pytest.mark.parametrize("options", ["", "--on lon,lat", "--on lat,lon --on 3,2 --metric haversine"])
+def test_latitude_and_longitude_give_km_in_any_order(answer, options):
+    result = answer("id,lat,lon\n007,60,179.5\n", "id,lon,lat\n1,-179.5,60\n2,179.5,61\n", options=options)
+    assert (result["cost"], pairs(result)) == (pytest.approx(55.6, abs=0.01), [("007", "1")])
+
+
+def test_numpy_files(tmp_path, capsys):
+    np.save(tmp_path / "x.npy", [[0.0, 0], [3, 4]])
+    np.save(tmp_path / "y.npy", [[3, 5], [0, 2]])
+    for names, cost in (["x.npy"], 3), (["x.npy", "y.npy"], 3), (["y.npy"], 5):
+        assert main(["match", "--json", *(str(tmp_path / name) for name in names)]) == 0
+        assert json.loads(capsys.readouterr().out)["cost"] == cost
+
+
+@pytest.mark.parametrize(
+    ("contents", "options", "message"),
+    [
+        ([], "absent.csv", "absent.csv: No such file"),
+        ([TAXIS], "--max-cost nan", "not a finite number"),
+        ([TAXIS], "--on x,y", "two files"),
+        ([TAXIS], "-o first.csv", "is an input"),
+        ([TAXIS], "--plot absent/routes.png", "does not exist"),
+        ([TAXIS.replace("10", "nan")], "", "row 3, column green is nan"),
+        ([TAXIS.replace("10", "1O")], "", "row 3, column green has '1O'"),
+        ([TAXIS[:-3]], "", "row 4 has too few cells"),
+        (["rider,red,green\n17,2,3\n5,4,10\n"], "", "--row-names or --no-row-names"),
+        (["driver,job,fit\nAnn,1,2\nAnn,2,3\n"], "", "--pairs"),
+        ([OFFERS + "Bob,north,4\n"], "", "rows 4 and 5"),
+        ([OFFERS + "ANN,east,4\n"], "", "--ignore-case"),
+        ([OFFERS + "Cy,north,4\nAnn,east,1\n"], "", "--max-cost"),
+        ([DEPOTS, SHOPS], "--on x,z", "no column 'z'. Its columns are: name, x, y, stock"),
+        ([DEPOTS, SHOPS.replace("0,4", ",4")], "", "second.csv, row 2, column Y needs a finite number"),
+        ([DEPOTS.replace("5", "-5"), SHOPS], "--supply stock", "row 2, column stock is negative"),
+        (["lat,lon\n95,0\n", "lat,lon\n0,0\n"], "", "95, which is no latitude"),
+    ],
+)
+def test_bad_input_gets_one_line(match, contents, options, message):
+    assert message in match(*contents, options=options, status=2)
+
+
+def test_names_stay_text(match):
+    out = match(",$\\nope$,[red]\n=SUM(A1),1,2\n\x1b[2Jx,2,1\n", options="-o out.csv --plot out.svg")
+    assert "\\x1b[2Jx" in out and "[red]" in out
+    assert "'=SUM(A1),$\\nope$,1" in Path("out.csv").read_text()
+    assert "$\\nope$" in Path("out.svg").read_text()
+
+
+def test_map_of_routes(match):
+    match(DEPOTS, SHOPS, options="--supply stock --demand order --plot map.png")
+    assert Path("map.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_ctrl_c_is_quiet(monkeypatch, capsys):
+    def interrupt(args):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("monge.cli.match.run.run", interrupt)
+    assert (main(["match", "any.csv"]), *capsys.readouterr()) == (130, "", "")
+
+
+def test_closed_pipe_is_quiet():
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [sys.executable, "-m", "monge", "match", "-"]
+    done = subprocess.run(command, input=TAXIS, stdout=writer, stderr=subprocess.PIPE, text=True)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, "")
+
+
+def test_help_loads_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "monge", "match", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--max-cost" in done.stdout
+    assert not any(name in done.stderr for name in ("numba", "scipy", "matplotlib", "pyarrow", "clevercsv"))
