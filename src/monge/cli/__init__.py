@@ -1,12 +1,15 @@
 """The `monge` command. Parsing its arguments imports nothing heavy."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from monge import __version__
 from monge.cli import match
 from monge.report.terminal import printable
 
@@ -21,9 +24,11 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     parser = _Parser(prog="monge", description="Match distributions by optimal transport.")
+    parser.add_argument("--version", action="version", version=f"monge {__version__}")
     match.add_command(parser.add_subparsers(title="commands", metavar="COMMAND", required=True))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    atexit.register(gc.freeze)  # spares the exit a sweep of all that Numba has loaded
     try:
         args = parser.parse_args(argv)
         args.run(args)

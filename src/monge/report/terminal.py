@@ -60,7 +60,8 @@ def progress_bar() -> Iterator[Progress | None]:
         return
     from rich import console, progress
 
-    bar = progress.Progress(console=console.Console(stderr=True), transient=True)
+    columns = progress.TextColumn("{task.description}"), progress.BarColumn(), progress.TaskProgressColumn()
+    bar = progress.Progress(*columns, console=console.Console(stderr=True), transient=True)
     task = bar.add_task("")
     show_after = time.monotonic() + _QUIET_SECONDS
     with ExitStack() as shown:

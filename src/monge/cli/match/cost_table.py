@@ -3,7 +3,6 @@
 from argparse import Namespace
 
 import numpy as np
-from scipy import sparse
 
 from monge.cli.match.problem import Problem, costs, distinct, masses, numbered
 from monge.files import Table
@@ -48,11 +47,8 @@ def read_cost_table(table: Table, args: Namespace) -> Problem:
     cost: object = cells.data
     if forbidden.any():
         notes.append(f"Pairs not allowed, since their cell is empty or infinite: {forbidden.sum()}.")
-        if cells.dtype.kind == "f":
-            cost = cells.filled(-np.inf if args.maximize else np.inf)
-        else:  # integers have no infinity, and floats would round them
-            at_rows, at_columns = np.nonzero(~forbidden)
-            cost = sparse.csr_array((cells.compressed(), (at_rows, at_columns)), shape=(len(cells), len(columns)))
+        # Integers have no infinity, and floats would round them, so they keep their mask.
+        cost = cells.filled(-np.inf if args.maximize else np.inf) if cells.dtype.kind == "f" else cells
 
     header = [table.header[k] for k in columns] if table.header else numbered(len(columns))
     names = distinct(row_names[rows], "row", table.lines[rows]), distinct(header, "column", [k + 1 for k in columns])

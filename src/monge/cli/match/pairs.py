@@ -5,7 +5,6 @@ import unicodedata
 from argparse import Namespace
 
 import numpy as np
-from scipy import sparse
 
 from monge.cli.match.problem import Problem, column_list, costs, side_titles
 from monge.files import Table
@@ -63,6 +62,8 @@ def find_pair_columns(table: Table, args: Namespace) -> list[int] | None:
 
 
 def read_pairs(table: Table, columns: list[int], args: Namespace) -> Problem:
+    from scipy import sparse
+
     if args.supply or args.demand:
         raise ValueError("--supply and --demand do not apply to a list of pairs. Use a table of costs or of points.")
     (row_names, rows), (col_names, cols) = (_index_names(table, k, args.ignore_case) for k in columns[:2])

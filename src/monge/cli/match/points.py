@@ -9,6 +9,7 @@ import numpy as np
 from monge.cli.match.problem import Problem, column_list, distinct, masses, numbered, side_titles
 from monge.cli.reading import for_each_file
 from monge.costs import Points
+from monge.costs.points import Metric
 from monge.files import Table
 from monge.files.cells import counts_up, has_leading_zero
 from monge.files.header import is_id_title
@@ -41,7 +42,7 @@ def read_points(tables: list[Table], args: Namespace) -> Problem:
     on_globe = [_latitude_longitude(table, columns) for table, columns in zip(tables, axes, strict=True)]
     if not args.on and bool(on_globe[0]) != bool(on_globe[1]) and first.header and second.header:
         raise ValueError("Only one of the files has latitude and longitude. Name the coordinates with --on.")
-    metric = args.metric or (
+    metric: Metric = args.metric or (
         "haversine" if any(len(columns) == 2 == len(axes[0]) for columns in on_globe) else "euclidean"
     )
     if metric == "haversine":

@@ -7,8 +7,8 @@ from argparse import Namespace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from monge.arrays import Floats, Indices
 from monge.cli.match.cost_table import read_cost_table
 from monge.cli.match.pairs import find_pair_columns, read_pairs
 from monge.cli.match.points import read_points
@@ -38,7 +38,8 @@ def run(args: Namespace) -> None:
         with progress_bar() as progress:
             matching = _solve(problem, args, [note for table in tables for note in table.notes], progress)
     except InfeasibleError as error:
-        raise ValueError(f"{str(error).replace('`max_cost`', 'max_cost').replace('max_cost', '--max-cost')}") from error
+        cause = str(error).rsplit(" Allow more pairs", 1)[0]  # the remedy differs on the command line
+        raise ValueError(f"{cause} Allow more pairs, or set --max-cost so that some may stay unmatched.") from error
 
     if args.output and args.output != _STANDARD_OUTPUT:
         with replacing(args.output) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
@@ -88,12 +89,11 @@ def _solve(problem: Problem, args: Namespace, notes: list[str], progress: Progre
     has_masses = problem.supply is not None or problem.demand is not None
     if has_masses:
         totals = math.fsum(supply), math.fsum(demand)
-        amount = None if args.max_cost is not None or totals[0] == totals[1] else min(totals)
+        amount = None if args.max_cost is not None or math.isclose(*totals, rel_tol=1e-15) else min(totals)
         moved = transport(problem.cost, supply, demand, amount=amount, names=problem.names, **goal)
-        plan = moved.plan.sorted_indices().tocoo()
         # Subtracting masses such as 0.1 and 0.3 leaves crumbs that are no route.
-        real = plan.data > 1e-12 * np.minimum(supply[plan.row], demand[plan.col])
-        total, rows, cols, amounts = moved.cost, plan.row[real], plan.col[real], plan.data[real]
+        real = moved.amounts > 1e-12 * np.minimum(supply[moved.rows], demand[moved.cols])
+        total, rows, cols, amounts = moved.cost, moved.rows[real], moved.cols[real], moved.amounts[real]
     else:
         assigned = assign(problem.cost, names=problem.names, **goal)
         total, rows, cols, amounts = assigned.cost, assigned.rows, assigned.cols, np.ones(len(assigned.rows))
@@ -117,6 +117,6 @@ def _solve(problem: Problem, args: Namespace, notes: list[str], progress: Progre
     )
 
 
-def _left_over(masses: NDArray[np.float64], items: NDArray[np.intp], amounts: NDArray[np.float64]) -> dict[int, float]:
+def _left_over(masses: Floats, items: Indices, amounts: Floats) -> dict[int, float]:
     left = masses - np.bincount(items, amounts, len(masses))
     return {int(k): float(left[k]) for k in np.flatnonzero(left > 1e-12 * masses)}
