@@ -1,0 +1,50 @@
+"""Match, compare and generate distributions by optimal transport."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from monge.errors import ConvergenceError, InfeasibleError
+
+if TYPE_CHECKING:
+    from monge import compat
+    from monge.costs import Points
+    from monge.measure.wasserstein import wasserstein
+    from monge.solve.assign import assign
+    from monge.solve.results import Assignment, Transport
+    from monge.solve.transport import transport
+
+__version__ = "0.1.0"
+__all__ = [
+    "Assignment",
+    "ConvergenceError",
+    "InfeasibleError",
+    "Points",
+    "Transport",
+    "assign",
+    "compat",
+    "transport",
+    "wasserstein",
+]
+
+# Names load on first use, so that `import monge` does not wait for Numba.
+_HOMES = {
+    "Assignment": "monge.solve.results",
+    "Points": "monge.costs",
+    "Transport": "monge.solve.results",
+    "assign": "monge.solve.assign",
+    "transport": "monge.solve.transport",
+    "wasserstein": "monge.measure.wasserstein",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "compat":
+        return import_module("monge.compat")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'monge' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(_HOMES[name]), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

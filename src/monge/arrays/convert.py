@@ -1,0 +1,88 @@
+"""From whatever the caller has to an array of real numbers."""
+
+import math
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from monge.arrays import Array, Floats
+from monge.arrays.tensors import is_tensor, to_numpy
+
+EXACT_INTEGERS = 2**53  # float64 holds every integer up to here
+
+
+def as_real(value: Any, name: str) -> Array:
+    """An array of floats, integers or booleans, without a copy if possible.
+
+    Integers that no dtype holds exactly come back as Python's, in an object array, beside any infinities.
+    """
+    if is_tensor(value):
+        value = to_numpy(value)
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise ValueError(f"The rows of `{name}` differ in length. Give every row the same number of values.") from None
+    if array.dtype == np.float64 and isinstance(value, list | tuple):
+        sizes = np.abs(array)
+        if ((sizes >= EXACT_INTEGERS) & (sizes < np.inf)).any():
+            array = np.array(value, dtype=object)
+    if array.dtype == object:
+        return _from_objects(array, name)
+    if array.dtype.kind not in "fiub":
+        raise TypeError(f"`{name}` must hold real numbers, not {array.dtype}.")
+    return array
+
+
+def _from_objects(array: Array, name: str) -> Array:
+    items = array.ravel().tolist()
+    for position, item in enumerate(items):
+        try:
+            if isinstance(item, str | bytes):
+                raise TypeError
+            float(item)
+        except (TypeError, OverflowError):
+            where = ", ".join(str(index) for index in np.unravel_index(position, array.shape))
+            raise TypeError(f"`{name}[{where}]` is {item!r:.40}, not a real number within float64's range.") from None
+    if not all(isinstance(item, Integral) or math.isinf(item) for item in items):
+        return array.astype(np.float64)
+    whole = [int(item) if isinstance(item, Integral) else float(item) for item in items]
+    fits = all(abs(item) < 2**63 for item in whole)
+    return np.array(whole, np.int64 if fits else object).reshape(array.shape)
+
+
+def as_point_pair(x: Any, y: Any) -> tuple[Floats, Floats]:
+    """Two sets of points with the same coordinates. DataFrames with the same columns are matched by name."""
+    x_columns, y_columns = labels(x)[1], labels(y)[1]
+    if x_columns and y_columns and set(x_columns) == set(y_columns) and x_columns != y_columns:
+        y = y[x_columns]
+    x, y = _as_points(x, "x"), _as_points(y, "y")
+    if x.shape[1] != y.shape[1] and len(x) and len(y):
+        raise ValueError(
+            f"Points of `x` have {x.shape[1]} coordinates and points of `y` have {y.shape[1]}. They need the same."
+        )
+    if not x.shape[1]:
+        raise ValueError("The points have no coordinates. Give each at least one.")
+    return x, y
+
+
+def _as_points(value: Any, name: str) -> Floats:
+    """Finite points as float64, shape (n, d). A flat array is points on a line."""
+    points = as_real(value, name).astype(np.float64, copy=False)
+    if points.ndim not in (1, 2):
+        raise ValueError(
+            f"`{name}` has shape {points.shape}, but points are rows: shape (n, d), or (n,) on a line. "
+            f"For images and the like, pass `{name}.reshape(len({name}), -1)`."
+        )
+    points = points if points.ndim == 2 else points[:, None]
+    if not np.isfinite(points).all():
+        row, column = np.argwhere(~np.isfinite(points))[0]
+        raise ValueError(f"`{name}` has {points[row, column]} at row {row}, column {column}. Drop or fill that point.")
+    return points
+
+
+def labels(table: Any) -> tuple[list[Any] | None, list[Any] | None]:
+    """The names of a DataFrame's rows and columns, where it has them."""
+    if not hasattr(table, "columns"):
+        return None, None
+    return list(table.index) if hasattr(table, "index") else None, list(table.columns)

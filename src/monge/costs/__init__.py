@@ -1,0 +1,50 @@
+"""What a move costs. Input is checked here, once."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from monge.arrays.convert import as_real, labels
+from monge.arrays.tensors import first_tensor
+from monge.costs.base import Cost
+from monge.costs.matrix import Matrix
+from monge.costs.names import Names
+from monge.costs.points import Points
+from monge.costs.sparse import Sparse
+
+__all__ = ["Cost", "Matrix", "Names", "Points", "Sparse", "as_cost", "names_of"]
+
+
+def as_cost(cost: Any) -> Cost:
+    """Wrap a nested list, an array, a tensor, a DataFrame or a SciPy sparse matrix. NaN is found while solving."""
+    if isinstance(cost, Cost):
+        return cost
+    if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(cost):
+        _require_table(cost.shape)
+        return Sparse.from_scipy(cost)
+    values = as_real(cost, "cost")
+    values = values.reshape(0, 0) if values.shape == (0,) else values
+    _require_table(values.shape)
+    if isinstance(cost, np.ma.MaskedArray):
+        rows, cols = np.nonzero(~np.ma.getmaskarray(cost))
+        return Sparse.from_pairs(values.shape, rows, cols, values[rows, cols])
+    matrix = Matrix(values)
+    matrix.tensor = first_tensor(cost)
+    return matrix
+
+
+def names_of(cost: Any, shape: tuple[int, int], given: Any = None) -> Names:
+    """The names that the caller gave, or else those of a DataFrame, or of the DataFrames that `Points` were made of."""
+    names = Names(*(given or (cost.names if isinstance(cost, Points) else labels(cost))))
+    for side, found, size in zip(("rows", "columns"), names, shape, strict=True):
+        if found is not None and len(found) != size:
+            raise ValueError(f"`names` has {len(found)} names for {size} {side}. Give one for each.")
+    return Names(*(None if side is None else list(side) for side in names))
+
+
+def _require_table(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"`cost` has shape {shape}, but it must have two axes: a row for each source, a column for each target."
+        )

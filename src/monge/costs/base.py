@@ -1,0 +1,98 @@
+"""What every kind of cost can do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from monge.arrays import Array, Floats, Indices
+from monge.arrays.convert import EXACT_INTEGERS
+from monge.costs.names import Names
+from monge.kernels.rows import CostRows
+
+Cells = tuple[Indices, Indices, Array]
+_CHUNK = 1 << 18
+
+
+class Cost(ABC):
+    """A cost for each pair of a row and a column. An infinite cost forbids its pair."""
+
+    shape: tuple[int, int]
+    integral = False  # every finite cost is an integer, and results must be exact
+    tensor: Any = None  # one of the caller's tensors, if results should be tensors too
+
+    @abstractmethod
+    def block(self, lo: int, hi: int) -> Array:
+        """Rows `lo` to `hi` as a matrix, which the caller must not change."""
+
+    @abstractmethod
+    def at(self, rows: Indices, cols: Indices) -> Array:
+        """The costs of these pairs, unrounded."""
+
+    @abstractmethod
+    def for_kernels(self) -> CostRows:
+        """The cost as kernels read it, valid for as long as this object lives."""
+
+    @abstractmethod
+    def transposed(self) -> "Cost": ...
+
+    @abstractmethod
+    def take(self, rows: Indices, cols: Indices) -> "Cost":
+        """The cost between these rows and columns, both ascending."""
+
+    @abstractmethod
+    def bordered(self, right: float, corner: float) -> "Cost":
+        """With one more column that costs `right` and one more row that costs 0; they meet at `corner`."""
+
+    @property
+    def reads_faster_transposed(self) -> bool:
+        return False
+
+    def row(self, i: int) -> Floats:
+        return self.block(i, i + 1)[0].astype(np.float64)
+
+    def chunks(self) -> Iterator[Cells]:
+        """All stored cells, a bounded number at a time, as rows, columns and costs that broadcast together."""
+        n, m = self.shape
+        step = max(_CHUNK // max(m, 1), 1)
+        for lo in range(0, n, step):
+            hi = min(lo + step, n)
+            yield np.arange(lo, hi)[:, None], np.arange(m), self.block(lo, hi)
+
+    def allowed(self) -> Cells:
+        """All pairs that are not forbidden, row by row."""
+        parts = [select(cells, is_finite(cells[2])) for cells in self.chunks()]
+        rows, cols, values = (np.concatenate(part) for part in zip(*parts, strict=True))
+        return rows, cols, values
+
+    def check(self, sign: float, names: Names) -> None:
+        """Raise if a cost is NaN, or is minus infinity where costs are minimised."""
+        for cells in self.chunks():
+            values = cells[2]
+            invalid = (values != values) | ((values == -np.inf) & (sign > 0))
+            if invalid.any():
+                i, j, value = (part[0] for part in select(cells, invalid))
+                raise ValueError(
+                    f"The cost at {names.phrase(0, [i])}, {names.phrase(1, [j])} is {'NaN' if value != value else value}. "
+                    "Give it a number, or inf to forbid the pair."
+                )
+
+
+def is_finite(values: Array) -> Array:
+    """As `np.isfinite` for values that are not NaN, Python's integers included."""
+    finite: Array = (values != np.inf) & (values != -np.inf)
+    return finite
+
+
+def select(cells: Cells, mask: Array) -> Cells:
+    rows, cols, values = (np.broadcast_to(part, mask.shape)[mask] for part in cells)
+    return rows, cols, values
+
+
+def border_type(values: Array, right: float) -> type:
+    """A dtype that holds these values, a border and infinity, all unrounded."""
+    if values.dtype.kind == "f":
+        return np.float64
+    wide = values.dtype == object or max(int(values.max(initial=0)), -int(values.min(initial=0))) > EXACT_INTEGERS
+    return object if wide or (isinstance(right, int) and abs(right) > EXACT_INTEGERS) else np.float64

@@ -1,0 +1,89 @@
+"""A cost that lists its allowed pairs."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from monge.arrays import Array, Floats, Indices
+from monge.arrays.convert import as_real
+from monge.costs.base import Cells, Cost, border_type
+from monge.kernels.rows import SPARSE, CostRows
+
+
+class Sparse(Cost):
+    """Compressed rows, each with its columns ascending. Unlike SciPy's, they can hold Python's integers."""
+
+    def __init__(self, width: int, starts: Indices, cols: Indices, values: Array, integral: bool | None = None) -> None:
+        self.shape = len(starts) - 1, width
+        self.starts, self.cols = np.ascontiguousarray(starts, np.int64), np.ascontiguousarray(cols, np.int32)
+        self.values = values
+        self.integral = values.dtype.kind != "f" if integral is None else integral
+
+    @classmethod
+    def from_scipy(cls, matrix: Any) -> "Sparse":
+        matrix = matrix.tocsr()
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+        cols = matrix.indices[: matrix.nnz]
+        if len(cols) and not 0 <= cols.min() <= cols.max() < matrix.shape[1]:
+            raise ValueError(f"The sparse cost has column indices outside its shape, {matrix.shape}. Rebuild it.")
+        return cls(matrix.shape[1], matrix.indptr, cols, as_real(matrix.data[: matrix.nnz], "cost"))
+
+    @classmethod
+    def from_pairs(
+        cls, shape: tuple[int, int], rows: Indices, cols: Indices, values: Array, integral: bool | None = None
+    ) -> "Sparse":
+        """From distinct pairs, in any order that keeps each row's columns ascending."""
+        order = np.argsort(rows, kind="stable")
+        starts = np.concatenate([[0], np.cumsum(np.bincount(rows, minlength=shape[0]))])
+        return cls(shape[1], starts, cols[order], values[order], integral)
+
+    @cached_property
+    def rows(self) -> Indices:
+        return np.repeat(np.arange(self.shape[0]), np.diff(self.starts))
+
+    def chunks(self) -> Iterator[Cells]:
+        yield self.rows, self.cols, self.values
+
+    def block(self, lo: int, hi: int) -> Array:
+        stored = slice(self.starts[lo], self.starts[hi])
+        block = np.full((hi - lo, self.shape[1]), np.inf)
+        block[np.repeat(np.arange(hi - lo), np.diff(self.starts[lo : hi + 1])), self.cols[stored]] = self.values[stored]
+        return block
+
+    def at(self, rows: Indices, cols: Indices) -> Array:
+        keys, wanted = self.rows * self.shape[1] + self.cols, np.asarray(rows, np.int64) * self.shape[1] + cols
+        places = np.searchsorted(keys, wanted)
+        stored = np.append(keys, -1)[places] == wanted
+        if stored.all():
+            return self.values[places]
+        return np.where(stored, np.append(self.values, 0)[places], np.inf)
+
+    def transposed(self) -> "Sparse":
+        return Sparse.from_pairs(self.shape[::-1], self.cols, self.rows, self.values, self.integral)
+
+    def take(self, rows: Indices, cols: Indices) -> "Sparse":
+        new_row, new_col = np.full(self.shape[0], -1), np.full(self.shape[1], -1)
+        new_row[rows], new_col[cols] = np.arange(len(rows)), np.arange(len(cols))
+        i, j = new_row[self.rows], new_col[self.cols]
+        kept = (i >= 0) & (j >= 0)
+        return Sparse.from_pairs((len(rows), len(cols)), i[kept], j[kept], self.values[kept], self.integral)
+
+    def bordered(self, right: float, corner: float) -> "Sparse":
+        n, m = self.shape
+        rows = np.concatenate([self.rows, np.arange(n), np.full(m + 1, n)])
+        cols = np.concatenate([self.cols, np.full(n, m), np.arange(m + 1)])
+        dtype = border_type(self.values, right)
+        values = np.concatenate([self.values.astype(dtype), np.array([right] * n + [0] * m + [corner], dtype)])
+        return Sparse.from_pairs((n + 1, m + 1), rows, cols, values, self.integral and right % 1 == 0)
+
+    def for_kernels(self) -> CostRows:
+        values, cols, starts = (array.ctypes.data for array in (self._floats, self.cols, self.starts))
+        return CostRows(SPARSE, self.shape[1], 4 * len(self.cols) // self.shape[0] + 1, values, 0, cols, starts)
+
+    @cached_property
+    def _floats(self) -> Floats:
+        return np.ascontiguousarray(self.values, np.float64)

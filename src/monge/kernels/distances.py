@@ -1,0 +1,42 @@
+"""Costs between points, written to memory. Matrices are given by address and the bytes between their rows."""
+
+from monge.arrays import Floats
+from monge.kernels.jit import kernel
+from monge.kernels.lanes import WIDTH, address_of, float64_at, load, splat, total
+from monge.kernels.rows import CostRows, distances, raise_to
+
+
+@kernel
+def fill_rows(lo: int, hi: int, cost: CostRows, out: int, stride: int) -> None:
+    for i in range(lo, hi):
+        distances(cost, i, cost.others, float64_at(out + i * stride))
+
+
+@kernel
+def fill_pairs(cost: CostRows, out: Floats) -> None:
+    """The cost from each point to its own other point. Both are stored point by point, and the width is 1."""
+    for i in range(len(out)):
+        distances(cost, i, cost.others + 8 * i * cost.stride, float64_at(address_of(out) + 8 * i))
+
+
+@kernel
+def finish_products(
+    lo: int, hi: int, cost: CostRows, others: int, x_norms: Floats, y_norms: Floats, out: int, stride: int
+) -> None:
+    """Turn products x·y into costs. Where that cancels more than ten bits, go back to the points at `others`."""
+    d = cost.stride
+    for i in range(lo, hi):
+        row, x, close = float64_at(out + i * stride), float64_at(cost.values + 8 * i * d), False
+        for j in range(cost.width):
+            row[j] = x_norms[i] + y_norms[j] - 2 * row[j]
+            close |= row[j] * 1024 < x_norms[i] + y_norms[j]
+        for j in range(cost.width if close else 0):
+            if row[j] * 1024 < x_norms[i] + y_norms[j]:
+                y, squares = float64_at(others + 8 * j * d), splat(0.0)
+                for axis in range(0, d - WIDTH + 1, WIDTH):
+                    gaps = load(x, axis) - load(y, axis)
+                    squares = squares + gaps * gaps
+                row[j] = total(squares)
+                for axis in range(d - d % WIDTH, d):
+                    row[j] += (x[axis] - y[axis]) * (x[axis] - y[axis])
+        raise_to(cost.power, row, cost.width)

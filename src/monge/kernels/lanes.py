@@ -1,0 +1,244 @@
+"""Vectors of `WIDTH` float64 values for kernels, and a few bit operations.
+
+LLVM leaves minima, their positions and gathers scalar when it vectorises by itself. These are generic LLVM
+vectors, which it lowers to AVX-512, AVX2 or NEON. `+`, `-` and `*` work lane by lane, and a float stands for itself in
+every lane. A comparison gives an integer with one bit a lane. No index is checked.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+WIDTH = 16
+
+Lanes = Any  # exists inside kernels only
+
+_DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
+_FLAGS = ir.VectorType(ir.IntType(1), WIDTH)
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+
+
+def aligned_zeros(*sizes: int) -> list[Any]:
+    """Arrays that start on a cache line, as a vector that straddles two takes twice as long to read or write."""
+    memory = np.zeros(sum(sizes) + 8 * len(sizes) + 8)
+    start, arrays = -memory.ctypes.data % 64 // 8, []
+    for size in sizes:
+        arrays.append(memory[start : start + size])
+        start += -(-size // 8) * 8
+    return arrays
+
+
+class _LanesType(types.Type):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+_LANES = _LanesType()
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    if isinstance(value.type, ir.VectorType):
+        return value
+    empty = ir.VectorType(value.type, WIDTH)(ir.Undefined)
+    return builder.shuffle_vector(
+        builder.insert_element(empty, value, _I32(0)), empty, ir.VectorType(_I32, WIDTH)(None)
+    )
+
+
+def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
+    signature = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
+
+
+def _bits(builder: Any, flags: Any) -> Any:
+    return builder.zext(builder.bitcast(flags, ir.IntType(WIDTH)), _I64)
+
+
+def _flags(builder: Any, bits: Any) -> Any:
+    return builder.bitcast(builder.trunc(bits, ir.IntType(WIDTH)), _FLAGS)
+
+
+def _vector_at(builder: Any, data: Any, start: Any) -> Any:
+    return builder.bitcast(builder.gep(data, [start]), ir.VectorType(data.type.pointee, WIDTH).as_pointer())
+
+
+def _operation(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Make a kernel operation of `emit(builder, *values)`, which gets an array as the pointer to its data."""
+
+    def define(emit: Callable[..., Any]) -> Callable[..., Any]:
+        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            values = [
+                context.make_array(kind)(context, builder, arg).data if isinstance(kind, types.Array) else arg
+                for kind, arg in zip(signature.args, args, strict=True)
+            ]
+            return emit(builder, *values) or context.get_dummy_value()
+
+        def typer(context: Any) -> Any:
+            def signature(a: Any, b: Any = None, c: Any = None, d: Any = None) -> Any:
+                given = [kind for kind in (a, b, c, d) if kind is not None]
+                return result(*(types.int64 if isinstance(kind, types.Integer) else kind for kind in given))
+
+            return signature
+
+        type_callable(emit)(typer)
+        lower_builtin(emit, types.VarArg(types.Any))(lower)
+        return emit
+
+    return define
+
+
+@_operation(_LANES)
+def splat(builder: Any, value: Any) -> Any:
+    return _spread(builder, value)
+
+
+@_operation(_LANES)
+def load(builder: Any, data: Any, start: Any) -> Any:
+    """The values from flat position `start` of a contiguous float64 array."""
+    return builder.load(_vector_at(builder, data, start), align=8)
+
+
+@_operation(_LANES)
+def load_until(builder: Any, data: Any, start: Any, stop: Any) -> Any:
+    """As `load`, with infinity from position `stop` on, where nothing is read."""
+    count = _spread(builder, builder.trunc(builder.sub(stop, start), _I32))
+    inside = builder.icmp_signed("<", ir.VectorType(_I32, WIDTH)(list(range(WIDTH))), count)
+    source, rest = _vector_at(builder, data, start), _DOUBLES([float("inf")] * WIDTH)
+    return _call(builder, f"llvm.masked.load.v{WIDTH}f64.p0", _DOUBLES, source, _I32(8), inside, rest)
+
+
+@_operation(types.none)
+def store(builder: Any, data: Any, start: Any, lanes: Any) -> None:
+    builder.store(_spread(builder, lanes), _vector_at(builder, data, start), align=8)
+
+
+@_operation(_LANES)
+def gather(builder: Any, data: Any, indices: Any, start: Any) -> Any:
+    """`data[indices.flat[start : start + WIDTH]]`, by plain loads: gather instructions are slower on most chips."""
+    lanes = _DOUBLES(ir.Undefined)
+    for k in range(WIDTH):
+        index = builder.load(builder.gep(indices, [builder.add(start, _I64(k))]))
+        lanes = builder.insert_element(lanes, builder.load(builder.gep(data, [builder.zext(index, _I64)])), _I32(k))
+    return lanes
+
+
+def _choose(builder: Any, relation: str, a: Any, b: Any) -> Any:
+    a, b = _spread(builder, a), _spread(builder, b)
+    return builder.select(builder.fcmp_ordered(relation, a, b), a, b)
+
+
+@_operation(_LANES)
+def minimum(builder: Any, a: Any, b: Any) -> Any:
+    """The lesser value of each lane; `b` where either is NaN."""
+    return _choose(builder, "<", a, b)
+
+
+@_operation(_LANES)
+def maximum(builder: Any, a: Any, b: Any) -> Any:
+    return _choose(builder, ">", a, b)
+
+
+def _reduce(builder: Any, combine: Callable[..., Any], lanes: Any) -> Any:
+    size = WIDTH
+    while size := size // 2:
+        halves = (ir.VectorType(_I32, size)(list(range(start, start + size))) for start in (0, size))
+        lanes = combine(builder, *(builder.shuffle_vector(lanes, lanes, half) for half in halves))
+    return builder.extract_element(lanes, _I32(0))
+
+
+@_operation(types.float64)
+def least(builder: Any, lanes: Any) -> Any:
+    return _reduce(builder, minimum, lanes)
+
+
+@_operation(types.float64)
+def greatest(builder: Any, lanes: Any) -> Any:
+    return _reduce(builder, maximum, lanes)
+
+
+@_operation(types.float64)
+def total(builder: Any, lanes: Any) -> Any:
+    return _reduce(builder, ir.IRBuilder.fadd, lanes)
+
+
+@_operation(_LANES)
+def where(builder: Any, bits: Any, a: Any, b: Any) -> Any:
+    """`a` in the lanes whose bit is set, `b` in the others."""
+    return builder.select(_flags(builder, bits), _spread(builder, a), _spread(builder, b))
+
+
+def _comparison(emit: Callable[..., Any]) -> Callable[..., Any]:
+    return _operation(types.int64)(
+        lambda builder, a, b: _bits(builder, emit(builder, _spread(builder, a), _spread(builder, b)))
+    )
+
+
+below = _comparison(lambda builder, a, b: builder.fcmp_ordered("<", a, b))
+below_or_nan = _comparison(lambda builder, a, b: builder.fcmp_unordered("<", a, b))
+equal = _comparison(lambda builder, a, b: builder.fcmp_ordered("==", a, b))
+
+
+@_operation(types.int64)
+def first_bit(builder: Any, bits: Any) -> Any:
+    """The position of the lowest set bit."""
+    return builder.cttz(bits, ir.IntType(1)(0))
+
+
+@_operation(types.int64)
+def count_bits(builder: Any, bits: Any) -> Any:
+    return builder.ctpop(bits)
+
+
+def _pointer(element: Any, stored: Any) -> Callable[..., Any]:
+    return _operation(types.CPointer(element))(lambda builder, address: builder.inttoptr(address, stored.as_pointer()))
+
+
+# Memory at an address, to index as an array is.
+float64_at = _pointer(types.float64, ir.DoubleType())
+float32_at = _pointer(types.float32, ir.FloatType())
+int64_at = _pointer(types.int64, _I64)
+int32_at = _pointer(types.int32, _I32)
+
+
+@_operation(types.int64)
+def address_of(builder: Any, data: Any) -> Any:
+    return builder.ptrtoint(data, _I64)
+
+
+@_operation(types.float64)
+def lane(builder: Any, lanes: Any, index: Any) -> Any:
+    return builder.extract_element(lanes, index)
+
+
+@_operation(types.none)
+def move(builder: Any, target: Any, source: Any, count: Any) -> None:
+    """Copy the first `count` elements of one array to another that may overlap it."""
+    cgutils.raw_memmove(builder, target, source, count, target.type.pointee.width // 8)
+
+
+@_operation(types.none)
+def copy_vector(builder: Any, target: Any, to: Any, source: Any, start: Any) -> None:
+    """Copy `WIDTH` elements of any type."""
+    builder.store(builder.load(_vector_at(builder, source, start), align=1), _vector_at(builder, target, to), align=1)
+
+
+def _define_arithmetic(function: Any, instruction: str) -> None:
+    @type_callable(function)  # type: ignore[untyped-decorator]
+    def typer(context: Any) -> Any:
+        return lambda a, b: _LANES if a == _LANES and b in (_LANES, types.float64) else None
+
+    @lower_builtin(function, _LanesType, types.Any)  # type: ignore[untyped-decorator]
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return getattr(builder, instruction)(args[0], _spread(builder, args[1]))
+
+
+_define_arithmetic(operator.add, "fadd")
+_define_arithmetic(operator.sub, "fsub")
+_define_arithmetic(operator.mul, "fmul")

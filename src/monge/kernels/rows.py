@@ -1,0 +1,112 @@
+"""One row of any kind of cost, as float64.
+
+The kind is chosen at run time, once a row, so that every solver compiles once for all kinds and dtypes.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from monge.arrays import Floats, Indices
+from monge.kernels.jit import inline, routine
+from monge.kernels.lanes import address_of, float32_at, float64_at, int32_at, int64_at
+
+FLOAT64, FLOAT32, INT64, INT32, SPARSE, SQUARED, CITY_BLOCK, GREAT_CIRCLE = range(8)
+EARTH_RADIUS = 6371.0088  # km; the IUGG's mean radius
+
+# Sums of costs beyond this size could overflow, so kernels leave such costs alone and the caller solves exactly.
+HUGE = 1e290
+
+
+class CostRows(NamedTuple):
+    """Where a cost lies in memory. Whoever builds it keeps that memory alive.
+
+    | kind     | `values`                        | `stride`           | `others`                     |
+    |----------|---------------------------------|--------------------|------------------------------|
+    | a matrix | row 0                           | bytes between rows |                              |
+    | `SPARSE` | CSR data                        |                    | CSR indices, 32-bit          |
+    | points   | the rows' points, shape (n, d)  | d                  | the columns', shape (d, m)   |
+    """
+
+    kind: int
+    width: int
+    effort: int  # how many numbers a scan of one row reads
+    values: int
+    stride: int = 0
+    others: int = 0
+    starts: int = 0  # CSR row pointers, 64-bit
+    power: float = 1.0  # of a distance of the kind `SQUARED`
+    sign: float = 1.0  # -1 to maximise
+    limit: float = np.inf  # if finite, row i may also take a column of its own, width + i, at this cost
+
+
+@inline
+def _signed(value: float, sign: float) -> float:
+    return np.inf if value == np.inf else sign * value
+
+
+@inline
+def row_columns(cost: CostRows, i: int) -> Indices:
+    """The columns that row `i` of a sparse cost stores."""
+    return int32_at(cost.others + 4 * int64_at(cost.starts)[i])
+
+
+@inline
+def raise_to(power: float, out: Floats, m: int) -> None:
+    if power == 0.5:
+        for j in range(m):
+            out[j] = math.sqrt(out[j])
+    elif power != 1:
+        for j in range(m):
+            out[j] = math.pow(out[j], power)
+
+
+@inline
+def distances(cost: CostRows, i: int, others: int, out: Floats) -> None:
+    """Write the costs from point i to the `cost.width` points at the address `others`."""
+    m, d = cost.width, cost.stride
+    point = float64_at(cost.values + 8 * i * d)
+    for axis in range(d):
+        x, y = point[axis], float64_at(others + 8 * axis * m)
+        for j in range(m):
+            gap = x - y[j]
+            out[j] = (out[j] if axis else 0.0) + (abs(gap) if cost.kind == CITY_BLOCK else gap * gap)
+    if cost.kind == GREAT_CIRCLE:  # points are unit vectors; past a right angle, the chord to the antipode is sharper
+        for j in range(m):
+            near, squared = out[j] < 2, 0.0
+            for axis in range(0 if near else d):
+                total = point[axis] + float64_at(others)[axis * m + j]
+                squared += total * total
+            half = math.asin(math.sqrt(out[j] if near else squared) / 2)
+            out[j] = EARTH_RADIUS * (2 * half if near else math.pi - 2 * half)
+    raise_to(cost.power, out, m)
+
+
+@routine
+def row_values(cost: CostRows, i: int, scratch: Floats) -> tuple[Floats, int]:
+    """The costs that row `i` stores, times the sign, and their number: in place if they can be, else in `scratch`."""
+    m, kind, sign, out = cost.width, cost.kind, cost.sign, float64_at(address_of(scratch))
+    address = cost.values + i * cost.stride
+    if kind == SPARSE:
+        starts = int64_at(cost.starts)
+        address, m, kind = cost.values + 8 * starts[i], starts[i + 1] - starts[i], FLOAT64
+    if kind == FLOAT64:
+        if sign > 0:
+            return float64_at(address), m
+        for j in range(m):
+            out[j] = _signed(float64_at(address)[j], sign)
+    elif kind == FLOAT32:
+        for j in range(m):
+            out[j] = _signed(float32_at(address)[j], sign)
+    elif kind == INT64:
+        for j in range(m):
+            out[j] = sign * int64_at(address)[j]
+    elif kind == INT32:
+        for j in range(m):
+            out[j] = sign * int32_at(address)[j]
+    else:
+        distances(cost, i, cost.others, out)
+        for j in range(m if sign < 0 else 0):
+            out[j] = -out[j]
+    return out, m

@@ -1,0 +1,218 @@
+"""Each row's few best columns, and a bound on all the others: the one scan that every solver shares."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from monge.arrays import Floats, Indices
+from monge.kernels.jit import inline, kernel, routine
+from monge.kernels.lanes import (
+    WIDTH,
+    Lanes,
+    aligned_zeros,
+    below,
+    below_or_nan,
+    count_bits,
+    equal,
+    first_bit,
+    gather,
+    greatest,
+    least,
+    load,
+    load_until,
+    minimum,
+    splat,
+    store,
+    where,
+)
+from monge.kernels.rows import HUGE, SPARSE, CostRows, row_columns, row_values
+
+STEP = 2 * WIDTH
+_RANK = 11  # so many lanes lie under the threshold, which then nearly fills a list
+
+
+class Shortlists(NamedTuple):
+    """A pair's value is its cost plus its column's price. No column off row i's list has a value under `bound[i]`.
+
+    That stays true for as long as prices only rise.
+    """
+
+    cols: Indices  # (n, WIDTH)
+    costs: Floats  # (n, WIDTH); infinite in unused places
+    bound: Floats  # (n,); NaN if the row holds NaN or a cost under `-HUGE`
+    price: Floats  # one a column, and `STEP` more to read past the end
+
+
+class Scratch(NamedTuple):
+    """One thread's room to scan a row."""
+
+    costs: Floats
+    prices: Floats
+    values: Floats
+    hits: Indices
+
+
+def new_shortlists(n: int, m: int) -> Shortlists:
+    costs, bound, price = aligned_zeros(n * WIDTH, n, m + STEP)
+    return Shortlists(np.zeros((n, WIDTH), np.uint32), costs.reshape(n, WIDTH), bound, price)
+
+
+def new_scratch(m: int) -> Scratch:
+    costs, prices, values = aligned_zeros(m, m + STEP, m + 2 * STEP)
+    return Scratch(costs, prices, values, np.empty(m // STEP + 2, np.int64))
+
+
+@inline
+def _threshold(minima: Floats, start: int) -> float:
+    """The greatest of `minima[start : start + STEP]` that has at most `_RANK` others under it."""
+    left, right = load(minima, start), load(minima, start + WIDTH)
+    left_rank = right_rank = splat(0.0)
+    for k in range(STEP):
+        other = splat(minima[start + k])
+        left_rank = where(below(other, left), left_rank + 1.0, left_rank)
+        right_rank = where(below(other, right), right_rank + 1.0, right_rank)
+    limit = _RANK + 0.5
+    left, right = where(below(left_rank, limit), left, -np.inf), where(below(right_rank, limit), right, -np.inf)
+    return max(float(greatest(left)), float(greatest(right)))
+
+
+@inline
+def _close(cost: CostRows, i: int, lists: Shortlists, bound: float) -> None:
+    lists.bound[i] = bound
+    if cost.limit < np.inf:
+        lists.cols[i, WIDTH - 1], lists.costs[i, WIDTH - 1] = cost.width + i, cost.limit
+
+
+@routine
+def refresh(cost: CostRows, i: int, lists: Shortlists, scratch: Scratch) -> None:
+    """Rebuild row i's list and bound at the present prices.
+
+    One pass finds the least value in each of `STEP` lanes, and from those a threshold; a second pass, over cached
+    values, collects the columns under it. Ties at the threshold are taken from the diagonal on, so that rows with
+    equal costs list different columns.
+    """
+    row, m = row_values(cost, i, scratch.costs)
+    values, hits = scratch.values, scratch.hits
+    cols, costs, price = lists.cols[i], lists.costs[i], lists.price
+    store(costs, 0, np.inf)
+    room = WIDTH
+    if cost.limit < np.inf:
+        room -= 1
+        cols[room] = 0  # a place that `gather` may read
+    if cost.kind == SPARSE:
+        stored = row_columns(cost, i)
+        if m <= room:
+            bound = np.inf
+            for k in range(m):
+                cols[k], costs[k] = stored[k], row[k]
+                bound = bound if row[k] >= -HUGE else np.nan
+            _close(cost, i, lists, bound)
+            return
+        for k in range(m):
+            values[k] = price[stored[k]]
+        store(values, m, 0.0)
+        store(values, m + WIDTH, 0.0)
+        price = values
+
+    left = right = splat(np.inf)
+    end = m // STEP * STEP
+    for j in range(0, end, STEP):
+        a, b = load(row, j) + load(price, j), load(row, j + WIDTH) + load(price, j + WIDTH)
+        store(values, j, a)
+        store(values, j + WIDTH, b)
+        left, right = minimum(a, left), minimum(b, right)
+    if end < m:
+        a = load_until(row, end, m) + load(price, end)
+        b = load_until(row, end + WIDTH, m) + load(price, end + WIDTH)
+        store(values, end, a)
+        store(values, end + WIDTH, b)
+        left, right = minimum(a, left), minimum(b, right)
+        end += STEP
+    store(values, end, left)
+    store(values, end + WIDTH, right)
+    bound = _threshold(values, end)
+    invalid = least(minimum(left, right)) < -HUGE
+
+    # Steps with a hit are noted without a branch, then unpacked in one flat loop: branches here are unpredictable.
+    steps = total = 0
+    for j in range(0, end, STEP):
+        bits = below_or_nan(load(values, j), bound) | below_or_nan(load(values, j + WIDTH), bound) << WIDTH
+        hits[steps] = j << STEP | bits
+        steps += bits != 0
+        total += count_bits(bits)
+    step = count = 0
+    for _ in range(total):
+        hit = hits[step]
+        j = (hit >> STEP) + first_bit(hit)
+        hit &= hit - 1
+        hits[step] = hit
+        step += hit & ((1 << STEP) - 1) == 0
+        value = values[j]
+        invalid |= value != value
+        place = count
+        if count < room:
+            count += 1
+        elif value >= bound:
+            continue
+        else:  # the list is full: the worst column leaves it
+            held = where((1 << room) - 1, gather(values, cols, 0), -np.inf)
+            worst = greatest(held)
+            bound = min(bound, max(worst, value))
+            if not value < worst:
+                continue
+            place = first_bit(equal(held, worst))
+        cols[place], costs[place] = j, row[j]
+
+    if bound < np.inf and count <= _RANK // 2:
+        start = i % m
+        j = start // WIDTH * WIDTH
+        wanted = -1 << start - j
+        for turn in range(end // WIDTH + 1):
+            if turn == end // WIDTH:
+                wanted = (1 << start - j) - 1
+            bits = equal(load(values, j), bound) & wanted
+            while bits and count < room:
+                k = j + first_bit(bits)
+                bits &= bits - 1
+                cols[count], costs[count] = k, row[k]
+                count += 1
+            if count == room:
+                break
+            j, wanted = j + WIDTH if j + WIDTH < end else 0, -1
+    if cost.kind == SPARSE:
+        stored = row_columns(cost, i)
+        for k in range(count):
+            cols[k] = stored[cols[k]]
+    _close(cost, i, lists, np.nan if invalid else bound)
+
+
+@inline
+def list_values(lists: Shortlists, i: int) -> Lanes:
+    return load(lists.costs, i * WIDTH) + gather(lists.price, lists.cols, i * WIDTH)
+
+
+@kernel
+def refresh_rows(lo: int, hi: int, scratch: Scratch, cost: CostRows, lists: Shortlists) -> bool:
+    """Refresh rows `lo` to `hi`, and say whether they are free of NaN and of costs under `-HUGE`."""
+    for i in range(lo, hi):
+        refresh(cost, i, lists, scratch)
+        if lists.bound[i] != lists.bound[i]:
+            return False
+    return True
+
+
+@kernel
+def measure_gaps(lists: Shortlists, out: Floats) -> None:
+    """For `len(out)` rows spread over the cost, write how far above its least value the fifth least lies.
+
+    Values far beyond the second least, such as a huge cost that stands for "never", are passed over.
+    """
+    for k in range(len(out)):
+        values = list_values(lists, k * len(lists.bound) // len(out))
+        first, gap = least(values), 0.0
+        last, reach = first, HUGE * 1e-40
+        for _ in range(4):
+            last = least(where(below(last, values), values, np.inf))
+            if last - first < reach:
+                reach, gap = min(reach, 1e4 * (last - first)), last - first
+        out[k] = gap

@@ -1,0 +1,295 @@
+"""Assignment in one call, for a matrix so small that a vector scan of a whole row costs no more than a shortlist.
+
+Source: Jonker and Volgenant (1987): column reduction, bidding, then shortest augmenting paths. The bids here have a
+least step, as in Bertsekas's auction, which ends the price wars that slow their method on distances.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from monge.arrays import Floats, Indices
+from monge.kernels.jit import inline, kernel
+from monge.kernels.lanes import (
+    WIDTH,
+    address_of,
+    below,
+    below_or_nan,
+    equal,
+    first_bit,
+    float64_at,
+    int64_at,
+    lane,
+    least,
+    load,
+    load_until,
+    maximum,
+    minimum,
+    splat,
+    store,
+    where,
+)
+from monge.kernels.matching import FREE
+from monge.kernels.rows import HUGE
+
+FAILED = -1
+_FEW = 28  # so few waiting rows are matched sooner without bidding
+_VECTORS = 10  # arrays of one value a column in `_Work`
+
+
+class _Work(NamedTuple):
+    """The problem with no more rows than columns, rows padded with infinity to `width`, and the solver's state."""
+
+    n: int
+    m: int
+    width: int
+    costs: Floats
+    price: Floats
+    open_price: Floats  # the price, or infinity once a search has settled the column
+    distance: Floats
+    via_row: Floats
+    settled_at: Floats
+    settled: Indices
+    col_of: Indices
+    row_of: Indices
+    waiting: Indices
+    free: Indices  # a bit for each free column, `WIDTH` to a word
+
+
+def work_size(n: int, m: int) -> int:
+    return (n + _VECTORS + 1) * (m + WIDTH) if n <= m else work_size(m, n)
+
+
+@inline
+def _carve(memory: Floats, n: int, m: int) -> _Work:
+    width = (m + WIDTH - 1) // WIDTH * WIDTH
+    at, size = (address_of(memory) + 63) // 64 * 64, 8 * width
+    return _Work(
+        n, m, width, float64_at(at + _VECTORS * size),
+        float64_at(at), float64_at(at + size), float64_at(at + 2 * size), float64_at(at + 3 * size),
+        float64_at(at + 4 * size), int64_at(at + 5 * size), int64_at(at + 6 * size), int64_at(at + 7 * size),
+        int64_at(at + 8 * size), int64_at(at + 9 * size),
+    )  # fmt: skip
+
+
+@inline
+def _read(matrix: Floats, sign: float, limit: float, w: _Work) -> float:
+    """Copy the costs, capped at the limit. Returns the least size of one that is not 0, or NaN if one is invalid."""
+    tall = matrix.shape[0] > matrix.shape[1]
+    finest, invalid = splat(np.inf), 0
+    for i in range(w.n):
+        source, start = address_of(matrix) + 8 * i * w.m, i * w.width
+        if tall:
+            for j in range(w.m):
+                w.costs[start + j] = float64_at(address_of(matrix))[j * w.n + i]
+            source = address_of(w.costs) + 8 * start
+        for j in range(0, w.width, WIDTH):
+            inside = (1 << min(w.m - j, WIDTH)) - 1
+            costs = load_until(float64_at(source), j, w.m)
+            costs = where(equal(costs, np.inf), np.inf, costs * sign)
+            invalid |= below_or_nan(costs, -HUGE)
+            costs = minimum(costs, limit)
+            costs = where(below(costs, HUGE) & inside, costs, np.inf)
+            store(w.costs, start + j, costs)
+            finest = minimum(where(equal(costs, 0.0), np.inf, maximum(costs, costs * -1.0)), finest)
+    return np.nan if invalid else least(finest)
+
+
+@inline
+def _best_two(w: _Work, i: int) -> tuple[int, float, float]:
+    """Row i's best column, its value, and the second-best value."""
+    first = second = splat(np.inf)
+    starts = splat(0.0)
+    for j in range(0, w.width, WIDTH):
+        values = load(w.costs, i * w.width + j) + load(w.price, j)
+        starts = where(below(values, first), float(j), starts)
+        second = minimum(maximum(values, first), second)
+        first = minimum(values, first)
+    best = least(first)
+    k = first_bit(equal(first, best))
+    return int(lane(starts, k)) + k, best, least(where(1 << k, second, first))
+
+
+@inline
+def _match_greedily(w: _Work) -> int:
+    """Match rows to free columns of their least value, lowest first, and list the rows left waiting."""
+    for j in range(0, w.width, WIDTH):
+        w.free[j // WIDTH] = (1 << min(w.m - j, WIDTH)) - 1
+    count = 0
+    for i in range(w.n):
+        lowest = splat(np.inf)
+        for j in range(0, w.width, WIDTH):
+            lowest = minimum(load(w.costs, i * w.width + j) + load(w.price, j), lowest)
+        best, j = least(lowest), w.col_of[i]
+        if j != FREE and w.costs[i * w.width + j] + w.price[j] == best:
+            w.free[j // WIDTH] ^= 1 << j % WIDTH
+            continue
+        if j != FREE:
+            w.row_of[j] = w.col_of[i] = FREE
+        w.waiting[count], w.settled_at[count] = i, best
+        count += 1
+    left = 0
+    for turn in range(count):
+        i, best = w.waiting[turn], w.settled_at[turn]
+        j = _free_at(w, w.costs, i * w.width, 1.0, best) if best < np.inf else FREE
+        if j == FREE:
+            w.waiting[left] = i
+            left += 1
+        else:
+            w.col_of[i], w.row_of[j] = j, i
+            w.free[j // WIDTH] ^= 1 << j % WIDTH
+    return left
+
+
+@inline
+def _free_at(w: _Work, values: Floats, start: int, priced: float, value: float) -> int:
+    """The first free column at which `values[start:]`, plus `priced` times the price, equal `value`."""
+    for j in range(0, w.width, WIDTH):
+        bits = equal(load(values, start + j) + load(w.price, j) * priced, value) & w.free[j // WIDTH]
+        if bits:
+            return j + int(first_bit(bits))
+    return FREE
+
+
+@inline
+def _typical_gap(w: _Work) -> float:
+    """The mean lead of a row's best column over its second, in a sample of rows, with huge leads cut down."""
+    finest, gap = np.inf, 0.0
+    for k in range(WIDTH):
+        _, best, second = _best_two(w, k * w.n // WIDTH)
+        w.distance[k] = second - best if second < np.inf else 0.0
+        finest = min(finest, w.distance[k] if w.distance[k] > 0 else np.inf)
+    for k in range(WIDTH):
+        gap += min(w.distance[k], 1e3 * finest) / WIDTH
+    return gap
+
+
+@inline
+def _bid(w: _Work) -> None:
+    """Bring the prices of a square problem near their optimum."""
+    n = w.n
+    for j in range(0, w.width, WIDTH):
+        store(w.distance, j, np.inf)
+    for i in range(n):
+        w.col_of[i] = w.row_of[i] = FREE
+        for j in range(0, w.width, WIDTH):
+            store(w.distance, j, minimum(load(w.costs, i * w.width + j), load(w.distance, j)))
+    for j in range(n):
+        w.price[j] = -w.distance[j] if w.distance[j] < np.inf else 0.0
+
+    step = 0.0
+    for phase in range(12):
+        gap = _typical_gap(w)
+        step = step / 4 if phase else 2 * gap
+        if not 8 * step > gap > 0:
+            return
+        for i in range(n):
+            w.col_of[i] = w.row_of[i] = FREE
+            w.waiting[i] = i
+        head, count, budget = 0, n, 3 * n
+        while count > n // 16:
+            i = w.waiting[head]
+            j, best, second = _best_two(w, i)
+            budget -= 1
+            if budget < 0:
+                if phase or step > 1e4 * gap:
+                    break
+                step, budget = 8 * step, 3 * n
+            if best == np.inf:
+                return
+            w.price[j] += min(second - best, 1e3 * step) / 2 + step
+            loser = w.row_of[j]
+            w.col_of[i], w.row_of[j] = j, i
+            w.waiting[head + count - n if head + count >= n else head + count] = loser
+            head = head + 1 if head + 1 < n else 0
+            if loser == FREE:
+                count -= 1
+            else:
+                w.col_of[loser] = FREE
+
+
+@inline
+def _augment(w: _Work, source: int) -> bool:
+    """Match a row along its shortest path to a free column, if there is one."""
+    for j in range(0, w.width, WIDTH):
+        store(w.distance, j, np.inf)
+        store(w.open_price, j, load(w.price, j))
+    i, offset, previous, count = source, 0.0, np.nan, 0
+    while True:
+        nearest, starts = splat(np.inf), splat(0.0)
+        for j in range(0, w.width, WIDTH):
+            through, known = load(w.costs, i * w.width + j) + load(w.open_price, j) + offset, load(w.distance, j)
+            store(w.via_row, j, where(below(through, known), float(i), load(w.via_row, j)))
+            known = minimum(through, known)
+            store(w.distance, j, known)
+            starts = where(below(known, nearest), float(j), starts)
+            nearest = minimum(known, nearest)
+        length = least(nearest)
+        if length == np.inf:
+            return False
+        j = _free_at(w, w.distance, 0, 0.0, length) if length == previous else FREE
+        if j == FREE:
+            k = first_bit(equal(nearest, length))
+            j = int(lane(starts, k)) + k
+        i = w.row_of[j]
+        if i == FREE:
+            break
+        w.settled[count], w.settled_at[count] = j, length
+        w.distance[j] = w.open_price[j] = np.inf
+        offset, previous, count = length - (w.costs[i * w.width + j] + w.price[j]), length, count + 1
+    for k in range(count):
+        w.price[w.settled[k]] += max(length - w.settled_at[k], 0.0)
+    w.free[j // WIDTH] ^= 1 << j % WIDTH
+    while j != FREE:
+        i = w.row_of[j] = int(w.via_row[j])
+        w.col_of[i], j = j, w.col_of[i]
+    return True
+
+
+@kernel
+def solve_small(
+    matrix: Floats, sign: float, limit: float, whole: bool, memory: Floats, rows: Indices, cols: Indices, prices: Floats
+) -> tuple[int, float, float, float]:
+    """Solve `sign * matrix`, which is contiguous and not empty, and write the pairs and the row and column prices.
+
+    `whole` keeps the prices of integer costs integers. Returns the number of pairs, or `FAILED` if a cost is invalid
+    or there is no matching; their total; the greatest size of a chosen cost or a price; and the least size of a cost.
+    """
+    height, breadth = matrix.shape
+    w = _carve(memory, min(height, breadth), max(height, breadth))
+    finest = _read(matrix, sign, limit, w)
+    if finest != finest:
+        return FAILED, 0.0, 0.0, 0.0
+    for j in range(w.width):
+        w.price[j], w.col_of[j], w.row_of[j] = 0.0, FREE, FREE
+    for attempt in range(2):
+        waiting = _match_greedily(w)
+        if attempt or w.n < w.m or waiting < _FEW:
+            break
+        _bid(w)
+        for j in range(w.m if whole else 0):
+            w.price[j] = np.floor(w.price[j])
+    for turn in range(waiting):
+        if not _augment(w, w.waiting[turn]):
+            return FAILED, 0.0, 0.0, 0.0
+
+    floor, scale = np.inf, 0.0
+    for j in range(w.m):
+        floor, scale = min(floor, w.price[j]), max(scale, abs(w.price[j]))
+    tall = height > breadth
+    # The short side's prices stay under the limit, and the long side's under 0: the caller's rows take the limit.
+    shift = limit if tall and limit < np.inf else 0.0
+    short, long = (height, 0) if tall else (0, height)
+    for j in range(w.m):
+        prices[long + j] = sign * (floor - w.price[j] + shift)
+    for i in range(w.n):
+        paid = w.costs[i * w.width + w.col_of[i]]
+        prices[short + i] = sign * (paid + (w.price[w.col_of[i]] - floor) - shift)
+        scale = max(scale, abs(paid))
+    count, total = 0, 0.0
+    for i in range(height):
+        j = w.row_of[i] if tall else w.col_of[i]
+        if j != FREE and sign * matrix[i, j] <= limit and matrix[i, j] < np.inf:
+            rows[count], cols[count] = i, j
+            count, total = count + 1, total + matrix[i, j]
+    return count, total, scale, finest

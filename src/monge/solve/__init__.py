@@ -1,0 +1,1 @@
+"""Assignment and transport: the choice of algorithm, results and their certificates."""

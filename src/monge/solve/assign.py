@@ -1,0 +1,163 @@
+"""`assign`: the least-cost matching of rows to columns."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from monge.arrays import Array, Indices
+from monge.costs import Cost, Names, Sparse, as_cost, names_of
+from monge.kernels.rows import HUGE
+from monge.kernels.small import FAILED, solve_small, work_size
+from monge.solve.feasibility import too_few, trapped
+from monge.solve.flows import Problem, move_part
+from monge.solve.matching import match
+from monge.solve.precision import HEADROOM, WHOLE_LIMIT, as_reported, exact_sum, is_bloated, is_precise
+from monge.solve.results import Assignment, Terms
+from monge.solve.scanner import Blocked, OutOfRange, Progress
+
+_SMALL = 200_000  # cells; up to here the matrix stays in cache, and one dense kernel beats shortlists
+_FLOAT64 = np.dtype(np.float64)
+_PLAIN = Terms(False, None, Names())
+
+Solution = tuple[Indices, Indices, Array]  # rows, columns, and the rows' prices followed by the columns'
+
+
+def assign(
+    cost: Any,
+    *,
+    maximize: bool = False,
+    max_cost: float | None = None,
+    names: tuple[Sequence[Any] | None, Sequence[Any] | None] | None = None,
+    progress: Progress | None = None,
+) -> Assignment:
+    """Give each row its own column at the least total cost. If rows outnumber columns, each column gets a row.
+
+    Args:
+        cost: Shape (n, m): a nested list, an array, a tensor, a DataFrame, a SciPy sparse matrix or `Points`.
+            `inf` or an absent sparse cell forbids a pair. Integers are solved and totalled exactly.
+        maximize: Find the greatest total instead.
+        max_cost: Let rows stay unmatched, and minimise the sum of `cost - max_cost` over the chosen pairs.
+            With `maximize`, it is the least score that a pair may have.
+        names: Names of the rows and of the columns, for the result and for errors.
+        progress: Called as `progress(stage, done, total)` a few times a second during a long solve.
+
+    Returns:
+        An optimal matching with prices that prove it. It unpacks as `rows, cols`.
+
+    Raises:
+        InfeasibleError: The allowed pairs admit no complete matching.
+        ValueError: A cost is NaN or minus infinity, or the shape is wrong.
+
+    Example:
+        >>> taxis = assign([[2, 3, 9], [4, 10, 9], [9, 9, 4]])
+        >>> taxis.cols, taxis.cost
+        (array([1, 0, 2]), 11)
+    """
+    limit = None if max_cost is None else as_limit(max_cost, maximize)
+    # Callers with many tiny arrays feel every microsecond, so those skip the wrappers.
+    if type(cost) is np.ndarray and cost.ndim == 2 and 0 < cost.size <= _SMALL and names is None:
+        kind = cost.dtype.kind
+        if kind in "fiub":
+            terms = Terms(maximize, limit, _PLAIN.names) if maximize or limit is not None else _PLAIN
+            result, sure = _assign_small(cost, kind != "f", terms)
+            if sure:
+                return result
+    problem = as_cost(cost)
+    result = solve_assignment(problem, Terms(maximize, limit, names_of(cost, problem.shape, names)), progress)
+    return result if problem.tensor is None else result.as_tensors(problem)
+
+
+def as_limit(max_cost: Any, maximize: bool) -> float | None:
+    """`max_cost` as a Python number, or None if it limits nothing."""
+    if type(max_cost) is not float:
+        if not isinstance(max_cost, Real) and np.ndim(max_cost) == 0 and hasattr(max_cost, "item"):
+            max_cost = max_cost.item()
+        if not isinstance(max_cost, Real):
+            raise TypeError(f"`max_cost` must be one number, not {max_cost!r:.40}.")
+        max_cost = int(max_cost) if isinstance(max_cost, Integral) else float(max_cost)
+    if -HUGE < max_cost < HUGE:
+        return max_cost  # type: ignore[no-any-return]
+    if max_cost == (-math.inf if maximize else math.inf):
+        return None
+    raise ValueError(f"`max_cost` is {max_cost}. Give a number within ±1e290, or None for no limit.")
+
+
+def _assign_small(values: Array, whole: bool, terms: Terms) -> tuple[Assignment, bool]:
+    """Solve in one kernel call. Also returns whether the result is beyond doubt."""
+    if values.dtype is not _FLOAT64 or not values.flags.carray:
+        values = values.astype(_FLOAT64, order="C")
+    n, m = values.shape
+    most, sign = min(n, m), -1.0 if terms.maximize else 1.0
+    rows, cols, prices = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(n + m)
+    limit = math.inf if terms.max_cost is None else sign * terms.max_cost
+    count, total, scale, finest = solve_small(values, sign, limit, whole, np.empty(work_size(n, m)), rows, cols, prices)
+    if count < most:
+        if count == FAILED:
+            return Assignment(rows[:0], cols[:0], math.nan, prices, n, terms), False
+        rows, cols = rows[:count], cols[:count]
+    sure = scale < (WHOLE_LIMIT if whole else finest * HEADROOM)
+    if not sure and not whole and scale < HUGE * 1e-10:
+        paid = np.append(values[rows, cols], [limit] * (most - count))
+        sure, total = is_precise(as_cost(values), paid, scale), exact_sum(paid[:count])
+    return Assignment(rows, cols, int(total) if whole and sure else total, prices, n, terms), sure
+
+
+def solve_assignment(cost: Cost, terms: Terms, progress: Progress | None) -> Assignment:
+    n, m = cost.shape
+    if not n or not m:
+        prices = np.concatenate([np.full(n, float(terms.max_cost or 0)), np.zeros(m)])
+        return Assignment(np.zeros(0, np.int64), np.zeros(0, np.int64), 0 if cost.integral else 0.0, prices, n, terms)
+    if n * m <= (_SMALL // 50 if isinstance(cost, Sparse) else _SMALL):
+        result, sure = _assign_small(cost.block(0, n), cost.integral, terms)
+        if sure:
+            return result
+        cost.check(terms.sign, terms.names)
+    solution = None
+    with suppress(OutOfRange):
+        solution = _assign_on_lists(cost, terms, progress)
+    rows, cols, prices = solution or _assign_exactly(cost, terms, progress)
+    total = exact_sum(cost.at(rows, cols))
+    return Assignment(rows, cols, total, as_reported(int(terms.sign) * prices, cost), n, terms)
+
+
+def _assign_on_lists(cost: Cost, terms: Terms, progress: Progress | None) -> Solution | None:
+    """Solve in float64, or return None if that is not enough."""
+    n, m = cost.shape
+    limit = math.inf if terms.max_cost is None else terms.sign * terms.max_cost
+    turn = cost.reads_faster_transposed if n == m or limit < math.inf else n > m
+    oriented = cost.transposed() if turn else cost
+    height, width = oriented.shape
+    kernel_rows = oriented.for_kernels()._replace(sign=terms.sign, limit=limit)
+    for bidding in True, False:  # paths alone are slower, but their prices are no larger than they must be
+        try:
+            col_of, paid, price, floor = match(kernel_rows, height, cost.integral, bidding, progress)
+        except Blocked as blocked:
+            group, reach = trapped(oriented, blocked.stuck, blocked.rows, blocked.cols)
+            if len(group) > len(reach) and limit == math.inf:
+                raise too_few(terms.names, int(turn), group, reach) from None
+            return None
+        scale = float(price.max())
+        if cost.integral or not is_bloated(paid, scale):
+            break
+    if not is_precise(cost, paid, scale):
+        return None
+    rows = np.flatnonzero(col_of < width)
+    cols, u, v = col_of[rows], paid + (price[col_of] - floor), floor - price[:width]
+    u[col_of >= width] = limit  # a row may have bid up its own column, which nobody else wants
+    if not turn:
+        return rows, cols, np.concatenate([u, v])
+    order, shift = np.argsort(cols), limit if limit < math.inf else 0.0
+    return cols[order], rows[order], np.concatenate([v + shift, u - shift])
+
+
+def _assign_exactly(cost: Cost, terms: Terms, progress: Progress | None) -> Solution:
+    n, m = cost.shape
+    problem = Problem(cost, terms.sign, np.ones(n), np.ones(m), 0.0, terms.names, progress, exact=True)
+    flow, marginal = move_part(problem, amount=min(n, m) if terms.max_cost is None else None, limit=terms.max_cost)
+    shift = marginal if n > m and terms.max_cost is None else 0
+    order = np.argsort(flow.rows)
+    return flow.rows[order], flow.cols[order], np.concatenate([flow.row_prices - shift, flow.col_prices + shift])

@@ -1,0 +1,141 @@
+"""From any transport problem to the balanced one with positive masses that the simplex solves, and back."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from monge.arrays import Array, Floats
+from monge.costs import Cost, Names
+from monge.costs.base import is_finite, select
+from monge.errors import InfeasibleError
+from monge.solve.feasibility import too_little, trapped
+from monge.solve.network import Flow, solve_network
+from monge.solve.precision import as_exact, is_precise
+from monge.solve.scaling import solve_by_scaling
+from monge.solve.scanner import OutOfRange, Progress
+
+
+@dataclass
+class Problem:
+    """Minimise `sign * cost`. Prices come back for that signed cost."""
+
+    cost: Cost
+    sign: float
+    a: Floats
+    b: Floats
+    dust: float  # so much mass may be rounding
+    names: Names
+    progress: Progress | None
+    exact: bool = False  # float64 is known not to be enough
+
+
+class Shortfall(Exception):
+    """These rows have more mass than the columns open to them have room."""
+
+    def __init__(self, rows: Array, cols: Array, supply: float, demand: float) -> None:
+        self.rows, self.cols, self.supply, self.demand = rows, cols, supply, demand
+
+
+def move_all(problem: Problem, unit: float = 1.0) -> Flow:
+    """Move all the mass. Errors state masses times `unit`."""
+    try:
+        return _solve(problem, problem.cost, problem.a, problem.b)
+    except Shortfall as short:
+        raise too_little(problem.names, short.rows, short.cols, short.supply * unit, short.demand * unit) from None
+
+
+def move_part(problem: Problem, *, amount: float | None = None, limit: float | None = None) -> tuple[Flow, float]:
+    """Move just `amount`, or just what costs less than `limit`, by way of one more row and column that take the rest.
+
+    Also returns the signed cost of moving one more unit. No row's price is above it, and no column's is above 0.
+    """
+    cost, a, b = problem.cost, problem.a, problem.b
+    cost.check(problem.sign, problem.names)
+    n, m = cost.shape
+    bordered = cost.bordered(0, np.inf) if limit is None else cost.bordered(limit, 0)
+    a_rest, b_rest = (
+        total if total > problem.dust else 0.0 for total in (a.sum() - (amount or 0), b.sum() - (amount or 0))
+    )
+    try:
+        flow = _solve(problem, bordered, np.append(a, b_rest), np.append(b, a_rest))
+    except Shortfall as short:
+        most = max((amount or 0) - (short.supply - short.demand), 0)
+        raise InfeasibleError(
+            f"The allowed pairs can carry at most {most:.12g} of the amount {amount:.12g}. Allow more pairs, or move less.",
+            short.rows[short.rows < n].tolist(),
+            short.cols[short.cols < m].tolist(),
+        ) from None
+    u, v, real = flow.row_prices, flow.col_prices, (flow.rows < n) & (flow.cols < m)
+    marginal = -(u[n] + v[m]) if limit is None else int(problem.sign) * limit
+    row_prices = u[:n] - u[n] if limit is None else u[:n] + v[m]
+    return Flow(flow.rows[real], flow.cols[real], flow.amounts[real], row_prices, v[:m] + u[n]), marginal
+
+
+def _solve(problem: Problem, cost: Cost, a: Floats, b: Floats) -> Flow:
+    """Solve among the rows and columns that have mass, then give the others the highest prices that they allow."""
+    rows, cols = np.flatnonzero(a), np.flatnonzero(b)
+    if (len(rows), len(cols)) == cost.shape and len(rows) and len(cols):
+        return _solve_positive(problem, cost, a, b)
+    cost.check(problem.sign, problem.names)
+    flow = Flow(rows[:0], cols[:0], a[:0], np.zeros(len(rows)), np.zeros(len(cols)))
+    if len(rows) and len(cols):
+        try:
+            flow = _solve_positive(problem, cost.take(rows, cols), a[rows], b[cols])
+        except Shortfall as short:
+            raise Shortfall(rows[short.rows], cols[short.cols], short.supply, short.demand) from None
+    dtype = flow.row_prices.dtype
+    u, v = np.full(len(a), np.inf, dtype), np.full(len(b), np.inf, dtype)
+    u[rows], v[cols] = flow.row_prices, flow.col_prices
+    for axis, (prices, others) in enumerate(((u, v), (v, u))):
+        empty, priced = prices == np.inf, others != np.inf
+        for cells in cost.chunks() if empty.any() else ():
+            chosen = select(cells, empty[cells[axis]] & priced[cells[1 - axis]] & is_finite(cells[2]))
+            values = as_exact(chosen[2]) if dtype == object else chosen[2].astype(dtype)
+            np.minimum.at(prices, chosen[axis], int(problem.sign) * values - others[chosen[1 - axis]])
+        prices[prices == np.inf] = 0
+    return Flow(rows[flow.rows], cols[flow.cols], flow.amounts, u, v)
+
+
+def _solve_positive(problem: Problem, cost: Cost, a: Floats, b: Floats) -> Flow:
+    def judge(flow: Flow, a_left: Floats, b_left: Floats, tries: int) -> bool:
+        moved = (a_left <= 1e-6 * a).all() or (b_left <= 1e-6 * b).all()
+        if moved and a_left.sum() <= problem.dust:
+            return True
+        return tries > 1 and _prove(problem, cost, a, b, flow, a_left)
+
+    flow = None
+    if not problem.exact:
+        with suppress(OutOfRange):
+            flow = _without_dust(
+                solve_network(cost, problem.sign, a, b, judge, problem.progress), cost, a, b, problem.dust
+            )
+    if flow is not None:
+        scale = float(np.abs(flow.col_prices).max())
+        if is_precise(cost, cost.at(flow.rows, flow.cols).astype(np.float64), scale):
+            return flow
+    cost.check(problem.sign, problem.names)
+    return _without_dust(solve_by_scaling(cost, problem.sign, a, b, judge, problem.progress), cost, a, b, problem.dust)
+
+
+def _prove(problem: Problem, cost: Cost, a: Floats, b: Floats, flow: Flow, a_left: Floats) -> bool:
+    """Raise if the mass left over cannot move. Returns whether it is mere rounding that has nowhere to go."""
+    rows, cols = trapped(cost, np.flatnonzero(a_left), flow.rows, flow.cols)
+    supply, demand = float(a[rows].sum()), float(b[cols].sum())
+    if supply - demand > problem.dust:
+        raise Shortfall(rows, cols, supply, demand)
+    room = b - np.bincount(flow.cols, flow.amounts, len(b))
+    return bool(a_left.sum() <= 2 * problem.dust and (room[cols] <= np.minimum(problem.dust, 1e-6 * b[cols])).all())
+
+
+def _without_dust(flow: Flow, cost: Cost, a: Floats, b: Floats, dust: float) -> Flow:
+    """Drop amounts that are only the rounding of the masses: they would split piles, or meet a huge cost."""
+    share = flow.amounts / np.minimum(a[flow.rows], b[flow.cols])
+    slight = (flow.amounts <= dust) & (share < 0.01)
+    if not slight.any():
+        return flow
+    sizes = np.abs(cost.at(flow.rows, flow.cols).astype(np.float64))
+    kept = ~slight | ((share > 1e-6) & (sizes / 1024 <= sizes[~slight].max(initial=0)))
+    if flow.amounts[~kept].sum() > 4 * dust:
+        return flow
+    return flow._replace(rows=flow.rows[kept], cols=flow.cols[kept], amounts=flow.amounts[kept])

@@ -1,0 +1,174 @@
+"""The driver of assignment on shortlists: augmenting paths while they are cheap, an auction if they stop being so.
+
+Everything before the last augmenting paths only finds good prices, so none of its rules of thumb can make an
+answer wrong.
+"""
+
+import numpy as np
+
+from monge.arrays import Floats, Indices
+from monge.kernels.auction import bid
+from monge.kernels.matching import FREE, line_up, new_matching, release_rows
+from monge.kernels.paths import BLOCKED, DONE, PAUSED, augment, new_search
+from monge.kernels.rows import SPARSE, CostRows
+from monge.kernels.sample import RUN, sample_rows
+from monge.kernels.shortlist import new_shortlists
+from monge.solve.scanner import Blocked, Progress, Scanner
+
+_SLICE = 1 << 20  # work between returns to Python, where Ctrl-C is seen: about 30 ms
+_UNLIMITED = 1 << 60
+_STEP_FACTOR = 3
+_FINEST_STEP = 1 / 32  # of the gap
+_SAMPLE_WIDTH = 128
+_SAMPLE_FACTOR = 16
+
+
+def match(
+    cost: CostRows, n: int, whole: bool, bidding: bool, progress: Progress | None
+) -> tuple[Indices, Floats, Floats, float]:
+    """Match every row, of no more rows than columns (a limit gives each row a column of its own).
+
+    Returns each row's column, what it pays, the columns' prices, and the lowest price, which all free columns have.
+    `whole` keeps the prices of integer costs integers.
+    """
+    solver = _Matcher(cost, n, progress)
+    if not solver.try_paths(bidding):
+        solver.auction()
+        solver.round_prices(whole)
+        solver.release(0.0)
+        solver.augment(0.0, _UNLIMITED)
+    matching = solver.matching
+    return matching.col_of, matching.paid, solver.price, float(solver.price.min())
+
+
+class _Matcher(Scanner):
+    def __init__(self, cost: CostRows, n: int, progress: Progress | None) -> None:
+        m = cost.width + (n if cost.limit < np.inf else 0)
+        super().__init__(cost, new_shortlists(n, m), progress)
+        self.full, self.price = cost, self.lists.price[:m]
+        self.matching, self.search = new_matching(n, m), new_search(m)
+
+    @property
+    def waiting(self) -> int:
+        return int(self.matching.ring[1])
+
+    @property
+    def round(self) -> int:
+        """The work of scanning and bidding for every row once."""
+        return self.n * (8 + self.cost.effort // 128)
+
+    def try_paths(self, bidding: bool) -> bool:
+        """Solve outright what is easy, or is all ties, which bidding cannot break. Returns whether that was all."""
+        self.refresh_all()
+        line_up(self.lists, self.matching, True)
+        if bidding and self.waiting > 0.7 * self.n and self.gap():
+            return False
+        square = self.n == len(self.price)
+        while not self.augment(0.0, self.n // 2 if square else 4 * self.n):
+            if bidding and self.price.any():
+                return False
+        return True
+
+    def auction(self) -> None:
+        step = self._open(self.full.width)
+        quantum = self._quantum()
+        while (gap := self.gap()) and step > max(gap * _FINEST_STEP, quantum / 8) and self._resolves(step):
+            step /= _STEP_FACTOR
+            self.release(step)
+            self._settle(step, int(self.n * (0.006 if 4 * step < gap else 0.01)))
+
+    def _resolves(self, step: float) -> bool:
+        """Whether so small a step still tells prices apart. Among ties the gap shrinks with the step for ever."""
+        return bool(step > self.price.max() * 2.0**-26)
+
+    def _open(self, width: int) -> float:
+        """Run the first phase, on the cost or on a sample with `width` pairs a row, and return its step.
+
+        Prices that must move by many gaps need large steps first, at which every bid costs a scan. Those phases
+        run on a thin sample of the pairs.
+        """
+        step, spare = self.gap() or float(self.price.max()), self.n // 100
+        if width <= 2 * _SAMPLE_WIDTH or self.full.kind == SPARSE:
+            return self._escalate(step, spare)
+        if self.waiting < 0.7 * self.n:
+            self._bid(step, spare, self.round)
+        if self.waiting > 0.04 * self.n:
+            step = self._bid_on_sample(max(width // _SAMPLE_FACTOR, _SAMPLE_WIDTH) // RUN * RUN)
+            step = max(self.gap(), step / 4)
+            self.release(step)
+        self._settle(step, spare)
+        return step
+
+    def _escalate(self, step: float, spare: int) -> float:
+        """Bid with ever larger steps until nearly all rows have a column."""
+        for _ in range(10):
+            if self._bid(step, spare, 16 * self.n) or self.waiting <= 2 * spare:
+                break
+            step *= 4
+        self._settle(step, spare)
+        return step
+
+    def _bid_on_sample(self, width: int) -> float:
+        outer, values, columns = self.cost, np.empty((self.n, width)), np.empty((self.n, width), np.int32)
+        starts = np.arange(0, values.size + 1, width)
+        self.cost = self.full
+        self.scan(sample_rows, values, columns)
+        addresses = values.ctypes.data, 0, columns.ctypes.data, starts.ctypes.data
+        self.cost = CostRows(SPARSE, outer.width, 2 * width, *addresses, limit=outer.limit)
+        self.matching.col_of[:] = self.matching.row_of[:] = FREE
+        self.refresh_all()
+        line_up(self.lists, self.matching, True)
+        step = self._open(width)
+        while (gap := self.gap()) and step > gap / 4 and self._resolves(step):
+            step /= _STEP_FACTOR
+            self.release(step)
+            self._settle(step, self.n // 200)
+        self.cost = outer
+        self.refresh_all()
+        return step
+
+    def _settle(self, step: float, spare: int) -> None:
+        """End a phase with few rows waiting. Where bidding drags on, a path lifts a whole region's prices at once."""
+        if self._bid(step, spare, 5 * self.round) or self.cost is not self.full:  # a sample may have no matching
+            return
+        while not self.augment(step, self.round // 10) and not self._bid(step, spare, self.round):
+            pass
+
+    def _bid(self, step: float, spare: int, budget: int) -> bool:
+        """Returns whether the phase ended within the budget."""
+        for spent in range(0, budget, _SLICE):
+            self.report("bidding", self.n - self.waiting)
+            if bid(self.cost, self.lists, self.scratch, self.matching, step, spare, min(budget - spent, _SLICE)) > 0:
+                return True
+        return False
+
+    def release(self, slack: float) -> None:
+        self.scan(release_rows, self.lists, self.matching, slack)
+        line_up(self.lists, self.matching, slack == 0)
+
+    def augment(self, slack: float, budget: int) -> bool:
+        """Returns whether the matching was completed within the budget."""
+        matching, status, budget = self.matching, PAUSED, budget + 1
+        while status == PAUSED:
+            self.report("matching", self.n - self.waiting)
+            status, budget = augment(self.cost, self.lists, self.scratch, matching, self.search, slack, budget, _SLICE)
+        if status == BLOCKED:
+            rows = np.flatnonzero(matching.col_of != FREE)
+            raise Blocked(matching.waiting[matching.ring[:1]], rows, matching.col_of[rows])
+        return status == DONE
+
+    def _quantum(self) -> float:
+        """The spacing of the costs if they take few values, as whole minutes do; else 0."""
+        costs = self.lists.costs[:: self.n // 16 + 1]
+        costs = np.sort(costs[costs < np.inf])
+        spacings = costs[1:] - costs[:-1]
+        spacings = spacings[spacings > 0]
+        return float(spacings.min()) if 0 < len(spacings) < len(costs) // 2 else 0.0
+
+    def round_prices(self, whole: bool) -> None:
+        """Restore the exact ties that bidding blurred: paths find a free column among ties at once."""
+        quantum = self._quantum()
+        quantum = quantum if quantum > self.price.max() * 2.0**-30 and quantum < self.gap() * 4 else float(whole)
+        if quantum:
+            for prices in self.price, self.matching.floor:
+                np.maximum(np.ceil(prices / quantum) * quantum, prices, out=prices)

@@ -1,0 +1,213 @@
+"""What `assign` and `transport` return."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from monge.arrays import Array, Floats, Indices
+from monge.arrays.convert import as_real
+from monge.arrays.tensors import is_tensor, like
+from monge.costs import Cost, Matrix, Names, as_cost
+from monge.solve.certificate import Certificate
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class Terms(NamedTuple):
+    """What was asked, beside the cost and the masses."""
+
+    maximize: bool
+    max_cost: float | None
+    names: Names
+
+    @property
+    def sign(self) -> float:
+        return -1.0 if self.maximize else 1.0
+
+
+class Assignment:
+    """An optimal matching: row `rows[k]` takes column `cols[k]`. It unpacks as `rows, cols`.
+
+    Attributes:
+        rows: The matched rows, ascending.
+        cols: Their columns.
+        cost: The sum of the chosen pairs' costs; a Python integer for integer costs.
+    """
+
+    __slots__ = ("_height", "_prices", "_terms", "cols", "cost", "rows")
+
+    def __init__(self, rows: Indices, cols: Indices, cost: float, prices: Array, height: int, terms: Terms) -> None:
+        self.rows = rows
+        self.cols = cols
+        self.cost = cost
+        self._prices = prices
+        self._height = height
+        self._terms = terms
+
+    def __iter__(self) -> Iterator[Indices]:
+        return iter((self.rows, self.cols))
+
+    def __getitem__(self, index: int) -> Indices:
+        return (self.rows, self.cols)[index]
+
+    def __repr__(self) -> str:
+        return f"Assignment(cost={self.cost}, {_listing(self.pairs, 'pairs')})"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._height, len(self._prices) - self._height
+
+    @property
+    def row_prices(self) -> Array:
+        """No pair costs less than its row's and its column's price together, and each chosen pair costs just that."""
+        return self._prices[: self._height]
+
+    @property
+    def col_prices(self) -> Array:
+        return self._prices[self._height :]
+
+    @property
+    def unmatched_rows(self) -> Indices:
+        return _missing(self.rows, self.shape[0])
+
+    @property
+    def unmatched_cols(self) -> Indices:
+        return _missing(self.cols, self.shape[1])
+
+    @property
+    def pairs(self) -> list[tuple[Any, Any]]:
+        """Who goes to whom, by name where the cost had names."""
+        names = self._terms.names
+        return list(zip(names.of(0, self.rows.tolist()), names.of(1, self.cols.tolist()), strict=True))
+
+    def verify(self, cost: Any) -> bool:
+        """Check against every pair of `cost`, without the solver, that the prices prove this matching optimal.
+
+        Returns True, or raises a `ValueError` that says what is wrong.
+        """
+        (n, m), limit = self.shape, self._terms.max_cost
+        ceilings = (limit, 0) if limit is not None else (0 if n > m else None, 0 if n < m else None)
+        rows, cols, u, v = (
+            as_real(part, "result") if is_tensor(part) else part for part in (*self, self.row_prices, self.col_prices)
+        )
+        certificate = Certificate(rows, cols, np.ones(len(rows)), (np.ones(n), np.ones(m)), (u, v), ceilings, 0.0)
+        return certificate.check(as_cost(cost), self.cost, int(self._terms.sign), self._terms.names)
+
+    def as_tensors(self, cost: Cost) -> "Assignment":
+        rows, cols, prices, total = (
+            like(part, cost.tensor) for part in (self.rows, self.cols, self._prices, self.cost)
+        )
+        if _differentiable(cost):
+            total = cost.tensor[rows, cols].double().sum()
+        return Assignment(rows, cols, total, prices, self._height, self._terms)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Transport:
+    """An optimal plan: `amounts[k]` moves from row `rows[k]` to column `cols[k]`.
+
+    Attributes:
+        cost: The sum of amount times cost; a Python integer for integer costs and masses.
+        row_prices, col_prices: No pair costs less than its two prices together, and each used pair costs just that.
+        marginal_cost: If only part of the mass moves, the cost of moving one more unit; else None.
+        a, b: The masses of the rows and of the columns.
+    """
+
+    rows: Indices
+    cols: Indices
+    amounts: Floats
+    cost: float
+    row_prices: Array
+    col_prices: Array
+    marginal_cost: float | None
+    a: Floats
+    b: Floats
+    amount: float | None
+    terms: Terms
+    rounding: float
+
+    def __repr__(self) -> str:
+        return f"Transport(cost={self.cost}, {_listing(self.moves, 'moves')})"
+
+    @property
+    def objective(self) -> float:
+        """For an exact plan, the same as `cost`."""
+        return self.cost
+
+    @cached_property
+    def plan(self) -> "csr_array[np.float64]":
+        """The amounts as a SciPy sparse array of shape (n, m), with at most n + m - 1 stored."""
+        from scipy.sparse import csr_array
+
+        rows, cols, amounts = self.as_arrays()
+        return csr_array(
+            (amounts, cols, np.searchsorted(rows, np.arange(len(self.a) + 1))), shape=(len(self.a), len(self.b))
+        )
+
+    @property
+    def moves(self) -> list[tuple[Any, Any, float]]:
+        """From whom, to whom and how much, by name where the cost had names."""
+        names = self.terms.names
+        return list(
+            zip(names.of(0, self.rows.tolist()), names.of(1, self.cols.tolist()), self.amounts.tolist(), strict=True)
+        )
+
+    @property
+    def is_map(self) -> bool:
+        """Whether no row's mass is split between columns."""
+        return bool((self.rows[1:] != self.rows[:-1]).all())
+
+    @property
+    def marginal_error(self) -> float:
+        """The L1 distance of the plan's row and column sums from what was asked, relative to the total mass."""
+        rows, cols, amounts = self.as_arrays()
+        excess = np.concatenate(
+            [np.bincount(rows, amounts, len(self.a)) - self.a, np.bincount(cols, amounts, len(self.b)) - self.b]
+        )
+        error = np.abs(excess).sum() if self.marginal_cost is None else np.maximum(excess, 0).sum()
+        error += 0 if self.amount is None else abs(amounts.sum() - self.amount)
+        return float(error / (self.a.sum() or 1))
+
+    def verify(self, cost: Any) -> bool:
+        """Check against every pair of `cost`, without the solver, that the prices prove this plan optimal.
+
+        Returns True, or raises a `ValueError` that says what is wrong.
+        """
+        rows, cols, amounts = self.as_arrays()
+        if self.amount is not None and abs(amounts.sum() - self.amount) > 4 * self.rounding:
+            raise ValueError(f"The plan moves {amounts.sum()}, not the amount {self.amount}.")
+        u, v = (as_real(part, "result") if is_tensor(part) else part for part in (self.row_prices, self.col_prices))
+        ceilings = (None, None) if self.marginal_cost is None else (self.marginal_cost, 0)
+        certificate = Certificate(rows, cols, amounts, (self.a, self.b), (u, v), ceilings, 4 * self.rounding)
+        return certificate.check(as_cost(cost), self.cost, int(self.terms.sign), self.terms.names)
+
+    def as_arrays(self) -> tuple[Array, Array, Array]:
+        """`rows`, `cols` and `amounts` as NumPy arrays, even where they are tensors."""
+        return as_real(self.rows, "rows"), as_real(self.cols, "cols"), as_real(self.amounts, "amounts")
+
+    def as_tensors(self, cost: Cost, tensor: Any) -> "Transport":
+        parts = {
+            name: like(getattr(self, name), tensor)
+            for name in ("rows", "cols", "amounts", "cost", "row_prices", "col_prices")
+        }
+        if _differentiable(cost):
+            parts["cost"] = (cost.tensor[parts["rows"], parts["cols"]] * parts["amounts"]).sum()
+        return replace(self, **parts)
+
+
+def _differentiable(cost: Cost) -> bool:
+    return isinstance(cost, Matrix) and cost.tensor is not None and cost.tensor.requires_grad
+
+
+def _missing(indices: Indices, size: int) -> Indices:
+    missing = np.flatnonzero(np.bincount(as_real(indices, "indices"), minlength=size) == 0)
+    return like(missing, indices) if is_tensor(indices) else missing  # type: ignore[no-any-return]
+
+
+def _listing(items: list[Any], name: str) -> str:
+    more = f", … {len(items) - 5:,} more" if len(items) > 5 else ""
+    return f"{name}=[{', '.join(map(repr, items[:5]))}{more}]"

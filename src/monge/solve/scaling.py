@@ -1,0 +1,64 @@
+"""Transport in exact arithmetic, for costs that span more digits than float64 has.
+
+The costs are fed to the simplex a few bits at a time, leading bits first, less the prices found so far. Each round is
+a problem in small integers, which float64 solves exactly.
+
+Source: Gabow, "Scaling algorithms for network problems" (1985), with many bits a round in place of one.
+"""
+
+from fractions import Fraction
+
+import numpy as np
+
+from monge.arrays import Array, Floats
+from monge.costs import Cost, Sparse
+from monge.solve.network import Flow, Judge, solve_network
+from monge.solve.scanner import Progress
+
+
+def solve_by_scaling(cost: Cost, sign: float, a: Floats, b: Floats, judge: Judge, progress: Progress | None) -> Flow:
+    """As `solve_network`, for valid costs of any size. The prices are `Fraction`s."""
+    rows, cols, rest = cost.allowed()
+    rest, unit = _as_digits(rest)
+    pairs = Sparse.from_pairs(cost.shape, rows, cols, np.zeros(len(rows)), integral=True)
+    nodes = sum(cost.shape)
+    bits = max(45 - 2 * nodes.bit_length(), 2)
+    # No cycle makes up for a pair this far above its prices, so its cost can be cut down to that.
+    ceiling = 2.0 * nodes * 2**bits
+    reduced, place = pairs.values, None
+    row_prices, col_prices = np.zeros(len(a), object), np.zeros(len(b), object)
+    while True:
+        digits, rest, new_place = _leading(rest, bits)
+        shift = 0 if place is None else min(place - new_place, 100)
+        reduced, place = np.minimum(reduced * 2.0**shift, ceiling) + sign * digits, new_place
+        level = Sparse(len(b), pairs.starts, pairs.cols, reduced, integral=True)
+        flow = solve_network(level, 1.0, a, b, judge, progress, penalty=ceiling)
+        reduced = reduced - flow.row_prices[rows] - flow.col_prices[cols]
+        row_prices = row_prices + flow.row_prices.astype(np.int64).astype(object) * (unit * Fraction(2) ** place)
+        col_prices = col_prices + flow.col_prices.astype(np.int64).astype(object) * (unit * Fraction(2) ** place)
+        if not rest.any():
+            return flow._replace(row_prices=row_prices, col_prices=col_prices)
+
+
+def _as_digits(values: Array) -> tuple[Array, Fraction]:
+    """The values as float64, int64 or Python's integers, and their unit."""
+    if values.dtype.kind == "f":
+        return values.astype(np.float64), Fraction(1)
+    if values.dtype != object:
+        wide = values.max(initial=0) >= 2**63 or values.min(initial=0) == -(2**63)
+        return values.astype(object if wide else np.int64), Fraction(1)
+    fractions = [Fraction(value) for value in values.tolist()]
+    denominator = max((value.denominator for value in fractions), default=1)  # a power of two, from a float limit
+    return np.array([int(value * denominator) for value in fractions], object), Fraction(1, denominator)
+
+
+def _leading(values: Array, bits: int) -> tuple[Floats, Array, int]:
+    """Split exactly into `digits * 2**place + rest`, with digits under `2**bits` in size."""
+    sizes = np.abs(values)
+    if values.dtype.kind == "f":
+        place = max(int(np.frexp(sizes.max(initial=0))[1]) - bits, -1074)
+        digits = np.trunc(np.ldexp(values, -place))
+        return digits, values - np.ldexp(digits, place), place
+    place = max(int(sizes.max(initial=0)).bit_length() - bits, 0)
+    whole = np.sign(values) * (sizes >> place)
+    return whole.astype(np.float64), values - (whole << place), place

@@ -1,0 +1,165 @@
+"""`transport`: the least-cost plan that moves one distribution of mass to another."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from monge.arrays import Array, Floats
+from monge.arrays.tensors import first_tensor
+from monge.costs import Cost, as_cost, names_of
+from monge.costs.masses import Masses, as_masses
+from monge.errors import InfeasibleError
+from monge.solve.assign import as_limit, solve_assignment
+from monge.solve.flows import Problem, move_all, move_part
+from monge.solve.network import Flow
+from monge.solve.precision import WHOLE_LIMIT, as_exact, as_reported, exact_sum
+from monge.solve.results import Terms, Transport
+from monge.solve.scanner import Progress
+
+
+def transport(
+    cost: Any,
+    a: Any = None,
+    b: Any = None,
+    *,
+    reg: float = 0.0,
+    tol: float = 1e-6,
+    amount: float | None = None,
+    maximize: bool = False,
+    max_cost: float | None = None,
+    names: tuple[Sequence[Any] | None, Sequence[Any] | None] | None = None,
+    progress: Progress | None = None,
+) -> Transport:
+    """Move the rows' masses to the columns at the least total of amount times cost.
+
+    Args:
+        cost: The cost of moving one unit, shape (n, m), in any form that `assign` takes.
+        a: What each row has, in any unit. The default is 1 / n each.
+        b: What each column takes. The default is 1 / m each.
+        reg: Entropic regularisation. Only 0, the exact plan, is supported.
+        tol: The error of the marginals that an entropic plan may have. An exact plan has rounding only.
+        amount: Move just this much; `a` and `b` are then upper limits, and their totals may differ.
+        maximize: Find the greatest total instead.
+        max_cost: Move just what is worth moving: minimise the total of amount times `cost - max_cost`.
+            `a` and `b` are then upper limits. With `maximize`, it is the least score that a pair may have.
+        names: Names of the rows and of the columns, for the result and for errors.
+        progress: Called as `progress(stage, done, total)` a few times a second during a long solve.
+
+    Returns:
+        An optimal sparse plan with prices that prove it.
+
+    Raises:
+        InfeasibleError: The allowed pairs cannot carry the mass.
+        ValueError: The totals differ, a mass is negative, or a cost is NaN or minus infinity.
+
+    Example:
+        >>> transport([[1, 4], [2, 3]], [2, 1], [1, 2]).plan.toarray()
+        array([[1., 1.],
+               [0., 1.]])
+    """
+    if reg != 0:
+        raise ValueError(f"`reg` is {reg}, but monge solves only exact transport. Leave `reg` at 0.")
+    if not tol > 0:
+        raise ValueError(f"`tol` is {tol}. It must be positive.")
+    problem = as_cost(cost)
+    limit = None if max_cost is None else as_limit(max_cost, maximize)
+    terms = Terms(maximize, limit, names_of(cost, problem.shape, names))
+    supply, demand = (as_masses(mass, problem.shape[axis], axis, terms.names) for axis, mass in enumerate((a, b)))
+    result = solve_transport(problem, supply, demand, terms, amount, progress)
+    tensor = first_tensor(problem.tensor, a, b)
+    return result if tensor is None else result.as_tensors(problem, tensor)
+
+
+def solve_transport(
+    cost: Cost, a: Masses, b: Masses, terms: Terms, amount: float | None = None, progress: Progress | None = None
+) -> Transport:
+    dust = a.rounding * a.total + b.rounding * b.total
+    problem = Problem(cost, terms.sign, a.values, b.values, dust, terms.names, progress)
+    marginal = None
+    if amount is None and terms.max_cost is None:
+        if abs(a.total - b.total) > dust:
+            raise ValueError(
+                f"`a` sums to {a.total!r} and `b` to {b.total!r}, but the totals must be equal. "
+                f"Divide each by its sum, or pass `amount={min(a.total, b.total)!r}` to move only that much."
+            )
+        flow = _move_all(problem, a, b, terms)
+    else:
+        amount = _checked_amount(amount, a, b, terms, dust)
+        if amount is not None and amount % 1:
+            problem.dust += 2.0**-50 * max(a.total, b.total)
+        flow, marginal = move_part(problem, amount=amount, limit=terms.max_cost)
+    order = np.lexsort((flow.cols, flow.rows))
+    rows, cols, amounts = flow.rows[order], flow.cols[order], flow.amounts[order]
+    sign = int(terms.sign)
+    return Transport(
+        rows=rows,
+        cols=cols,
+        amounts=amounts,
+        cost=_total(cost, cost.at(rows, cols), amounts, whole=not problem.dust),
+        row_prices=as_reported(sign * flow.row_prices, cost),
+        col_prices=as_reported(sign * flow.col_prices, cost),
+        marginal_cost=None if marginal is None else as_reported(np.array([sign * marginal]), cost).tolist()[0],
+        a=a.values,
+        b=b.values,
+        amount=amount,
+        terms=terms,
+        rounding=problem.dust,
+    )
+
+
+def _checked_amount(amount: float | None, a: Masses, b: Masses, terms: Terms, dust: float) -> float | None:
+    if amount is None:
+        return None
+    if terms.max_cost is not None:
+        raise ValueError("`amount` and `max_cost` both decide how much is moved. Give only one of them.")
+    most = min(a.total, b.total)
+    if not 0 <= amount <= most + dust:
+        raise ValueError(
+            f"`amount` is {amount}, but `a` sums to {a.total!r} and `b` to {b.total!r}. Give 0 to {most!r}."
+        )
+    return min(float(amount), most)
+
+
+def _move_all(problem: Problem, a: Masses, b: Masses, terms: Terms) -> Flow:
+    n, m = problem.cost.shape
+    if not a.total or np.ptp(a.values) or np.ptp(b.values):
+        if a.total != b.total:  # the side with the coarser dtype gives way
+            if a.rounding > b.rounding:
+                problem.a = a.values * (b.total / a.total)
+            else:
+                problem.b = b.values * (a.total / b.total)
+        return move_all(problem)
+    if n == m:
+        try:
+            matching = solve_assignment(problem.cost, terms, problem.progress)
+        except InfeasibleError:
+            pass  # the simplex words it in terms of mass
+        else:
+            u, v = (int(terms.sign) * prices for prices in (matching.row_prices, matching.col_prices))
+            return Flow(matching.rows, matching.cols, a.values, u, v)
+    # Equal masses are counted in a unit that divides both, so no rounding splits a pile.
+    share = m // math.gcd(n, m)
+    counted = Problem(
+        problem.cost,
+        problem.sign,
+        np.full(n, float(share)),
+        np.full(m, float(n * share // m)),
+        0.0,
+        problem.names,
+        problem.progress,
+    )
+    flow = move_all(counted, a.values[0] / share)
+    return flow._replace(amounts=flow.amounts * (a.values[0] / share))
+
+
+def _total(cost: Cost, values: Array, amounts: Floats, whole: bool) -> float:
+    """The sum of amount times cost: an integer, if both are."""
+    floats = values.astype(np.float64)
+    if cost.integral and (whole or np.abs(floats).max(initial=0) > WHOLE_LIMIT):
+        total = sum((as_exact(values) * as_exact(amounts)).tolist(), Fraction(0))
+        return int(total) if whole else float(total)
+    with np.errstate(over="ignore"):
+        return exact_sum(floats * amounts)
