@@ -63,7 +63,7 @@ def bid(
         values = list_values(lists, i)
         best = least(values)
         if best > lists.bound[i]:
-            refresh(cost, i, lists, scratch)
+            refresh(cost, i, lists, scratch, np.int64(0))
             budget -= scan_work(cost)
             continue
         budget -= 1

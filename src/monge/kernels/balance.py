@@ -29,7 +29,7 @@ def draw_rows(
         part = noise[(i * 2654435761 >> 8) % (len(noise) - m) :]
         for j in range(m):
             shaken[j] = price[j] + part[j]
-        refresh(cost, i, Shortlists(lists.cols, lists.costs, lists.bound, shaken), scratch)
+        refresh(cost, i, Shortlists(lists.cols, lists.costs, lists.bound, shaken), scratch, np.int64(1))
         values = list_values(lists, i)
         listed = below(values, np.inf)
         values = minimum(values, lists.bound[i])

@@ -192,6 +192,14 @@ def first_bit(builder: Any, bits: Any) -> Any:
 
 
 @_operation(types.int64)
+def choose(builder: Any, condition: Any, a: Any, b: Any) -> Any:
+    """`a if condition else b` for integers, without a branch."""
+    chosen = builder.select(condition, a, b)
+    chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+    return chosen
+
+
+@_operation(types.int64)
 def count_bits(builder: Any, bits: Any) -> Any:
     return builder.ctpop(bits)
 
@@ -227,6 +235,13 @@ def move(builder: Any, target: Any, source: Any, count: Any) -> None:
 def copy_vector(builder: Any, target: Any, to: Any, source: Any, start: Any) -> None:
     """Copy `WIDTH` elements of any type."""
     builder.store(builder.load(_vector_at(builder, source, start), align=1), _vector_at(builder, target, to), align=1)
+
+
+@_operation(types.none)
+def prefetch(builder: Any, address: Any) -> None:
+    """Start to bring a line into the second-level cache. Any address is safe."""
+    line = builder.inttoptr(address, cgutils.voidptr_t)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), line, _I32(0), _I32(2), _I32(1))
 
 
 def _define_arithmetic(function: Any, instruction: str) -> None:

@@ -47,7 +47,7 @@ def release_rows(
         held = np.inf if j == FREE else matching.paid[i] + lists.price[j] - slack
         best = least(list_values(lists, i))
         if lists.bound[i] < min(best, held):
-            refresh(cost, i, lists, scratch)
+            refresh(cost, i, lists, scratch, np.int64(0))
             best = least(list_values(lists, i))
         if best < held and j != FREE:
             matching.col_of[i] = matching.row_of[j] = FREE

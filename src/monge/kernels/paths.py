@@ -138,7 +138,7 @@ def _search(
         stage = search.stage[slot]
         if stage == _LISTED:
             if below(lists.bound[i], list_values(lists, i)) & below(load(lists.costs, i * WIDTH), np.inf):
-                refresh(cost, i, lists, scratch)
+                refresh(cost, i, lists, scratch, np.int64(0))
                 work += scan_work(cost)
             else:
                 stage = _REFRESHED

@@ -12,6 +12,7 @@ from monge.kernels.lanes import (
     aligned_zeros,
     below,
     below_or_nan,
+    choose,
     count_bits,
     equal,
     first_bit,
@@ -21,11 +22,12 @@ from monge.kernels.lanes import (
     load,
     load_until,
     minimum,
+    prefetch,
     splat,
     store,
     where,
 )
-from monge.kernels.rows import HUGE, SPARSE, CostRows, row_columns, row_values
+from monge.kernels.rows import FLOAT64, HUGE, INT64, SPARSE, CostRows, row_columns, row_values
 
 STEP = 2 * WIDTH
 _RANK = 11  # so many lanes lie under the threshold, which then nearly fills a list
@@ -59,7 +61,7 @@ def new_shortlists(n: int, m: int) -> Shortlists:
 
 def new_scratch(m: int) -> Scratch:
     costs, prices, values = aligned_zeros(m, m + STEP, m + 2 * STEP)
-    return Scratch(costs, prices, values, np.empty(m // STEP + 2, np.int64))
+    return Scratch(costs, prices, values, np.empty(m // STEP + WIDTH + 3, np.int64))
 
 
 @inline
@@ -83,13 +85,75 @@ def _close(cost: CostRows, i: int, lists: Shortlists, bound: float) -> None:
         lists.cols[i, WIDTH - 1], lists.costs[i, WIDTH - 1] = cost.width + i, cost.limit
 
 
-@routine
-def refresh(cost: CostRows, i: int, lists: Shortlists, scratch: Scratch) -> None:
-    """Rebuild row i's list and bound at the present prices.
+@inline
+def _fetch(ahead: int, j: int) -> None:
+    """Fetch two cache lines for each `STEP` columns: half of a row in a pass, so that memory never waits."""
+    if ahead:
+        prefetch(ahead + 4 * j)
+        prefetch(ahead + 4 * j + 64)
 
-    One pass finds the least value in each of `STEP` lanes, and from those a threshold; a second pass, over cached
-    values, collects the columns under it. Ties at the threshold are taken from the diagonal on, so that rows with
-    equal costs list different columns.
+
+@inline
+def _add_prices(row: Floats, price: Floats, m: int, values: Floats, ahead: int) -> int:
+    """Write the values, padded with infinity, then the least of each lane. Returns where those start."""
+    left = right = splat(np.inf)
+    end = m // STEP * STEP
+    for j in range(0, end, STEP):
+        a, b = load(row, j) + load(price, j), load(row, j + WIDTH) + load(price, j + WIDTH)
+        store(values, j, a)
+        store(values, j + WIDTH, b)
+        left, right = minimum(a, left), minimum(b, right)
+        _fetch(ahead, j)
+    if end < m:
+        a = load_until(row, end, m) + load(price, end)
+        b = load_until(row, end + WIDTH, m) + load(price, end + WIDTH)
+        store(values, end, a)
+        store(values, end + WIDTH, b)
+        left, right = minimum(a, left), minimum(b, right)
+        end += STEP
+    store(values, end, left)
+    store(values, end + WIDTH, right)
+    return end
+
+
+@inline
+def _find_hits(values: Floats, end: int, bound: float, diagonal: int, hits: Indices, ahead: int) -> int:
+    """Note the columns under the bound and, if they are few, some at it. Returns how many there are.
+
+    A hit is a start column and a bit for each of the `STEP` from there. It is noted without a branch, as branches here
+    are unpredictable. Ties are taken from the diagonal, then from scattered places, so that rows with equal costs
+    list different columns and short paths join them all.
+    """
+    noted = total = 0
+    for j in range(0, end, STEP):
+        bits = below_or_nan(load(values, j), bound) | below_or_nan(load(values, j + WIDTH), bound) << WIDTH
+        hits[noted] = j << STEP | bits
+        noted += bits != 0
+        total += count_bits(bits)
+        _fetch(ahead, j)
+    if total > _RANK // 2 or bound == np.inf:
+        return total
+    span, turn, before = STEP, 0, (1 << diagonal % STEP) - 1
+    while span < end:
+        span *= 2
+    while total < _RANK and turn <= span:
+        j = (diagonal // STEP * STEP) ^ (turn * (diagonal * 22 + 5) & span - 1)
+        if j < end:
+            bits = equal(load(values, j), bound) | equal(load(values, j + WIDTH), bound) << WIDTH
+            bits &= ~before if turn == 0 else before if turn == span else -1
+            hits[noted] = j << STEP | bits
+            noted += bits != 0
+            total = min(total + count_bits(bits), WIDTH - 1)
+        turn += STEP
+    return total
+
+
+@routine
+def refresh(cost: CostRows, i: int, lists: Shortlists, scratch: Scratch, sweeping: int) -> None:
+    """Rebuild row i's list and bound at the present prices. `sweeping` is 1 if row i + 1 comes next, else 0.
+
+    One pass finds the least value in each of `STEP` lanes, and from those a threshold. A second pass, over cached
+    values, collects the columns under it.
     """
     row, m = row_values(cost, i, scratch.costs)
     values, hits = scratch.values, scratch.hits
@@ -114,42 +178,21 @@ def refresh(cost: CostRows, i: int, lists: Shortlists, scratch: Scratch) -> None
         store(values, m + WIDTH, 0.0)
         price = values
 
-    left = right = splat(np.inf)
-    end = m // STEP * STEP
-    for j in range(0, end, STEP):
-        a, b = load(row, j) + load(price, j), load(row, j + WIDTH) + load(price, j + WIDTH)
-        store(values, j, a)
-        store(values, j + WIDTH, b)
-        left, right = minimum(a, left), minimum(b, right)
-    if end < m:
-        a = load_until(row, end, m) + load(price, end)
-        b = load_until(row, end + WIDTH, m) + load(price, end + WIDTH)
-        store(values, end, a)
-        store(values, end + WIDTH, b)
-        left, right = minimum(a, left), minimum(b, right)
-        end += STEP
-    store(values, end, left)
-    store(values, end + WIDTH, right)
+    ahead = cost.values + (i + 1) * cost.stride if sweeping and (cost.kind == FLOAT64) | (cost.kind == INT64) else 0
+    end = _add_prices(row, price, m, values, ahead)
     bound = _threshold(values, end)
-    invalid = least(minimum(left, right)) < -HUGE
+    invalid = below(minimum(load(values, end), load(values, end + WIDTH)), -HUGE) != 0
+    total = _find_hits(values, end, bound, i if i < m else i % m, hits, ahead + 4 * m if ahead else 0)
 
-    # Steps with a hit are noted without a branch, then unpacked in one flat loop: branches here are unpredictable.
-    steps = total = 0
-    for j in range(0, end, STEP):
-        bits = below_or_nan(load(values, j), bound) | below_or_nan(load(values, j + WIDTH), bound) << WIDTH
-        hits[steps] = j << STEP | bits
-        steps += bits != 0
-        total += count_bits(bits)
-    step = count = 0
+    hit, noted, count = hits[0], 0, 0
     for _ in range(total):
-        hit = hits[step]
         j = (hit >> STEP) + first_bit(hit)
+        following = hits[noted + 1]
         hit &= hit - 1
-        hits[step] = hit
-        step += hit & ((1 << STEP) - 1) == 0
-        value = values[j]
+        spent = hit & (1 << STEP) - 1 == 0
+        hit, noted = choose(spent, following, hit), noted + spent
+        value, place = values[np.uint64(j)], count
         invalid |= value != value
-        place = count
         if count < room:
             count += 1
         elif value >= bound:
@@ -161,24 +204,7 @@ def refresh(cost: CostRows, i: int, lists: Shortlists, scratch: Scratch) -> None
             if not value < worst:
                 continue
             place = first_bit(equal(held, worst))
-        cols[place], costs[place] = j, row[j]
-
-    if bound < np.inf and count <= _RANK // 2:
-        start = i % m
-        j = start // WIDTH * WIDTH
-        wanted = -1 << start - j
-        for turn in range(end // WIDTH + 1):
-            if turn == end // WIDTH:
-                wanted = (1 << start - j) - 1
-            bits = equal(load(values, j), bound) & wanted
-            while bits and count < room:
-                k = j + first_bit(bits)
-                bits &= bits - 1
-                cols[count], costs[count] = k, row[k]
-                count += 1
-            if count == room:
-                break
-            j, wanted = j + WIDTH if j + WIDTH < end else 0, -1
+        cols[np.uint64(place)], costs[np.uint64(place)] = j, row[j]
     if cost.kind == SPARSE:
         stored = row_columns(cost, i)
         for k in range(count):
@@ -195,7 +221,7 @@ def list_values(lists: Shortlists, i: int) -> Lanes:
 def refresh_rows(lo: int, hi: int, scratch: Scratch, cost: CostRows, lists: Shortlists) -> bool:
     """Refresh rows `lo` to `hi`, and say whether they are free of NaN and of costs under `-HUGE`."""
     for i in range(lo, hi):
-        refresh(cost, i, lists, scratch)
+        refresh(cost, i, lists, scratch, np.int64(1))
         if lists.bound[i] != lists.bound[i]:
             return False
     return True

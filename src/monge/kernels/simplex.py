@@ -317,7 +317,7 @@ def rescan(
     count = 0
     for i in range(lo, hi):
         if marked[i]:
-            refresh(cost, i, lists, scratch)
+            refresh(cost, i, lists, scratch, np.int64(i + 1 < hi and marked[i + 1]))
             marked[i] = below(list_values(lists, i), _limit(lists, tree, i, penalty, tolerance)) != 0
             count += marked[i]
     return count

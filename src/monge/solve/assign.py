@@ -1,6 +1,7 @@
 """`assign`: the least-cost matching of rows to columns."""
 
 import math
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from numbers import Integral, Real
@@ -22,6 +23,16 @@ from monge.solve.scanner import Blocked, OutOfRange, Progress
 _SMALL = 200_000  # cells; up to here the matrix stays in cache, and one dense kernel beats shortlists
 _FLOAT64 = np.dtype(np.float64)
 _PLAIN = Terms(False, None, Names())
+
+
+class _Memory(threading.local):
+    """Each thread's room for the dense kernel. Fresh pages would take longer than an easy solve."""
+
+    def __init__(self) -> None:
+        self.array = np.empty(work_size(450, 450))
+
+
+_MEMORY = _Memory()
 
 Solution = tuple[Indices, Indices, Array]  # rows, columns, and the rows' prices followed by the columns'
 
@@ -94,7 +105,8 @@ def _assign_small(values: Array, whole: bool, terms: Terms) -> tuple[Assignment,
     most, sign = min(n, m), -1.0 if terms.maximize else 1.0
     rows, cols, prices = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(n + m)
     limit = math.inf if terms.max_cost is None else sign * terms.max_cost
-    count, total, scale, finest = solve_small(values, sign, limit, whole, np.empty(work_size(n, m)), rows, cols, prices)
+    memory = _MEMORY.array if n + m < 900 else np.empty(work_size(n, m))
+    count, total, scale, finest = solve_small(values, sign, limit, whole, memory, rows, cols, prices)
     if count < most:
         if count == FAILED:
             return Assignment(rows[:0], cols[:0], math.nan, prices, n, terms), False
@@ -130,22 +142,21 @@ def _assign_on_lists(cost: Cost, terms: Terms, progress: Progress | None) -> Sol
     limit = math.inf if terms.max_cost is None else terms.sign * terms.max_cost
     turn = cost.reads_faster_transposed if n == m or limit < math.inf else n > m
     oriented = cost.transposed() if turn else cost
-    height, width = oriented.shape
-    kernel_rows = oriented.for_kernels()._replace(sign=terms.sign, limit=limit)
+    width = oriented.shape[1]
     for bidding in True, False:  # paths alone are slower, but their prices are no larger than they must be
         try:
-            col_of, paid, price, floor = match(kernel_rows, height, cost.integral, bidding, progress)
+            col_of, paid, price = match(oriented, terms.sign, limit, bidding, progress)
         except Blocked as blocked:
             group, reach = trapped(oriented, blocked.stuck, blocked.rows, blocked.cols)
             if len(group) > len(reach) and limit == math.inf:
                 raise too_few(terms.names, int(turn), group, reach) from None
             return None
         scale = float(price.max())
-        if cost.integral or not is_bloated(paid, scale):
+        if is_precise(cost, paid, scale):
             break
-    if not is_precise(cost, paid, scale):
-        return None
-    rows = np.flatnonzero(col_of < width)
+        if cost.integral or not bidding or not is_bloated(paid, scale):
+            return None
+    rows, floor = np.flatnonzero(col_of < width), price.min()
     cols, u, v = col_of[rows], paid + (price[col_of] - floor), floor - price[:width]
     u[col_of >= width] = limit  # a row may have bid up its own column, which nobody else wants
     if not turn:

@@ -7,6 +7,7 @@ answer wrong.
 import numpy as np
 
 from monge.arrays import Floats, Indices
+from monge.costs import Cost
 from monge.kernels.auction import bid
 from monge.kernels.matching import FREE, line_up, new_matching, release_rows
 from monge.kernels.paths import BLOCKED, DONE, PAUSED, augment, new_search
@@ -14,6 +15,7 @@ from monge.kernels.rows import SPARSE, CostRows
 from monge.kernels.sample import RUN, sample_rows
 from monge.kernels.shortlist import new_shortlists
 from monge.solve.scanner import Blocked, Progress, Scanner
+from monge.solve.staircase import staircase_prices
 
 _SLICE = 1 << 20  # work between returns to Python, where Ctrl-C is seen: about 30 ms
 _UNLIMITED = 1 << 60
@@ -24,21 +26,27 @@ _SAMPLE_FACTOR = 16
 
 
 def match(
-    cost: CostRows, n: int, whole: bool, bidding: bool, progress: Progress | None
-) -> tuple[Indices, Floats, Floats, float]:
-    """Match every row, of no more rows than columns (a limit gives each row a column of its own).
+    cost: Cost, sign: float, limit: float, bidding: bool, progress: Progress | None
+) -> tuple[Indices, Floats, Floats]:
+    """Match every row, of no more rows than columns (a finite limit gives each row a column of its own).
 
-    Returns each row's column, what it pays, the columns' prices, and the lowest price, which all free columns have.
-    `whole` keeps the prices of integer costs integers.
+    Returns each row's column, what it pays, and the columns' prices. Free columns have the lowest price.
     """
-    solver = _Matcher(cost, n, progress)
-    if not solver.try_paths(bidding):
+    n, m = cost.shape
+    solver = _Matcher(cost.for_kernels()._replace(sign=sign, limit=limit), n, progress)
+    done = solver.try_paths(bidding)
+    if not done and n == len(solver.price):
+        prices = staircase_prices(cost, sign, np.ones(n), np.ones(m))
+        if prices is not None:
+            solver.price[:] = prices
+            done = solver.try_paths(bidding)
+    if not done:
         solver.auction()
-        solver.round_prices(whole)
+        solver.round_prices(cost.integral)
         solver.release(0.0)
         solver.augment(0.0, _UNLIMITED)
     matching = solver.matching
-    return matching.col_of, matching.paid, solver.price, float(solver.price.min())
+    return matching.col_of, matching.paid, solver.price
 
 
 class _Matcher(Scanner):
@@ -57,14 +65,19 @@ class _Matcher(Scanner):
         """The work of scanning and bidding for every row once."""
         return self.n * (8 + self.cost.effort // 128)
 
-    def try_paths(self, bidding: bool) -> bool:
-        """Solve outright what is easy, or is all ties, which bidding cannot break. Returns whether that was all."""
+    def _restart(self) -> None:
+        self.matching.col_of[:] = self.matching.row_of[:] = FREE
         self.refresh_all()
         line_up(self.lists, self.matching, True)
+
+    def try_paths(self, bidding: bool) -> bool:
+        """Solve outright what is easy, or is all ties, which bidding cannot break. Returns whether that was all."""
+        self._restart()
         if bidding and self.waiting > 0.7 * self.n and self.gap():
             return False
         square = self.n == len(self.price)
-        while not self.augment(0.0, self.n // 2 if square else 4 * self.n):
+        budget = self.n // 2 if square else 2 * self.n if len(self.price) < 1.25 * self.n else 6 * self.n
+        while not self.augment(0.0, budget):
             if bidding and self.price.any():
                 return False
         return True
@@ -115,9 +128,7 @@ class _Matcher(Scanner):
         self.scan(sample_rows, values, columns)
         addresses = values.ctypes.data, 0, columns.ctypes.data, starts.ctypes.data
         self.cost = CostRows(SPARSE, outer.width, 2 * width, *addresses, limit=outer.limit)
-        self.matching.col_of[:] = self.matching.row_of[:] = FREE
-        self.refresh_all()
-        line_up(self.lists, self.matching, True)
+        self._restart()
         step = self._open(width)
         while (gap := self.gap()) and step > gap / 4 and self._resolves(step):
             step /= _STEP_FACTOR

@@ -14,6 +14,7 @@ from monge.kernels.rows import HUGE
 from monge.kernels.shortlist import new_shortlists
 from monge.kernels.simplex import arrange, improve, new_tree, plant, rescan
 from monge.solve.scanner import OutOfRange, Progress, Scanner
+from monge.solve.staircase import staircase_prices
 
 _SLICE = 1 << 24  # work between returns to Python, where Ctrl-C is seen and prices shed their rounding: about 30 ms
 _TOLERANCE = 2.0**-46  # of the prices' size
@@ -68,10 +69,10 @@ class _Simplex(Scanner):
         self.tree, self.price = new_tree(n, m), self.lists.price[:m]
 
     def solve(self, judge: Judge, penalty: float | None) -> Flow:
-        self.refresh_all()
         if penalty is None:
             self._guess_prices()
-            penalty = 64 * self.gap() or 1.0
+        self.refresh_all()
+        penalty = penalty or 64 * self.gap() or 1.0
         penalty = float(np.ceil(penalty)) if self.source.integral else penalty
         plant(self.lists, self.tree, np.concatenate([self.b, self.a]), penalty)
         tries = 0
@@ -100,6 +101,10 @@ class _Simplex(Scanner):
         heat = self._first_heat() if self.n + self.m > 150 else 0.0
         if heat < 1 / HUGE:
             return
+        prices = staircase_prices(self.source, self.cost.sign, self.a, self.b)
+        if prices is not None:
+            self.price[:] = prices
+            return
         weights, shares, work = aligned_zeros(self.n * WIDTH, self.n * WIDTH, 4 * self.m)
         a, b = self.a / self.a.sum(), np.maximum(self.b / self.a.sum(), 1e-100)
         noise = _noise(1 << (2 * self.m + 1000).bit_length())
@@ -113,7 +118,6 @@ class _Simplex(Scanner):
                 heat /= 2
         if self.source.integral:
             np.round(self.price, out=self.price)
-        self.refresh_all()
 
     def _arrange(self, penalty: float) -> float:
         """Rebuild the prices, and return the gain that rounding alone could feign. Integers have no rounding."""

@@ -21,9 +21,8 @@ _SWAMPED = 2.0**-34
 
 
 def is_bloated(paid: Floats, scale: float) -> bool:
-    """Whether the prices, of size `scale`, dwarf the chosen costs."""
-    sizes = np.abs(paid[paid != 0])
-    return bool(len(sizes) and scale > HEADROOM * (sizes / len(sizes)).sum())
+    """Whether the prices, of size `scale`, dwarf the mean chosen cost that is not 0."""
+    return bool(scale * np.count_nonzero(paid) > HEADROOM * np.abs(paid).sum())
 
 
 def is_precise(cost: Cost, paid: Floats, scale: float) -> bool:
@@ -36,7 +35,7 @@ def is_precise(cost: Cost, paid: Floats, scale: float) -> bool:
         return False
     # Huge costs that had to be chosen, such as 1e18 for "never", leave a void between themselves and the rest.
     faint = scale * _SWAMPED
-    if not (sizes < faint).any() or ((sizes >= faint) & (sizes < scale / HEADROOM)).any():
+    if sizes.min(initial=faint) >= faint or ((sizes >= faint) & (sizes < scale / HEADROOM)).any():
         return True
     # The void matters only where a row or a column must choose between faint costs.
     faint_cells = (select(cells, np.abs(cells[2].astype(np.float64, copy=False)) < faint) for cells in cost.chunks())
