@@ -16,6 +16,10 @@ class Masses(NamedTuple):
     total: float
     rounding: float  # how far the total may be off, relative to itself; 0 for integers
 
+    @property
+    def uniform(self) -> bool:
+        return bool(self.values[0] == self.values[-1] and (self.values == self.values[0]).all())
+
 
 def as_masses(value: Any, size: int, axis: int, names: Names) -> Masses:
     """Check the masses of the rows (axis 0, `a`) or columns (axis 1, `b`). None gives each 1 / size."""
@@ -25,13 +29,13 @@ def as_masses(value: Any, size: int, axis: int, names: Names) -> Masses:
     if given.shape != (size,):
         raise ValueError(f"`{name}` has shape {given.shape}, but there are {size} {side}. Give one mass for each.")
     values = given.astype(np.float64)
-    if (invalid := np.flatnonzero(~((values >= 0) & (values < np.inf)))).size:
-        where = names.phrase(axis, invalid[:1].tolist())
-        raise ValueError(f"The mass of {where} is {values[invalid[0]]}. Masses must be finite and not negative.")
-    with np.errstate(over="ignore"):
-        total = float(values.sum())
-    if total > 1e300:
-        raise ValueError(f"`{name}` sums to more than 1e300. Divide the masses by a common unit.")
+    largest = values.max(initial=0)
+    if not (values.min(initial=0) >= 0 and largest < np.inf):
+        first = int(np.argmin((values >= 0) & (values < np.inf)))
+        raise ValueError(f"The mass of {names.phrase(axis, [first])} is {values[first]}. Masses must be finite and not negative.")
+    total = float(values.sum()) if largest < 1e290 else math.inf
+    if total > 1e290:
+        raise ValueError(f"`{name}` is too large to add up in float64. Divide the masses by a common unit.")
     if given.dtype.kind != "f" and total < EXACT_INTEGERS / 4:
         return Masses(values, total, 0.0)
     rounding = 2.0**-52 * (8 + math.sqrt(size))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monge.arrays import Floats, Indices
+from monge.arrays import Array, Floats, Indices
 from monge.kernels.jit import inline, kernel
 from monge.kernels.lanes import (
     WIDTH,
@@ -17,6 +17,7 @@ from monge.kernels.lanes import (
     below_or_nan,
     equal,
     first_bit,
+    float32_at,
     float64_at,
     int64_at,
     lane,
@@ -30,7 +31,7 @@ from monge.kernels.lanes import (
     where,
 )
 from monge.kernels.matching import FREE
-from monge.kernels.rows import HUGE
+from monge.kernels.rows import FLOAT64, HUGE, INT64
 
 FAILED = -1
 _FEW = 28  # so few waiting rows are matched sooner without bidding
@@ -73,16 +74,27 @@ def _carve(memory: Floats, n: int, m: int) -> _Work:
 
 
 @inline
-def _read(matrix: Floats, sign: float, limit: float, w: _Work) -> float:
+def _cell(address: int, kind: int, k: int) -> float:
+    if kind == FLOAT64:
+        return float64_at(address)[k]
+    return np.float64(int64_at(address)[k]) if kind == INT64 else np.float64(float32_at(address)[k])
+
+
+@inline
+def _read(matrix: int, kind: int, tall: bool, sign: float, limit: float, w: _Work) -> float:
     """Copy the costs, capped at the limit. Returns the least size of one that is not 0, or NaN if one is invalid."""
-    tall = matrix.shape[0] > matrix.shape[1]
     finest, invalid = splat(np.inf), 0
     for i in range(w.n):
-        source, start = address_of(matrix) + 8 * i * w.m, i * w.width
+        start = i * w.width
+        source = address_of(w.costs) + 8 * start
         if tall:
             for j in range(w.m):
-                w.costs[start + j] = float64_at(address_of(matrix))[j * w.n + i]
-            source = address_of(w.costs) + 8 * start
+                w.costs[start + j] = _cell(matrix, kind, j * w.n + i)
+        elif kind == FLOAT64:
+            source = matrix + 8 * i * w.m
+        else:
+            for j in range(w.m):
+                w.costs[start + j] = _cell(matrix, kind, i * w.m + j)
         for j in range(0, w.width, WIDTH):
             inside = (1 << min(w.m - j, WIDTH)) - 1
             costs = load_until(float64_at(source), j, w.m)
@@ -248,16 +260,18 @@ def _augment(w: _Work, source: int) -> bool:
 
 @kernel
 def solve_small(
-    matrix: Floats, sign: float, limit: float, whole: bool, memory: Floats, rows: Indices, cols: Indices, prices: Floats
+    matrix: Array, kind: int, sign: float, limit: float, whole: bool, memory: Floats, rows: Indices, cols: Indices, prices: Floats
 ) -> tuple[int, float, float, float]:
     """Solve `sign * matrix`, which is contiguous and not empty, and write the pairs and the row and column prices.
 
+    `matrix` is its bytes, row by row, so that this compiles once for `FLOAT64`, `FLOAT32` and `INT64` as `kind`.
     `whole` keeps the prices of integer costs integers. Returns the number of pairs, or `FAILED` if a cost is invalid
     or there is no matching; their total; the greatest size of a chosen cost or a price; and the least size of a cost.
     """
-    height, breadth = matrix.shape
+    height, breadth = len(matrix), len(prices) - len(matrix)
+    tall = height > breadth
     w = _carve(memory, min(height, breadth), max(height, breadth))
-    finest = _read(matrix, sign, limit, w)
+    finest = _read(address_of(matrix), kind, tall, sign, limit, w)
     if finest != finest:
         return FAILED, 0.0, 0.0, 0.0
     for j in range(w.width):
@@ -276,7 +290,6 @@ def solve_small(
     floor, scale = np.inf, 0.0
     for j in range(w.m):
         floor, scale = min(floor, w.price[j]), max(scale, abs(w.price[j]))
-    tall = height > breadth
     # The short side's prices stay under the limit, and the long side's under 0: the caller's rows take the limit.
     shift = limit if tall and limit < np.inf else 0.0
     short, long = (height, 0) if tall else (0, height)
@@ -289,7 +302,8 @@ def solve_small(
     count, total = 0, 0.0
     for i in range(height):
         j = w.row_of[i] if tall else w.col_of[i]
-        if j != FREE and sign * matrix[i, j] <= limit and matrix[i, j] < np.inf:
+        value = np.inf if j == FREE else _cell(address_of(matrix), kind, i * breadth + j)
+        if sign * value <= limit and value < np.inf:
             rows[count], cols[count] = i, j
-            count, total = count + 1, total + matrix[i, j]
+            count, total = count + 1, total + value
     return count, total, scale, finest

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 Result = TypeVar("Result")
 
-_WORTH_SHARING = int(os.environ.get('WS', 1 << 21))  # numbers read; less fits in one core's share of the cache
+_WORTH_SHARING = 3 << 20  # numbers read; less fits in one core's share of the cache
 _LONGEST_BLOCK = 1 << 23  # Ctrl-C is seen between blocks
 
 

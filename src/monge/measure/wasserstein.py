@@ -71,7 +71,7 @@ def _mean_power(distances: Floats, amounts: Floats | float, p: float) -> float:
 
 def _on_a_line(x: Floats, y: Floats, a: Masses, b: Masses, p: float) -> float:
     """The optimal plan keeps the order, so it pairs the two sides' quantiles."""
-    if len(x) == len(y) and not np.ptp(a.values) and not np.ptp(b.values):
+    if len(x) == len(y) and a.uniform and b.uniform:
         return _mean_power(np.abs(np.sort(x) - np.sort(y)), 1 / len(x), p)
     (x, a_sorted), (y, b_sorted) = _sorted(x, a), _sorted(y, b)
     distances, amounts = np.empty((2, len(x) + len(y)))
@@ -80,7 +80,7 @@ def _on_a_line(x: Floats, y: Floats, a: Masses, b: Masses, p: float) -> float:
 
 
 def _sorted(points: Floats, masses: Masses) -> tuple[Floats, Floats]:
-    if not np.ptp(masses.values):
+    if masses.uniform:
         return np.sort(points), np.full(len(points), 1 / len(points))
     order = np.argsort(points)
     return points[order], masses.values[order] / masses.total

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from monge.arrays import Array, Indices
-from monge.costs import Cost, Names, Sparse, as_cost, names_of
-from monge.kernels.rows import HUGE
+from monge.costs import Cost, Matrix, Names, Sparse, as_cost, names_of
+from monge.kernels.rows import FLOAT32, FLOAT64, HUGE, INT64
 from monge.kernels.small import FAILED, solve_small, work_size
 from monge.solve.feasibility import too_few, trapped
 from monge.solve.flows import Problem, move_part
@@ -21,7 +21,8 @@ from monge.solve.results import Assignment, Terms
 from monge.solve.scanner import Blocked, OutOfRange, Progress
 
 _SMALL = 200_000  # cells; up to here the matrix stays in cache, and one dense kernel beats shortlists
-_FLOAT64 = np.dtype(np.float64)
+_KINDS = {np.dtype(np.float64): FLOAT64, np.dtype(np.float32): FLOAT32, np.dtype(np.int64): INT64}
+_BYTE = np.dtype(np.uint8)
 _PLAIN = Terms(False, None, Names())
 
 
@@ -99,22 +100,24 @@ def as_limit(max_cost: Any, maximize: bool) -> float | None:
 
 def _assign_small(values: Array, whole: bool, terms: Terms) -> tuple[Assignment, bool]:
     """Solve in one kernel call. Also returns whether the result is beyond doubt."""
-    if values.dtype is not _FLOAT64 or not values.flags.carray:
-        values = values.astype(_FLOAT64, order="C")
+    kind = _KINDS.get(values.dtype)
+    if kind is None or not values.flags.carray:
+        values, kind = values.astype(np.float64, order="C"), FLOAT64
     n, m = values.shape
     most, sign = min(n, m), -1.0 if terms.maximize else 1.0
     rows, cols, prices = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(n + m)
     limit = math.inf if terms.max_cost is None else sign * terms.max_cost
     memory = _MEMORY.array if n + m < 900 else np.empty(work_size(n, m))
-    count, total, scale, finest = solve_small(values, sign, limit, whole, memory, rows, cols, prices)
+    count, total, scale, finest = solve_small(values.view(_BYTE), kind, sign, limit, whole, memory, rows, cols, prices)
     if count < most:
         if count == FAILED:
             return Assignment(rows[:0], cols[:0], math.nan, prices, n, terms), False
         rows, cols = rows[:count], cols[:count]
     sure = scale < (WHOLE_LIMIT if whole else finest * HEADROOM)
     if not sure and not whole and scale < HUGE * 1e-10:
-        paid = np.append(values[rows, cols], [limit] * (most - count))
-        sure, total = is_precise(as_cost(values), paid, scale), exact_sum(paid[:count])
+        paid = np.full(most, limit)
+        paid[:count] = values[rows, cols]
+        sure, total = is_precise(Matrix(values), paid, scale), exact_sum(paid[:count])
     return Assignment(rows, cols, int(total) if whole and sure else total, prices, n, terms), sure
 
 

@@ -19,8 +19,8 @@ from monge.solve.staircase import staircase_prices
 
 _SLICE = 1 << 20  # work between returns to Python, where Ctrl-C is seen: about 30 ms
 _UNLIMITED = 1 << 60
-_STEP_FACTOR = 3
-_FINEST_STEP = 1 / 32  # of the gap
+_STEP_FACTOR = 4
+_FINEST_STEP = 1 / 20  # of the gap
 _SAMPLE_WIDTH = 128
 _SAMPLE_FACTOR = 16
 
@@ -55,6 +55,8 @@ class _Matcher(Scanner):
         super().__init__(cost, new_shortlists(n, m), progress)
         self.full, self.price = cost, self.lists.price[:m]
         self.matching, self.search = new_matching(n, m), new_search(m)
+        # A phase leaves so many rows waiting: they would take most of its bids, and hardly move the prices.
+        self.stragglers = int(0.15 * n**0.5)
 
     @property
     def waiting(self) -> int:
@@ -88,7 +90,7 @@ class _Matcher(Scanner):
         while (gap := self.gap()) and step > max(gap * _FINEST_STEP, quantum / 8) and self._resolves(step):
             step /= _STEP_FACTOR
             self.release(step)
-            self._settle(step, int(self.n * (0.006 if 4 * step < gap else 0.01)))
+            self._settle(step, self.stragglers * (1 + (4 * step < gap)))
 
     def _resolves(self, step: float) -> bool:
         """Whether so small a step still tells prices apart. Among ties the gap shrinks with the step for ever."""
@@ -100,25 +102,25 @@ class _Matcher(Scanner):
         Prices that must move by many gaps need large steps first, at which every bid costs a scan. Those phases
         run on a thin sample of the pairs.
         """
-        step, spare = self.gap() or float(self.price.max()), self.n // 100
+        step = 2 * self.gap() or float(self.price.max())
         if width <= 2 * _SAMPLE_WIDTH or self.full.kind == SPARSE:
-            return self._escalate(step, spare)
+            return self._escalate(step)
         if self.waiting < 0.7 * self.n:
-            self._bid(step, spare, self.round)
-        if self.waiting > 0.04 * self.n:
+            self._bid(step, self.stragglers, 3 * self.round // 2)
+        if self.waiting > 8 * self.stragglers:
             step = self._bid_on_sample(max(width // _SAMPLE_FACTOR, _SAMPLE_WIDTH) // RUN * RUN)
             step = max(self.gap(), step / 4)
             self.release(step)
-        self._settle(step, spare)
+        self._settle(step, self.stragglers)
         return step
 
-    def _escalate(self, step: float, spare: int) -> float:
+    def _escalate(self, step: float) -> float:
         """Bid with ever larger steps until nearly all rows have a column."""
         for _ in range(10):
-            if self._bid(step, spare, 16 * self.n) or self.waiting <= 2 * spare:
+            if self._bid(step, self.stragglers, 12 * self.n) or self.waiting <= 2 * self.stragglers:
                 break
             step *= 4
-        self._settle(step, spare)
+        self._settle(step, self.stragglers)
         return step
 
     def _bid_on_sample(self, width: int) -> float:
@@ -133,7 +135,7 @@ class _Matcher(Scanner):
         while (gap := self.gap()) and step > gap / 4 and self._resolves(step):
             step /= _STEP_FACTOR
             self.release(step)
-            self._settle(step, self.n // 200)
+            self._settle(step, self.stragglers)
         self.cost = outer
         self.refresh_all()
         return step
@@ -142,7 +144,7 @@ class _Matcher(Scanner):
         """End a phase with few rows waiting. Where bidding drags on, a path lifts a whole region's prices at once."""
         if self._bid(step, spare, 5 * self.round) or self.cost is not self.full:  # a sample may have no matching
             return
-        while not self.augment(step, self.round // 10) and not self._bid(step, spare, self.round):
+        while not self.augment(step, self.round // 4) and not self._bid(step, spare, self.round):
             pass
 
     def _bid(self, step: float, spare: int, budget: int) -> bool:

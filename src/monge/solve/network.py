@@ -18,7 +18,7 @@ from monge.solve.staircase import staircase_prices
 
 _SLICE = 1 << 24  # work between returns to Python, where Ctrl-C is seen and prices shed their rounding: about 30 ms
 _TOLERANCE = 2.0**-46  # of the prices' size
-_BLOCK = 64
+_BLOCK = 32  # rows priced for each pivot
 
 
 class Flow(NamedTuple):
@@ -87,13 +87,14 @@ class _Simplex(Scanner):
 
     def _first_heat(self) -> float:
         """A tenth of the spread of a row's costs, less any huge value that stands for "never"; 0 if ties abound."""
-        rows = np.sort([self.cost.sign * self.source.row(i) for i in range(0, self.n, self.n // 5 + 1)])
         spreads = []
-        for row in rows:
-            row = row[np.abs(row) < HUGE * 1e-10]
+        for i in range(0, self.n, self.n // 5 + 1):
+            row = self.source.row(i) * self.cost.sign
+            row.sort()
+            row = row[row.searchsorted(-HUGE) : row.searchsorted(HUGE)]
             if len(row) > 1:
                 tied = row[min(WIDTH // 2, len(row) - 1)] == row[0]
-                spreads.append(0.0 if tied else float(row[np.searchsorted(row, row[-1]) // 2] - row[0]))
+                spreads.append(0.0 if tied else float(row[row.searchsorted(row[-1]) // 2] - row[0]))
         return 0.1 * sorted(spreads)[len(spreads) // 2] if spreads else 0.0
 
     def _guess_prices(self) -> None:
@@ -108,14 +109,17 @@ class _Simplex(Scanner):
         weights, shares, work = aligned_zeros(self.n * WIDTH, self.n * WIDTH, 4 * self.m)
         a, b = self.a / self.a.sum(), np.maximum(self.b / self.a.sum(), 1e-100)
         noise = _noise(1 << (2 * self.m + 1000).bit_length())
+        repeats = 0
         for _ in range(40):
             self.report("pricing", 0)
             self.scan(draw_rows, self.lists, heat * noise, heat, weights)
             gap = self.gap()
-            if balance(self.lists, weights, a, b, heat, 15, shares, work.reshape(4, -1)) < 0.1:
-                if 2 * heat < gap or not gap:
+            misplaced = balance(self.lists, weights, a, b, heat, 11, shares, work.reshape(4, -1))
+            repeats = repeats + 1 if misplaced > 0.2 and repeats < 4 else 0
+            if not repeats:
+                if 3 * heat < gap or not gap:
                     break
-                heat /= 2
+                heat /= 6 if misplaced < 0.03 else 2
         if self.source.integral:
             np.round(self.price, out=self.price)
 

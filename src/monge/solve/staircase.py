@@ -11,6 +11,7 @@ from monge.arrays import Floats, Indices
 from monge.costs import Cost, Sparse
 
 _PROBE = np.arange(12)
+_PROBE_CELLS = np.indices((len(_PROBE), len(_PROBE)))
 _LARGEST = 1e200
 
 
@@ -30,11 +31,11 @@ def staircase_prices(cost: Cost, sign: float, a: Floats, b: Floats) -> Floats | 
 
     try:
         some_rows, some_cols = _PROBE * n // len(_PROBE), _PROBE * m // len(_PROBE)
-        probe = costs(some_rows[:, None], some_cols)
-        cols = np.argsort(probe[0] - probe[1])
-        rows = np.argsort(probe[:, cols[0]] - probe[:, cols[-1]])
+        probe = costs(some_rows[_PROBE_CELLS[0]], some_cols[_PROBE_CELLS[1]])
+        cols = (probe[0] - probe[1]).argsort()
+        rows = (probe[:, cols[0]] - probe[:, cols[-1]]).argsort()
         steps = probe[rows[1:]] - probe[rows[:-1]]
-        cols = np.argsort(-steps.sum(0))
+        cols = (probe[rows[0]] - probe[rows[-1]]).argsort()
         if (steps[:, cols[1:]] - steps[:, cols[:-1]]).max() > 1e-9 * np.abs(steps).max():
             return None
         # The difference of the two outermost rows puts the columns in order, and the other way round.

@@ -91,7 +91,7 @@ def solve_transport(
         if amount is not None and amount % 1:
             problem.dust += 2.0**-50 * max(a.total, b.total)
         flow, marginal = move_part(problem, amount=amount, limit=terms.max_cost)
-    order = np.lexsort((flow.cols, flow.rows))
+    order = (flow.rows * cost.shape[1] + flow.cols).argsort()
     rows, cols, amounts = flow.rows[order], flow.cols[order], flow.amounts[order]
     sign = int(terms.sign)
     return Transport(
@@ -125,7 +125,7 @@ def _checked_amount(amount: float | None, a: Masses, b: Masses, terms: Terms, du
 
 def _move_all(problem: Problem, a: Masses, b: Masses, terms: Terms) -> Flow:
     n, m = problem.cost.shape
-    if not a.total or np.ptp(a.values) or np.ptp(b.values):
+    if not a.total or not (a.uniform and b.uniform):
         if a.total != b.total:  # the side with the coarser dtype gives way
             if a.rounding > b.rounding:
                 problem.a = a.values * (b.total / a.total)

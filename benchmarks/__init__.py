@@ -1,0 +1,1 @@
+"""monge against its peers. Run `python -m benchmarks --help`."""
