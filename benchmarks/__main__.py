@@ -11,7 +11,9 @@ def main() -> None:
     names = [*suites.SUITES, *latency.SUITES]
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(names)} (default: all)")
-    parser.add_argument("--largest", type=int, default=2048, metavar="N", help="skip problems above N × N (default: 2048)")
+    parser.add_argument(
+        "--largest", type=int, default=2048, metavar="N", help="skip problems above N × N (default: 2048)"
+    )
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--data", type=Path, metavar="FOLDER", help="holds assignment/*.csv.gz, for the suite `files`")
     parser.add_argument("--write", action="store_true", help="update docs/benchmarks.md and the README's chart")

@@ -4,8 +4,11 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+GATE = 1.5
 Family = Callable[[np.random.Generator, int, int], np.ndarray]
 
 
@@ -32,12 +35,16 @@ def low_rank(rng: np.random.Generator, n: int, m: int, rank: int = 5) -> np.ndar
     return rng.random((n, rank)) @ rng.random((rank, m))
 
 
-def tracks(rng: np.random.Generator, n: int, m: int) -> np.ndarray:
-    """Distances from tracks to detections, forbidden beyond a gate that about eight detections pass."""
+def sparse_tracks(rng: np.random.Generator, n: int, m: int) -> csr_array:
+    """Distances from tracks to detections, within a gate that about eight detections pass."""
     scene = rng.random((max(n, m), 2)) * np.sqrt(max(n, m))
     seen = rng.permutation(scene[:m] + rng.uniform(-0.7, 0.7, (m, 2)))
-    cost = cdist(scene[:n], seen)
-    cost[cost > 1.5] = np.inf
+    return csr_array(KDTree(scene[:n]).sparse_distance_matrix(KDTree(seen), GATE, output_type="coo_matrix"))
+
+
+def tracks(rng: np.random.Generator, n: int, m: int) -> np.ndarray:
+    cost = sparse_tracks(rng, n, m).toarray()
+    cost[cost == 0] = np.inf
     return cost
 
 

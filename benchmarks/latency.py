@@ -20,7 +20,11 @@ FIRST_CALLS = {
 
 
 def tiny(seed: int) -> list[list[str]]:
-    functions = {"SciPy": linear_sum_assignment, "`assign`": monge.assign, "`compat`": monge.compat.linear_sum_assignment}
+    functions = {
+        "SciPy": linear_sum_assignment,
+        "`assign`": monge.assign,
+        "`compat`": monge.compat.linear_sum_assignment,
+    }
     table = [["µs a call", *functions]]
     rng = np.random.default_rng(seed)
     for n, m in (2, 2), (5, 5), (10, 10), (20, 5), (30, 30), (100, 100):

@@ -30,7 +30,12 @@ def ratios(cells: list[Cell]) -> str:
     means = {"geometric mean": rows, "geometric mean, points only": [row for row in rows if row in GEOMETRIC]}
     for name, group in means.items():
         if len(group) > 2:
-            table.append([f"*{name}*", *(f"{geometric_mean(results[row, column].ratio for row in group):.1f}×" for column in columns)])
+            table.append(
+                [
+                    f"*{name}*",
+                    *(f"{geometric_mean(results[row, column].ratio for row in group):.1f}×" for column in columns),
+                ]
+            )
     wrong = [f"{peer} ({row}, {column})" for row, column, result in cells for peer in result.wrong]
     return markdown(table) + (f"\n\nFailed or not optimal, and left out: {'; '.join(wrong)}." if wrong else "")
 

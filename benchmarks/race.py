@@ -32,8 +32,10 @@ class Result:
         return self.ours <= 3 * self.one_pass
 
 
-def best_time(function: Callable[[Any], Any], inputs: Sequence[Any], first_round: Callable[[], None] = lambda: None) -> tuple[float, list]:
-    """The best mean over the inputs, in as many rounds as fit in a quarter second, and at least two if under a second."""
+def best_time(
+    function: Callable[[Any], Any], inputs: Sequence[Any], first_round: Callable[[], None] = lambda: None
+) -> tuple[float, list]:
+    """The best mean over the inputs, in rounds for a quarter second, and at least two if one is under a second."""
     times: list[float] = []
     while sum(times) < (1.0 if len(times) < 2 else 0.25):
         start = time.perf_counter()
@@ -71,7 +73,9 @@ def _time_apart(solver: Solver, problems: Sequence[Any], patience: float | None)
         child.join()
 
 
-def race(ours: Solver, peers: dict[str, Solver], problems: Sequence[Any], one_pass: Callable[[Any], Any], favourite: str = "") -> Result:
+def race(
+    ours: Solver, peers: dict[str, Solver], problems: Sequence[Any], one_pass: Callable[[Any], Any], favourite: str = ""
+) -> Result:
     """`ours.total` must verify the answer. The `favourite` peer runs first, so that the others can be ended early."""
     optima = [ours.total(problem, ours.solve(ours.prepare(problem))) for problem in problems]
     result = Result(_time_apart(ours, problems, None)[0], math.inf, "", [], best_time(one_pass, problems)[0])

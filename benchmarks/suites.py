@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from benchmarks import solvers
-from benchmarks.families import FAMILIES, tracks
+from benchmarks.families import FAMILIES, sparse_tracks, tracks
 from benchmarks.race import Result, race
 
 Shape = tuple[int, int]
@@ -26,14 +25,17 @@ def label(shape: Shape) -> str:
     return f"{shape[0]:,}" if shape[0] == shape[1] else f"{shape[0]:,} × {shape[1]:,}"
 
 
-def grid(families: dict, shapes: list[Shape], options: Options, ours, peers, one_pass: Callable = np.min) -> Iterator[Cell]:
+def grid(
+    families: dict, shapes: list[Shape], options: Options, ours, peers, one_pass: Callable = np.min
+) -> Iterator[Cell]:
     for name, family in families.items():
         favourite = ""
         for n, m in shapes:
             if n * m <= options.largest**2:
                 # Small problems come several at a time, or the processor learns one problem's branches by heart.
                 rng = np.random.default_rng([options.seed, n, m])
-                problems = [family(rng, n, m) for _ in range(4 if n * m < 600_000 else 1)]
+                count = 16 if family is sparse_tracks else 4 if n * m < 600_000 else 1
+                problems = [family(rng, n, m) for _ in range(count)]
                 result = race(ours, peers, problems, one_pass, favourite)
                 favourite = result.peer
                 yield name, label((n, m)), result
@@ -50,13 +52,11 @@ def rectangles(options: Options) -> Iterator[Cell]:
 
 
 def tracking(options: Options) -> Iterator[Cell]:
-    def stored(rng, n, m):
-        cost = tracks(rng, n, m)
-        return csr_array(np.where(cost < np.inf, cost, 0))
-
     shapes = [(n, n) for n in (256, 1024, 4096, 8192)]
     yield from grid({"matrix with `max_cost`": tracks}, shapes, options, solvers.GATED, solvers.GATED_PEERS)
-    yield from grid({"sparse": stored}, shapes, options, solvers.ASSIGN, solvers.SPARSE_PEERS, lambda cost: cost.data.min())
+    yield from grid(
+        {"sparse": sparse_tracks}, shapes, options, solvers.ASSIGN, solvers.SPARSE_PEERS, lambda cost: cost.data.min()
+    )
 
 
 def files(options: Options) -> Iterator[Cell]:
@@ -77,7 +77,9 @@ def transport(options: Options) -> Iterator[Cell]:
     for name in "uniform", "2-D squared", "2-D clusters, Euclidean":
         families[f"{name}, skewed masses"] = with_masses(FAMILIES[name], lambda rng, n: rng.lognormal(0, 2, n))
     shapes = [(300, 300), (1000, 1000), (2000, 2000), (5000, 5000), (20000, 50)]
-    yield from grid(families, shapes, options, solvers.TRANSPORT, solvers.TRANSPORT_PEERS, lambda problem: problem[0].min())
+    yield from grid(
+        families, shapes, options, solvers.TRANSPORT, solvers.TRANSPORT_PEERS, lambda problem: problem[0].min()
+    )
 
 
 SUITES = {"square": square, "rectangles": rectangles, "tracking": tracking, "files": files, "transport": transport}

@@ -38,7 +38,7 @@ def solve(rng, cost, limit):
 
 def some_limit(rng, cost):
     finite = cost[cost != np.inf]
-    return rng.choice(finite.tolist() + [0.5] if len(finite) < 99 else finite) if rng.random() < 0.35 else None
+    return rng.choice([*finite.tolist(), 0.5] if len(finite) < 99 else finite) if rng.random() < 0.35 else None
 
 
 @pytest.mark.usefixtures("either_engine")

@@ -50,7 +50,7 @@ class Cost(ABC):
         return False
 
     def row(self, i: int) -> Floats:
-        return self.block(i, i + 1)[0].astype(np.float64)
+        return self.block(i, i + 1).astype(np.float64).ravel()
 
     def chunks(self) -> Iterator[Cells]:
         """All stored cells, a bounded number at a time, as rows, columns and costs that broadcast together."""
@@ -74,8 +74,8 @@ class Cost(ABC):
             if invalid.any():
                 i, j, value = (part[0] for part in select(cells, invalid))
                 raise ValueError(
-                    f"The cost at {names.phrase(0, [i])}, {names.phrase(1, [j])} is {'NaN' if value != value else value}. "
-                    "Give it a number, or inf to forbid the pair."
+                    f"The cost at {names.phrase(0, [i])}, {names.phrase(1, [j])} is "
+                    f"{'NaN' if value != value else value}. Give it a number, or inf to forbid the pair."
                 )
 
 

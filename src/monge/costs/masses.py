@@ -32,7 +32,9 @@ def as_masses(value: Any, size: int, axis: int, names: Names) -> Masses:
     largest = values.max(initial=0)
     if not (values.min(initial=0) >= 0 and largest < np.inf):
         first = int(np.argmin((values >= 0) & (values < np.inf)))
-        raise ValueError(f"The mass of {names.phrase(axis, [first])} is {values[first]}. Masses must be finite and not negative.")
+        raise ValueError(
+            f"The mass of {names.phrase(axis, [first])} is {values[first]}. Masses must be finite and not negative."
+        )
     total = float(values.sum()) if largest < 1e290 else math.inf
     if total > 1e290:
         raise ValueError(f"`{name}` is too large to add up in float64. Divide the masses by a common unit.")

@@ -38,7 +38,7 @@ class Matrix(Cost):
 
     def bordered(self, right: float, corner: float) -> "Matrix":
         n, m = self.shape
-        values = np.empty((n + 1, m + 1), border_type(self.values, right))
+        values: Array = np.empty((n + 1, m + 1), border_type(self.values, right))
         values[:n, :m], values[:n, m], values[n, :m], values[n, m] = self.values, right, 0, corner
         return Matrix(values, self.integral and right % 1 == 0)
 

@@ -70,9 +70,10 @@ class Points(Cost):
             if points.shape[1] != 2:
                 raise ValueError(f"Haversine needs two coordinates, latitude and longitude, not {points.shape[1]}.")
             if (outside := np.flatnonzero((np.abs(points) > (90, 360)).any(1))).size:
+                where, place = self.names.phrase(axis, outside[:1].tolist()), tuple(points[outside[0]].tolist())
                 raise ValueError(
-                    f"The point of {self.names.phrase(axis, outside[:1].tolist())} is {tuple(points[outside[0]].tolist())}, which is "
-                    "not on the Earth. Give degrees, with latitude (-90 to 90) before longitude."
+                    f"The point of {where} is {place}, which is not on the Earth. "
+                    "Give degrees, with latitude (-90 to 90) before longitude."
                 )
             north, east = np.radians(points).T
             points = np.stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)], axis=1)
@@ -103,7 +104,7 @@ class Points(Cost):
         n, m = self.shape
         if n * m > 4 * _MOST_KEPT:
             raise ValueError(
-                f"Moving only part of the mass between {n:,} and {m:,} points needs a matrix of {n * m / 2**27:.0f} GiB, "
+                f"Moving only part of the mass between {n:,} and {m:,} points needs {n * m / 2**27:.0f} GiB, "
                 "and the limit is 4 GiB. Pass the pairs that may be used as a sparse matrix."
             )
         values = np.zeros((n + 1, m + 1))

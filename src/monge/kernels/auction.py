@@ -5,7 +5,7 @@ Source: Bertsekas, "Auction algorithms for network flow problems: a tutorial int
 
 import numpy as np
 
-from monge.kernels.jit import inline, kernel
+from monge.kernels.jit import as_int, inline, kernel
 from monge.kernels.lanes import equal, first_bit, least, where
 from monge.kernels.matching import FREE, Matching, scan_work
 from monge.kernels.rows import HUGE, CostRows
@@ -63,7 +63,7 @@ def bid(
         values = list_values(lists, i)
         best = least(values)
         if best > lists.bound[i]:
-            refresh(cost, i, lists, scratch, np.int64(0))
+            refresh(cost, i, lists, scratch, as_int(0))
             budget -= scan_work(cost)
             continue
         budget -= 1

@@ -6,7 +6,7 @@ Source: Duffield, Lund and Thorup, "Priority sampling for estimation of arbitrar
 import numpy as np
 
 from monge.arrays import Floats
-from monge.kernels.jit import kernel
+from monge.kernels.jit import as_int, kernel
 from monge.kernels.lanes import WIDTH, below, gather, least, load, maximum, minimum, store, total, where
 from monge.kernels.rows import CostRows
 from monge.kernels.shortlist import Scratch, Shortlists, list_values, refresh
@@ -29,7 +29,7 @@ def draw_rows(
         part = noise[(i * 2654435761 >> 8) % (len(noise) - m) :]
         for j in range(m):
             shaken[j] = price[j] + part[j]
-        refresh(cost, i, Shortlists(lists.cols, lists.costs, lists.bound, shaken), scratch, np.int64(1))
+        refresh(cost, i, Shortlists(lists.cols, lists.costs, lists.bound, shaken), scratch, as_int(1))
         values = list_values(lists, i)
         listed = below(values, np.inf)
         values = minimum(values, lists.bound[i])

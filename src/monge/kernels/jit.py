@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -21,12 +23,30 @@ _STAMP = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__fil
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
+# Numba keeps a narrow or constant integer's own type, and would compile a routine again for it.
+as_int = cast(Callable[[Any], int], np.int64)
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file._source_stamp = _STAMP
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Load without importing Numba's whole library: only compiling needs it, and it takes half a second."""
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # a full disk costs the next process its head start, not this one its answer
+            super().save_overload(signature, compiled)
+
+
 def kernel(function: Function) -> Function:
     """Compile, on first use, a function that Python calls. It releases the GIL and is cached on disk."""
     compiled = numba.njit(function, nogil=True, **_OPTIONS)
     with suppress(RuntimeError):  # nowhere to write: compile in memory
-        compiled.enable_caching()
-        compiled._cache._cache_file._source_stamp = _STAMP
+        compiled._cache = _Cache(function)
     return cast(Function, compiled)
 
 

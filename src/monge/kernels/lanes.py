@@ -145,6 +145,11 @@ def maximum(builder: Any, a: Any, b: Any) -> Any:
     return _choose(builder, ">", a, b)
 
 
+@_operation(_LANES)
+def absolute(builder: Any, lanes: Any) -> Any:
+    return _call(builder, f"llvm.fabs.v{WIDTH}f64", _DOUBLES, lanes)
+
+
 def _reduce(builder: Any, combine: Callable[..., Any], lanes: Any) -> Any:
     size = WIDTH
     while size := size // 2:

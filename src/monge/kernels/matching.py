@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monge.arrays import Floats, Indices
-from monge.kernels.jit import inline, kernel
+from monge.kernels.jit import as_int, inline, kernel
 from monge.kernels.lanes import equal, first_bit, least
 from monge.kernels.rows import HUGE, CostRows
 from monge.kernels.shortlist import Scratch, Shortlists, list_values, refresh
@@ -47,7 +47,7 @@ def release_rows(
         held = np.inf if j == FREE else matching.paid[i] + lists.price[j] - slack
         best = least(list_values(lists, i))
         if lists.bound[i] < min(best, held):
-            refresh(cost, i, lists, scratch, np.int64(0))
+            refresh(cost, i, lists, scratch, as_int(0))
             best = least(list_values(lists, i))
         if best < held and j != FREE:
             matching.col_of[i] = matching.row_of[j] = FREE

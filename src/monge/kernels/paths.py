@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monge.arrays import Floats, Indices
-from monge.kernels.jit import inline, kernel, routine
+from monge.kernels.jit import as_int, inline, kernel, routine
 from monge.kernels.lanes import WIDTH, below, equal, first_bit, gather, least, load, load_until, maximum, minimum, store
 from monge.kernels.matching import FREE, Matching, scan_work
 from monge.kernels.rows import HUGE, SPARSE, CostRows, row_columns, row_values
@@ -129,7 +129,7 @@ def _search(
             return reach, work
         _set_key(search, slot, np.inf)
         work += 2
-        # A column's distance through row i is its value less `held` plus `start`; rounding may not put it before `start`.
+        # A column's distance through row i is its value less `held` plus `start`, and never before `start`.
         i, held, start, earliest = source, 0.0, 0.0, -np.inf
         if slot:
             j = search.col_at[slot]
@@ -138,7 +138,7 @@ def _search(
         stage = search.stage[slot]
         if stage == _LISTED:
             if below(lists.bound[i], list_values(lists, i)) & below(load(lists.costs, i * WIDTH), np.inf):
-                refresh(cost, i, lists, scratch, np.int64(0))
+                refresh(cost, i, lists, scratch, as_int(0))
                 work += scan_work(cost)
             else:
                 stage = _REFRESHED
@@ -151,7 +151,7 @@ def _search(
             while bits:
                 k = first_bit(bits)
                 bits &= bits - 1
-                reach = _offer(search, row_of, reach, i, np.int64(lists.cols[i, k]), lists.costs[i, k], found[k])
+                reach = _offer(search, row_of, reach, i, as_int(lists.cols[i, k]), lists.costs[i, k], found[k])
             key = max(lists.bound[i] - held + start, earliest)
             if key < reach.length:  # a hair later, so that among ties all lists are read before any full row
                 search.key[slot] = key = key + abs(key) * 2.0**-52 + 5e-324
@@ -163,7 +163,7 @@ def _search(
         if cost.kind == SPARSE:
             stored = row_columns(cost, i)
             for k in range(m):
-                j = np.int64(stored[k])
+                j = as_int(stored[k])
                 further = max(row[k] + price[j] - held + start, earliest)
                 if further < distance[j]:
                     reach = _offer(search, row_of, reach, i, j, row[k], further)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monge.arrays import Floats, Indices
-from monge.kernels.jit import inline, kernel, routine
+from monge.kernels.jit import as_int, inline, kernel, routine
 from monge.kernels.lanes import (
     WIDTH,
     Lanes,
@@ -221,7 +221,7 @@ def list_values(lists: Shortlists, i: int) -> Lanes:
 def refresh_rows(lo: int, hi: int, scratch: Scratch, cost: CostRows, lists: Shortlists) -> bool:
     """Refresh rows `lo` to `hi`, and say whether they are free of NaN and of costs under `-HUGE`."""
     for i in range(lo, hi):
-        refresh(cost, i, lists, scratch, np.int64(1))
+        refresh(cost, i, lists, scratch, as_int(1))
         if lists.bound[i] != lists.bound[i]:
             return False
     return True

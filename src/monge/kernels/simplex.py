@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monge.arrays import Floats, Indices
-from monge.kernels.jit import inline, kernel
+from monge.kernels.jit import as_int, inline, kernel
 from monge.kernels.lanes import WIDTH, below, copy_vector, equal, first_bit, least, move, where
 from monge.kernels.rows import HUGE, CostRows
 from monge.kernels.shortlist import Scratch, Shortlists, list_values, refresh
@@ -108,7 +108,7 @@ def plant(lists: Shortlists, tree: Tree, left: Floats, penalty: float) -> None:
 
 @inline
 def _fill(tree: Tree, left: Floats, row: int, j: int, cost: float) -> None:
-    child, parent = (row, np.int64(j)) if left[row] <= left[j] else (np.int64(j), row)
+    child, parent = (row, as_int(j)) if left[row] <= left[j] else (as_int(j), row)
     _hang(tree, child, parent, left[child], cost)
     left[parent] -= left[child]
     tree.work[0, child], tree.work[1, 0] = 1, j
@@ -203,11 +203,11 @@ def _pivot(lists: Shortlists, tree: Tree, row: int, j: int, cost: float, gain: f
     # Both ends climb to their common ancestor. Along either path, every other pair loses flow, the first included.
     node, rows_up, target = row, 0, position[j]
     while np.uint32(target - position[node]) >= np.uint32(size[node]):
-        from_row[rows_up], node = node, np.int64(parent[node])
+        from_row[rows_up], node = node, as_int(parent[node])
         rows_up += 1
     apex, node, columns_up = node, j, 0
     while node != apex:
-        from_column[columns_up], node = node, np.int64(parent[node])
+        from_column[columns_up], node = node, as_int(parent[node])
         columns_up += 1
     amount, cut = np.inf, 0
     for k in range(0, rows_up, 2):
@@ -231,7 +231,7 @@ def _pivot(lists: Shortlists, tree: Tree, row: int, j: int, cost: float, gain: f
         order[place], position[row], size[row], node = row, place, 1, row
         tree.counts[1] += 1
         while parent[node] != node:
-            node = np.int64(parent[node])
+            node = as_int(parent[node])
             size[node] += 1
 
     # The subtree below the cut turns over, so that the entering end is its top, and hangs from the other end.
@@ -246,18 +246,18 @@ def _pivot(lists: Shortlists, tree: Tree, row: int, j: int, cost: float, gain: f
             gain,
             ~cut,
         )
-    start, total = np.int64(position[stem[cut]]), np.int64(size[stem[cut]])
-    place = np.int64(position[anchor] + size[anchor])
-    place = place if place <= start else np.int64(position[anchor] + 1)
+    start, total = as_int(position[stem[cut]]), as_int(size[stem[cut]])
+    place = as_int(position[anchor] + size[anchor])
+    place = place if place <= start else as_int(position[anchor] + 1)
     for k in range(cut + 1, stem_up):
         size[stem[k]] -= total
     for k in range(other_up):
         size[other[k]] += total
     count, above = 0, anchor
-    lo = hi = np.int64(position[stem[0]])
+    lo = hi = as_int(position[stem[0]])
     for k in range(cut + 1):
-        node = np.int64(stem[k])
-        first, last = np.int64(position[node]), np.int64(position[node] + size[node])
+        node = as_int(stem[k])
+        first, last = as_int(position[node]), as_int(position[node] + size[node])
         size[node] = total - count
         _append(moved, count, order, first, lo)
         count += lo - first
@@ -302,7 +302,7 @@ def improve(lists: Shortlists, tree: Tree, penalty: float, tolerance: float, blo
             values = list_values(lists, best)
             k = first_bit(equal(values, least(values)))
             gain = _cost(tree, m + best, penalty) + lists.price[tree.parent[m + best]] - least(values)
-            budget -= _pivot(lists, tree, m + best, np.int64(lists.cols[best, k]), lists.costs[best, k], gain)
+            budget -= _pivot(lists, tree, m + best, as_int(lists.cols[best, k]), lists.costs[best, k], gain)
             quiet = 0
     tree.counts[2] = i
     return quiet >= n
@@ -317,7 +317,7 @@ def rescan(
     count = 0
     for i in range(lo, hi):
         if marked[i]:
-            refresh(cost, i, lists, scratch, np.int64(i + 1 < hi and marked[i + 1]))
+            refresh(cost, i, lists, scratch, as_int(i + 1 < hi and marked[i + 1]))
             marked[i] = below(list_values(lists, i), _limit(lists, tree, i, penalty, tolerance)) != 0
             count += marked[i]
     return count

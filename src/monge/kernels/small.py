@@ -12,9 +12,11 @@ from monge.arrays import Array, Floats, Indices
 from monge.kernels.jit import inline, kernel
 from monge.kernels.lanes import (
     WIDTH,
+    absolute,
     address_of,
     below,
     below_or_nan,
+    count_bits,
     equal,
     first_bit,
     float32_at,
@@ -34,7 +36,7 @@ from monge.kernels.matching import FREE
 from monge.kernels.rows import FLOAT64, HUGE, INT64
 
 FAILED = -1
-_FEW = 28  # so few waiting rows are matched sooner without bidding
+_FEW = 28  # so few waiting rows, or rows with so few choices, are matched sooner without bidding
 _VECTORS = 10  # arrays of one value a column in `_Work`
 
 
@@ -81,9 +83,12 @@ def _cell(address: int, kind: int, k: int) -> float:
 
 
 @inline
-def _read(matrix: int, kind: int, tall: bool, sign: float, limit: float, w: _Work) -> float:
-    """Copy the costs, capped at the limit. Returns the least size of one that is not 0, or NaN if one is invalid."""
-    finest, invalid = splat(np.inf), 0
+def _read(matrix: int, kind: int, tall: bool, sign: float, limit: float, w: _Work) -> tuple[float, int]:
+    """Copy the costs, capped at the limit, and let each row claim a column while it is in cache.
+
+    Returns the least size of a cost that is not 0, or NaN if a cost is invalid; and how many pairs are allowed.
+    """
+    finest, invalid, allowed = splat(np.inf), 0, 0
     for i in range(w.n):
         start = i * w.width
         source = address_of(w.costs) + 8 * start
@@ -95,16 +100,36 @@ def _read(matrix: int, kind: int, tall: bool, sign: float, limit: float, w: _Wor
         else:
             for j in range(w.m):
                 w.costs[start + j] = _cell(matrix, kind, i * w.m + j)
+        lowest = splat(np.inf)
         for j in range(0, w.width, WIDTH):
-            inside = (1 << min(w.m - j, WIDTH)) - 1
-            costs = load_until(float64_at(source), j, w.m)
-            costs = where(equal(costs, np.inf), np.inf, costs * sign)
+            costs = load(float64_at(source), j) if j + WIDTH <= w.m else load_until(float64_at(source), j, w.m)
+            if sign < 0:
+                costs = where(equal(costs, np.inf), np.inf, costs * sign)
             invalid |= below_or_nan(costs, -HUGE)
-            costs = minimum(costs, limit)
-            costs = where(below(costs, HUGE) & inside, costs, np.inf)
+            allowed += count_bits(below(costs, min(limit, HUGE)))
+            if limit < np.inf:
+                costs = where((1 << min(w.m - j, WIDTH)) - 1, minimum(costs, limit), np.inf)
+            costs = where(below(costs, HUGE), costs, np.inf)
             store(w.costs, start + j, costs)
-            finest = minimum(where(equal(costs, 0.0), np.inf, maximum(costs, costs * -1.0)), finest)
-    return np.nan if invalid else least(finest)
+            lowest = minimum(costs, lowest)
+            finest = minimum(where(equal(costs, 0.0), np.inf, absolute(costs)), finest)
+        _claim(w, i, least(lowest))
+    return np.nan if invalid else least(finest), allowed
+
+
+@inline
+def _free_all(w: _Work) -> None:
+    for j in range(0, w.width, WIDTH):
+        w.free[j // WIDTH] = (1 << min(w.m - j, WIDTH)) - 1
+
+
+@inline
+def _claim(w: _Work, i: int, best: float) -> None:
+    """Give row i the first free column of its least value, if there is one."""
+    j = _free_at(w, w.costs, i * w.width, 1.0, best) if best < np.inf else FREE
+    if j != FREE:
+        w.col_of[i], w.row_of[j] = j, i
+        w.free[j // WIDTH] ^= 1 << j % WIDTH
 
 
 @inline
@@ -123,34 +148,21 @@ def _best_two(w: _Work, i: int) -> tuple[int, float, float]:
 
 
 @inline
-def _match_greedily(w: _Work) -> int:
-    """Match rows to free columns of their least value, lowest first, and list the rows left waiting."""
-    for j in range(0, w.width, WIDTH):
-        w.free[j // WIDTH] = (1 << min(w.m - j, WIDTH)) - 1
-    count = 0
+def _keep_best(w: _Work) -> None:
+    """After bidding, free each row that is not at its least value, and let it claim a column that is."""
+    _free_all(w)
     for i in range(w.n):
         lowest = splat(np.inf)
         for j in range(0, w.width, WIDTH):
             lowest = minimum(load(w.costs, i * w.width + j) + load(w.price, j), lowest)
-        best, j = least(lowest), w.col_of[i]
-        if j != FREE and w.costs[i * w.width + j] + w.price[j] == best:
+        j, w.settled_at[i] = w.col_of[i], least(lowest)
+        if j != FREE and w.costs[i * w.width + j] + w.price[j] == w.settled_at[i]:
             w.free[j // WIDTH] ^= 1 << j % WIDTH
-            continue
-        if j != FREE:
+        elif j != FREE:
             w.row_of[j] = w.col_of[i] = FREE
-        w.waiting[count], w.settled_at[count] = i, best
-        count += 1
-    left = 0
-    for turn in range(count):
-        i, best = w.waiting[turn], w.settled_at[turn]
-        j = _free_at(w, w.costs, i * w.width, 1.0, best) if best < np.inf else FREE
-        if j == FREE:
-            w.waiting[left] = i
-            left += 1
-        else:
-            w.col_of[i], w.row_of[j] = j, i
-            w.free[j // WIDTH] ^= 1 << j % WIDTH
-    return left
+    for i in range(w.n):
+        if w.col_of[i] == FREE:
+            _claim(w, i, w.settled_at[i])
 
 
 @inline
@@ -260,7 +272,15 @@ def _augment(w: _Work, source: int) -> bool:
 
 @kernel
 def solve_small(
-    matrix: Array, kind: int, sign: float, limit: float, whole: bool, memory: Floats, rows: Indices, cols: Indices, prices: Floats
+    matrix: Array,
+    kind: int,
+    sign: float,
+    limit: float,
+    whole: bool,
+    memory: Floats,
+    rows: Indices,
+    cols: Indices,
+    prices: Floats,
 ) -> tuple[int, float, float, float]:
     """Solve `sign * matrix`, which is contiguous and not empty, and write the pairs and the row and column prices.
 
@@ -271,20 +291,25 @@ def solve_small(
     height, breadth = len(matrix), len(prices) - len(matrix)
     tall = height > breadth
     w = _carve(memory, min(height, breadth), max(height, breadth))
-    finest = _read(address_of(matrix), kind, tall, sign, limit, w)
-    if finest != finest:
-        return FAILED, 0.0, 0.0, 0.0
     for j in range(w.width):
         w.price[j], w.col_of[j], w.row_of[j] = 0.0, FREE, FREE
-    for attempt in range(2):
-        waiting = _match_greedily(w)
-        if attempt or w.n < w.m or waiting < _FEW:
-            break
+    _free_all(w)
+    finest, allowed = _read(address_of(matrix), kind, tall, sign, limit, w)
+    if finest != finest:
+        return FAILED, 0.0, 0.0, 0.0
+    waiting = 0
+    for i in range(w.n):
+        waiting += w.col_of[i] == FREE
+    if w.n == w.m and waiting >= max(_FEW, w.n // 4) and allowed > _FEW * w.n:
         _bid(w)
-        for j in range(w.m if whole else 0):
+        integers = True
+        for j in range(w.m):  # bids blur the ties between integers, which paths would then have to sort out
+            integers &= w.costs[j] == np.floor(w.costs[j])
+        for j in range(w.m if whole or integers else 0):
             w.price[j] = np.floor(w.price[j])
-    for turn in range(waiting):
-        if not _augment(w, w.waiting[turn]):
+        _keep_best(w)
+    for i in range(w.n):
+        if w.col_of[i] == FREE and not _augment(w, i):
             return FAILED, 0.0, 0.0, 0.0
 
     floor, scale = np.inf, 0.0

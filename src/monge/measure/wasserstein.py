@@ -57,7 +57,7 @@ def wasserstein(
         distance = _on_a_line(x[:, 0], y[:, 0], supply, demand, p)
     else:
         distance = _in_space(x, y, supply, demand, p, progress)
-    return distance if tensor is None else like(distance, tensor)  # type: ignore[no-any-return]
+    return distance if tensor is None else like(distance, tensor)
 
 
 def _mean_power(distances: Floats, amounts: Floats | float, p: float) -> float:

@@ -20,7 +20,7 @@ from monge.solve.precision import HEADROOM, WHOLE_LIMIT, as_reported, exact_sum,
 from monge.solve.results import Assignment, Terms
 from monge.solve.scanner import Blocked, OutOfRange, Progress
 
-_SMALL = 200_000  # cells; up to here the matrix stays in cache, and one dense kernel beats shortlists
+_SMALL = 140_000  # cells; up to here the matrix stays in cache, and one dense kernel beats shortlists
 _KINDS = {np.dtype(np.float64): FLOAT64, np.dtype(np.float32): FLOAT32, np.dtype(np.int64): INT64}
 _BYTE = np.dtype(np.uint8)
 _PLAIN = Terms(False, None, Names())
@@ -35,7 +35,7 @@ class _Memory(threading.local):
 
 _MEMORY = _Memory()
 
-Solution = tuple[Indices, Indices, Array]  # rows, columns, and the rows' prices followed by the columns'
+Solution = tuple[Indices, Indices, Array, Array]  # rows, columns, their costs, and the prices of rows and columns
 
 
 def assign(
@@ -126,7 +126,7 @@ def solve_assignment(cost: Cost, terms: Terms, progress: Progress | None) -> Ass
     if not n or not m:
         prices = np.concatenate([np.full(n, float(terms.max_cost or 0)), np.zeros(m)])
         return Assignment(np.zeros(0, np.int64), np.zeros(0, np.int64), 0 if cost.integral else 0.0, prices, n, terms)
-    if n * m <= (_SMALL // 50 if isinstance(cost, Sparse) else _SMALL):
+    if n * m <= (_SMALL // 16 if isinstance(cost, Sparse) else _SMALL):
         result, sure = _assign_small(cost.block(0, n), cost.integral, terms)
         if sure:
             return result
@@ -134,9 +134,8 @@ def solve_assignment(cost: Cost, terms: Terms, progress: Progress | None) -> Ass
     solution = None
     with suppress(OutOfRange):
         solution = _assign_on_lists(cost, terms, progress)
-    rows, cols, prices = solution or _assign_exactly(cost, terms, progress)
-    total = exact_sum(cost.at(rows, cols))
-    return Assignment(rows, cols, total, as_reported(int(terms.sign) * prices, cost), n, terms)
+    rows, cols, chosen, prices = solution or _assign_exactly(cost, terms, progress)
+    return Assignment(rows, cols, exact_sum(chosen), as_reported(int(terms.sign) * prices, cost), n, terms)
 
 
 def _assign_on_lists(cost: Cost, terms: Terms, progress: Progress | None) -> Solution | None:
@@ -152,7 +151,7 @@ def _assign_on_lists(cost: Cost, terms: Terms, progress: Progress | None) -> Sol
         except Blocked as blocked:
             group, reach = trapped(oriented, blocked.stuck, blocked.rows, blocked.cols)
             if len(group) > len(reach) and limit == math.inf:
-                raise too_few(terms.names, int(turn), group, reach) from None
+                raise too_few(cost, terms.names, int(turn), group, reach) from None
             return None
         scale = float(price.max())
         if is_precise(cost, paid, scale):
@@ -162,10 +161,11 @@ def _assign_on_lists(cost: Cost, terms: Terms, progress: Progress | None) -> Sol
     rows, floor = np.flatnonzero(col_of < width), price.min()
     cols, u, v = col_of[rows], paid + (price[col_of] - floor), floor - price[:width]
     u[col_of >= width] = limit  # a row may have bid up its own column, which nobody else wants
+    chosen = (terms.sign * paid[rows]).astype(np.int64 if cost.integral else np.float64, copy=False)
     if not turn:
-        return rows, cols, np.concatenate([u, v])
+        return rows, cols, chosen, np.concatenate([u, v])
     order, shift = np.argsort(cols), limit if limit < math.inf else 0.0
-    return cols[order], rows[order], np.concatenate([v + shift, u - shift])
+    return cols[order], rows[order], chosen, np.concatenate([v + shift, u - shift])
 
 
 def _assign_exactly(cost: Cost, terms: Terms, progress: Progress | None) -> Solution:
@@ -174,4 +174,5 @@ def _assign_exactly(cost: Cost, terms: Terms, progress: Progress | None) -> Solu
     flow, marginal = move_part(problem, amount=min(n, m) if terms.max_cost is None else None, limit=terms.max_cost)
     shift = marginal if n > m and terms.max_cost is None else 0
     order = np.argsort(flow.rows)
-    return flow.rows[order], flow.cols[order], np.concatenate([flow.row_prices - shift, flow.col_prices + shift])
+    rows, cols = flow.rows[order], flow.cols[order]
+    return rows, cols, cost.at(rows, cols), np.concatenate([flow.row_prices - shift, flow.col_prices + shift])

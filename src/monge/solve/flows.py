@@ -62,7 +62,8 @@ def move_part(problem: Problem, *, amount: float | None = None, limit: float | N
     except Shortfall as short:
         most = max((amount or 0) - (short.supply - short.demand), 0)
         raise InfeasibleError(
-            f"The allowed pairs can carry at most {most:.12g} of the amount {amount:.12g}. Allow more pairs, or move less.",
+            f"The allowed pairs can carry at most {most:.12g} of the amount {amount:.12g}.",
+            "Allow more pairs, or move less.",
             short.rows[short.rows < n].tolist(),
             short.cols[short.cols < m].tolist(),
         ) from None
@@ -91,7 +92,7 @@ def _solve(problem: Problem, cost: Cost, a: Floats, b: Floats) -> Flow:
         empty, priced = prices == np.inf, others != np.inf
         for cells in cost.chunks() if empty.any() else ():
             chosen = select(cells, empty[cells[axis]] & priced[cells[1 - axis]] & is_finite(cells[2]))
-            values = as_exact(chosen[2]) if dtype == object else chosen[2].astype(dtype)
+            values = as_exact(chosen[2]) if u.dtype == object else chosen[2].astype(dtype)
             np.minimum.at(prices, chosen[axis], int(problem.sign) * values - others[chosen[1 - axis]])
         prices[prices == np.inf] = 0
     return Flow(rows[flow.rows], cols[flow.cols], flow.amounts, u, v)

@@ -4,6 +4,9 @@ Everything before the last augmenting paths only finds good prices, so none of i
 answer wrong.
 """
 
+import math
+from itertools import count
+
 import numpy as np
 
 from monge.arrays import Floats, Indices
@@ -77,10 +80,15 @@ class _Matcher(Scanner):
         self._restart()
         if bidding and self.waiting > 0.7 * self.n and self.gap():
             return False
-        square = self.n == len(self.price)
-        budget = self.n // 2 if square else 2 * self.n if len(self.price) < 1.25 * self.n else 6 * self.n
-        while not self.augment(0.0, budget):
-            if bidding and self.price.any():
+        spare = len(self.price) - self.n + 1
+        for turn in count():
+            before = self.waiting
+            if self.augment(0.0, self.n):
+                break
+            # Paths lengthen as free columns run out. An auction costs about ten turns.
+            left = self.waiting
+            turns_left = (left + spare) * math.log1p(left / spare) / max(before - left, 1)
+            if bidding and turn + 2 * turns_left > 20 and self.price.any():
                 return False
         return True
 
@@ -181,7 +189,7 @@ class _Matcher(Scanner):
     def round_prices(self, whole: bool) -> None:
         """Restore the exact ties that bidding blurred: paths find a free column among ties at once."""
         quantum = self._quantum()
-        quantum = quantum if quantum > self.price.max() * 2.0**-30 and quantum < self.gap() * 4 else float(whole)
+        quantum = quantum if quantum > self.price.max() * 2.0**-30 else float(whole)
         if quantum:
             for prices in self.price, self.matching.floor:
                 np.maximum(np.ceil(prices / quantum) * quantum, prices, out=prices)

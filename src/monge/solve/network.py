@@ -34,7 +34,7 @@ class Flow(NamedTuple):
         return Flow(self.cols, self.rows, self.amounts, self.col_prices, self.row_prices)
 
 
-# Is given the flow so far and what each row and column has not yet moved. It says whether that is good enough, or raises.
+# Gets the flow so far, the mass left in each row and column, and the tries made. Says whether that will do, or raises.
 Judge = Callable[[Flow, Floats, Floats, int], bool]
 
 
@@ -109,13 +109,14 @@ class _Simplex(Scanner):
         weights, shares, work = aligned_zeros(self.n * WIDTH, self.n * WIDTH, 4 * self.m)
         a, b = self.a / self.a.sum(), np.maximum(self.b / self.a.sum(), 1e-100)
         noise = _noise(1 << (2 * self.m + 1000).bit_length())
-        repeats = 0
+        # A row with the mass of many columns cannot spread it over one list, so that much stays misplaced.
+        repeats, enough = 0, 0.2 + a[a > 8 / self.m].sum()
         for _ in range(40):
             self.report("pricing", 0)
             self.scan(draw_rows, self.lists, heat * noise, heat, weights)
             gap = self.gap()
             misplaced = balance(self.lists, weights, a, b, heat, 11, shares, work.reshape(4, -1))
-            repeats = repeats + 1 if misplaced > 0.2 and repeats < 4 else 0
+            repeats = repeats + 1 if misplaced > enough and repeats < 3 else 0
             if not repeats:
                 if 3 * heat < gap or not gap:
                     break
@@ -141,7 +142,7 @@ class _Simplex(Scanner):
                 marked[:] = True
                 count = sum(self.scan(rescan, *arguments))
 
-    def _read(self, penalty: float) -> tuple[Flow, Floats, Floats]:
+    def _read(self, penalty: float) -> tuple[Flow, Array, Array]:
         tree, n, m = self.tree, self.n, self.m
         nodes, parent = np.arange(n + m), tree.parent.astype(np.int64)
         rows, cols, real = np.maximum(nodes, parent) - m, np.minimum(nodes, parent), tree.cost < np.inf

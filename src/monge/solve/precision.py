@@ -44,9 +44,11 @@ def is_precise(cost: Cost, paid: Floats, scale: float) -> bool:
 
 
 def exact_sum(values: Array) -> float:
-    """Integers are totalled exactly, floats with one rounding."""
+    """Integers are totalled exactly, and floats without losing digits where signs cancel."""
     if values.dtype.kind != "f":
-        return sum(values.tolist(), 0)  # type: ignore[no-any-return]
+        return sum(values.tolist(), 0)
+    if values.min(initial=0) >= 0 and values.max(initial=0) < np.float64(HUGE):
+        return float(values.sum(dtype=np.float64))
     try:
         return math.fsum(values.tolist())
     except OverflowError:

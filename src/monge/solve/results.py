@@ -205,7 +205,7 @@ def _differentiable(cost: Cost) -> bool:
 
 def _missing(indices: Indices, size: int) -> Indices:
     missing = np.flatnonzero(np.bincount(as_real(indices, "indices"), minlength=size) == 0)
-    return like(missing, indices) if is_tensor(indices) else missing  # type: ignore[no-any-return]
+    return like(missing, indices) if is_tensor(indices) else missing
 
 
 def _listing(items: list[Any], name: str) -> str:

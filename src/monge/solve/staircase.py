@@ -52,4 +52,5 @@ def staircase_prices(cost: Cost, sign: float, a: Floats, b: Floats) -> Floats | 
         return None
     prices = np.empty(m)
     prices[cols] = np.cumsum(np.floor(rises) if cost.integral else rises)
-    return prices - prices.min()
+    prices -= prices.min()
+    return prices

@@ -38,8 +38,8 @@ def run(args: Namespace) -> None:
         with progress_bar() as progress:
             matching = _solve(problem, args, [note for table in tables for note in table.notes], progress)
     except InfeasibleError as error:
-        cause = str(error).rsplit(" Allow more pairs", 1)[0]  # the remedy differs on the command line
-        raise ValueError(f"{cause} Allow more pairs, or set --max-cost so that some may stay unmatched.") from error
+        remedy = "Allow more pairs, or set --max-cost so that some may stay unmatched."
+        raise ValueError(f"{error.cause} {remedy}") from error
 
     if args.output and args.output != _STANDARD_OUTPUT:
         with replacing(args.output) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:

@@ -1,0 +1,124 @@
+"""Life in a real process: imports, threads, forks, Ctrl-C and the cache of compiled code."""
+
+import doctest
+import multiprocessing
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+import pytest
+from truth import clusters
+
+import monge
+from monge.solve import scanner
+
+ROOT = Path(__file__).parents[1]
+
+
+def python(code, **environment):
+    done = subprocess.run([sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def solve_both(seed):
+    rng = np.random.default_rng(seed)
+    cost = clusters(rng, 1800, 1800).round(3)
+    results = monge.assign(cost), monge.assign(cost[:50, :50]), monge.transport(cost[:, 1:])
+    return [[*result.cols.tolist(), *result.col_prices.tolist()] for result in results]
+
+
+def test_import_loads_nothing_heavy():
+    assert python("import sys, monge; print({'numba', 'numpy', 'torch'} & set(sys.modules))") == "set()"
+
+
+def test_threads_and_forks_give_the_same_answers():
+    expected = [solve_both(seed) for seed in range(3)]
+    with ThreadPoolExecutor(3) as threads:
+        assert list(threads.map(solve_both, range(3))) == expected
+    with multiprocessing.get_context("fork").Pool(2) as workers:
+        assert workers.map_async(solve_both, range(3)).get(120) == expected
+
+
+def test_the_number_of_threads_changes_nothing():
+    code = "from test_process import solve_both; print(solve_both(0))"
+    paths = os.pathsep.join([str(ROOT / "tests"), *sys.path])
+    assert {python(code, MONGE_THREADS=count, PYTHONPATH=paths) for count in "15"} == {str(solve_both(0))}
+
+
+@pytest.mark.parametrize("call", ["assign(points)", "transport(points, a / a.sum())"])
+def test_ctrl_c_stops_a_long_solve(call):
+    code = f"""
+import numpy as np
+from monge import Points, assign, transport
+for n in 500, 150_000:
+    x, y, a = np.random.default_rng(0).random((3, n, 2))
+    points, a = Points(x, y**2), a[:, 0]
+    print(n, flush=True)
+    {call}
+"""
+    with subprocess.Popen(
+        [sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    ) as child:
+        try:
+            assert [child.stdout.readline(), child.stdout.readline()] == ["500\n", "150000\n"]
+            time.sleep(1)
+            child.send_signal(signal.SIGINT)
+            assert "KeyboardInterrupt" in child.communicate(timeout=10)[1]  # the solve itself takes minutes
+        finally:
+            child.kill()
+
+
+@pytest.mark.parametrize("width", [600, 500])
+def test_progress_is_reported(monkeypatch, width):
+    monkeypatch.setattr(scanner, "_REPORT_EVERY", -1)
+    reports = []
+    monge.transport(clusters(np.random.default_rng(0), 600, width), progress=lambda *report: reports.append(report))
+    assert len({stage for stage, _, _ in reports}) > 1
+    assert all(0 <= done <= total == 600 for _, done, total in reports)
+
+
+@pytest.fixture
+def installed(tmp_path):
+    """A copy of the package with no compiled code, and the environment that uses it."""
+    shutil.copytree(Path(monge.__file__).parent, tmp_path / "monge", ignore=shutil.ignore_patterns("__pycache__"))
+    return tmp_path / "monge", {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": "", "PYTHONDONTWRITEBYTECODE": "1"}
+
+
+KM = "import monge; print(round(monge.Points([[0, 0]], [[0, 90]], 'haversine').row(0)[0]))"
+
+
+def test_an_edit_to_a_callee_is_not_hidden_by_the_cache(installed):
+    package, environment = installed
+    assert python(KM, **environment) == python(KM, **environment) == "10008"
+    assert list(package.rglob("*.nbc"))
+    rows = package / "kernels" / "rows.py"
+    rows.write_text(rows.read_text().replace("6371.0088", "1000.0"))
+    assert python(KM, **environment) == "1571"
+
+
+def test_works_with_nowhere_to_write(installed):
+    package, environment = installed
+    blocker = package / "kernels" / "__pycache__"  # a file in a folder's place stops even root
+    blocker.touch()
+    assert python(KM, **environment, HOME=str(blocker), XDG_CACHE_HOME=str(blocker)) == "10008"
+
+
+@pytest.mark.parametrize("module", ["solve.assign", "solve.transport", "measure.wasserstein"])
+def test_docstring_examples(module):
+    failed, tried = doctest.testmod(import_module(f"monge.{module}"))
+    assert tried > failed == 0
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_documented_examples(page):
+    text = (ROOT / page).read_text("utf-8").replace("```", "")
+    failed, tried = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, {}, page, page, 0))
+    assert tried > failed == 0

@@ -1,0 +1,40 @@
+"""Tensors in give tensors out."""
+
+import pytest
+import torch
+
+import monge
+
+A = [[9, 4, 7], [6, 8, 3], [2, 5, 9]]
+
+
+@pytest.mark.parametrize("dtype", [torch.int64, torch.bfloat16, torch.float16, torch.float32])
+def test_assign(dtype):
+    cost = torch.tensor(A, dtype=dtype)
+    rows, cols = result = monge.assign(cost)
+    assert torch.equal(cols, torch.tensor([1, 2, 0]))
+    assert cost[rows, cols].sum() == result.cost == result.row_prices.sum() + result.col_prices.sum() == 9
+    assert result.verify(cost)
+
+
+def test_the_gradient_for_a_cost_matrix_is_the_plan():
+    cost = torch.tensor(A, dtype=torch.float32, requires_grad=True)
+    a, b = torch.tensor([0.5, 0.25, 0.25]), torch.tensor([0.25, 0.25, 0.5])
+    plan = torch.tensor([[0, 0.25, 0.25], [0, 0, 0.25], [0.25, 0, 0]])
+    for value in monge.transport(cost, a, b).cost, monge.compat.emd2(a, b, cost):
+        assert torch.equal(torch.autograd.grad(value, cost)[0], plan)
+    assert torch.equal(monge.compat.emd(a, b, cost), plan)
+    assert torch.equal(torch.autograd.grad(monge.assign(cost).cost, cost)[0], torch.eye(3)[[1, 2, 0]])
+
+
+def test_points():
+    x = torch.tensor([[0.0, 0], [1, 0]])
+    assert torch.equal(monge.wasserstein(x, x + torch.tensor([3.0, 4])), torch.tensor(5.0, dtype=torch.float64))
+    assert torch.equal(monge.assign(monge.Points(x, x.flip(0))).cols, torch.tensor([1, 0]))
+
+
+def test_a_graph_is_never_cut_silently():
+    x = torch.ones(2, requires_grad=True)
+    for call in lambda: monge.wasserstein(x, x), lambda: monge.Points(x, x), lambda: monge.transport(A[0:2], x):
+        with pytest.raises(ValueError, match="detach"):
+            call()
