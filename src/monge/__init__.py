@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from monge.errors import ConvergenceError, InfeasibleError
 
 if TYPE_CHECKING:
-    from monge import compat
+    import monge.compat as compat
     from monge.costs import Points
     from monge.measure.wasserstein import wasserstein
     from monge.solve.assign import assign
