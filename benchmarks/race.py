@@ -37,7 +37,8 @@ def best_time(
 ) -> tuple[float, list]:
     """The best mean over the inputs, in rounds for a quarter second, and at least two if one is under a second."""
     times: list[float] = []
-    while sum(times) < (1.0 if len(times) < 2 else 0.25):
+    began = time.perf_counter()
+    while time.perf_counter() - began < (1.0 if len(times) < 2 else 0.25):
         start = time.perf_counter()
         answers = [function(each) for each in inputs]
         times.append(time.perf_counter() - start)

@@ -1,7 +1,7 @@
 """What every kind of cost can do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -60,9 +60,9 @@ class Cost(ABC):
             hi = min(lo + step, n)
             yield np.arange(lo, hi)[:, None], np.arange(m), self.block(lo, hi)
 
-    def allowed(self) -> Cells:
-        """All pairs that are not forbidden, row by row."""
-        parts = [select(cells, is_finite(cells[2])) for cells in self.chunks()]
+    def allowed(self, test: Callable[[Array], Array] | None = None) -> Cells:
+        """All pairs that are not forbidden, or whose costs pass the test, row by row."""
+        parts = [select(cells, (test or is_finite)(cells[2])) for cells in self.chunks()]
         rows, cols, values = (np.concatenate(part) for part in zip(*parts, strict=True))
         return rows, cols, values
 
@@ -86,8 +86,11 @@ def is_finite(values: Array) -> Array:
 
 
 def select(cells: Cells, mask: Array) -> Cells:
-    rows, cols, values = (np.broadcast_to(part, mask.shape)[mask] for part in cells)
-    return rows, cols, values
+    rows, cols, values = cells
+    if mask.ndim == 1:
+        return rows[mask], cols[mask], values[mask]
+    i, j = np.divmod(np.flatnonzero(mask), mask.shape[1])
+    return rows[i, 0], cols[j], values[i, j]
 
 
 def border_type(values: Array, right: float) -> type:

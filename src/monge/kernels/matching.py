@@ -7,7 +7,7 @@ import numpy as np
 from monge.arrays import Floats, Indices
 from monge.kernels.jit import as_int, inline, kernel
 from monge.kernels.lanes import equal, first_bit, least
-from monge.kernels.rows import HUGE, CostRows
+from monge.kernels.rows import HUGE, SPARSE, CostRows, row_columns, row_values
 from monge.kernels.shortlist import Scratch, Shortlists, list_values, refresh
 
 FREE = -1
@@ -29,6 +29,12 @@ def new_matching(n: int, m: int) -> Matching:
     indices = np.full(2 * n + m + 2, FREE)
     floats = np.zeros(n + 1)
     return Matching(indices[:n], indices[n : n + m], floats[:n], indices[n + m : -2], indices[-2:], floats[n:])
+
+
+@inline
+def rounding(value: float, price: float) -> float:
+    """Within this, values tie. Sorting out ties that only rounding broke would take a search of the whole cost."""
+    return (abs(value) + abs(price)) * 2.0**-49
 
 
 @inline
@@ -72,3 +78,25 @@ def line_up(lists: Shortlists, matching: Matching, greedy: bool) -> int:
         count += col_of[i] == FREE
     matching.ring[0], matching.ring[1] = 0, count
     return count
+
+
+@kernel
+def find_offers(
+    lo: int, hi: int, scratch: Scratch, cost: CostRows, lists: Shortlists, matching: Matching, offers: Floats
+) -> None:
+    """Raise each column's offer to the price at which one of these rows would like it as well as its best.
+
+    Assumes: matched rows are at their best, and the lists of free rows hold theirs.
+    """
+    for i in range(lo, hi):
+        best = least(list_values(lists, i))
+        row, m = row_values(cost, i, scratch.costs)
+        if best > HUGE:
+            continue
+        if cost.kind == SPARSE:
+            stored = row_columns(cost, i)
+            for k in range(m):
+                offers[stored[k]] = max(offers[stored[k]], best - row[k])
+        else:
+            for j in range(m):
+                offers[j] = max(offers[j], best - row[j])

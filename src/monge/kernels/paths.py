@@ -11,7 +11,7 @@ import numpy as np
 from monge.arrays import Floats, Indices
 from monge.kernels.jit import as_int, inline, kernel, routine
 from monge.kernels.lanes import WIDTH, below, equal, first_bit, gather, least, load, load_until, maximum, minimum, store
-from monge.kernels.matching import FREE, Matching, scan_work
+from monge.kernels.matching import FREE, Matching, rounding, scan_work
 from monge.kernels.rows import HUGE, SPARSE, CostRows, row_columns, row_values
 from monge.kernels.shortlist import Scratch, Shortlists, list_values, refresh
 
@@ -69,6 +69,12 @@ def _offer(search: Search, row_of: Indices, reach: _Reach, i: int, j: int, cost:
 
 
 @inline
+def _horizon(reach: _Reach, price: Floats) -> float:
+    """From here on, a way is no shorter than the one found, but for rounding."""
+    return reach.length - rounding(reach.length, price[max(reach.sink, 0)])
+
+
+@inline
 def _set_key(search: Search, slot: int, key: float) -> None:
     search.key[slot] = key
     search.front[slot // WIDTH] = least(load(search.key, slot // WIDTH * WIDTH))
@@ -122,8 +128,8 @@ def _search(
     while True:
         slot = _nearest(search, reach.slots)
         now = search.key[slot]
-        if now >= reach.length:
-            return reach, work
+        if now >= _horizon(reach, price):
+            return _Reach(reach.slots, reach.sink, min(now, reach.length)), work
         if work > pause:
             search.paused[0], search.paused[1], search.paused[2] = reach.slots, reach.sink, reach.length
             return reach, work
@@ -170,7 +176,7 @@ def _search(
             continue
         for j in range(0, m, WIDTH):
             lanes = maximum(load_until(row, j, m) + load(price, j) - held + start, earliest)
-            bits = below(lanes, minimum(load(distance, j), reach.length))
+            bits = below(lanes, minimum(load(distance, j), _horizon(reach, price)))
             if bits:
                 store(found, 0, lanes)
                 while bits:

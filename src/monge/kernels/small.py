@@ -32,7 +32,7 @@ from monge.kernels.lanes import (
     store,
     where,
 )
-from monge.kernels.matching import FREE
+from monge.kernels.matching import FREE, rounding
 from monge.kernels.rows import FLOAT64, HUGE, INT64
 
 FAILED = -1
@@ -167,9 +167,9 @@ def _keep_best(w: _Work) -> None:
 
 @inline
 def _free_at(w: _Work, values: Floats, start: int, priced: float, value: float) -> int:
-    """The first free column at which `values[start:]`, plus `priced` times the price, equal `value`."""
+    """The first free column at which `values[start:]`, plus `priced` times the price, are at most `value`."""
     for j in range(0, w.width, WIDTH):
-        bits = equal(load(values, start + j) + load(w.price, j) * priced, value) & w.free[j // WIDTH]
+        bits = ~below(value, load(values, start + j) + load(w.price, j) * priced) & w.free[j // WIDTH]
         if bits:
             return j + int(first_bit(bits))
     return FREE
@@ -233,8 +233,8 @@ def _bid(w: _Work) -> None:
 
 
 @inline
-def _augment(w: _Work, source: int) -> bool:
-    """Match a row along its shortest path to a free column, if there is one."""
+def _augment(w: _Work, source: int) -> int:
+    """Match a row along its shortest path to a free column. Returns how many rows that read, or 0 if there is none."""
     for j in range(0, w.width, WIDTH):
         store(w.distance, j, np.inf)
         store(w.open_price, j, load(w.price, j))
@@ -250,11 +250,13 @@ def _augment(w: _Work, source: int) -> bool:
             nearest = minimum(known, nearest)
         length = least(nearest)
         if length == np.inf:
-            return False
-        j = _free_at(w, w.distance, 0, 0.0, length) if length == previous else FREE
-        if j == FREE:
-            k = first_bit(equal(nearest, length))
-            j = int(lane(starts, k)) + k
+            return 0
+        k = first_bit(equal(nearest, length))
+        j = int(lane(starts, k)) + k
+        tie = rounding(length, w.price[j])
+        if length <= previous + tie:
+            free = _free_at(w, w.distance, 0, 0.0, length + tie)
+            j = j if free == FREE else free
         i = w.row_of[j]
         if i == FREE:
             break
@@ -267,7 +269,7 @@ def _augment(w: _Work, source: int) -> bool:
     while j != FREE:
         i = w.row_of[j] = int(w.via_row[j])
         w.col_of[i], j = j, w.col_of[i]
-    return True
+    return count + 1
 
 
 @kernel
@@ -285,8 +287,8 @@ def solve_small(
     """Solve `sign * matrix`, which is contiguous and not empty, and write the pairs and the row and column prices.
 
     `matrix` is its bytes, row by row, so that this compiles once for `FLOAT64`, `FLOAT32` and `INT64` as `kind`.
-    `whole` keeps the prices of integer costs integers. Returns the number of pairs, or `FAILED` if a cost is invalid
-    or there is no matching; their total; the greatest size of a chosen cost or a price; and the least size of a cost.
+    `whole` keeps the prices of integer costs integers. Returns the number of pairs, or `FAILED` if a cost is invalid,
+    or a matching is impossible or slow to find; their total; the greatest size of a chosen cost or a price; and the least size of a cost.
     """
     height, breadth = len(matrix), len(prices) - len(matrix)
     tall = height > breadth
@@ -308,9 +310,13 @@ def solve_small(
         for j in range(w.m if whole or integers else 0):
             w.price[j] = np.floor(w.price[j])
         _keep_best(w)
+    budget = 5000 + 40 * w.n  # past this, the solver for large problems is faster
     for i in range(w.n):
-        if w.col_of[i] == FREE and not _augment(w, i):
-            return FAILED, 0.0, 0.0, 0.0
+        if w.col_of[i] == FREE:
+            read = _augment(w, i)
+            budget -= read
+            if read == 0 or budget < 0:
+                return FAILED, 0.0, 0.0, 0.0
 
     floor, scale = np.inf, 0.0
     for j in range(w.m):

@@ -15,6 +15,7 @@ from monge.kernels.rows import FLOAT32, FLOAT64, HUGE, INT64
 from monge.kernels.small import FAILED, solve_small, work_size
 from monge.solve.feasibility import too_few, trapped
 from monge.solve.flows import Problem, move_part
+from monge.solve.gates import assign_gated, looks_gated
 from monge.solve.matching import match
 from monge.solve.precision import HEADROOM, WHOLE_LIMIT, as_reported, exact_sum, is_bloated, is_precise
 from monge.solve.results import Assignment, Terms
@@ -70,6 +71,7 @@ def assign(
         (array([1, 0, 2]), 11)
     """
     limit = None if max_cost is None else as_limit(max_cost, maximize)
+    tried_small = False
     # Callers with many tiny arrays feel every microsecond, so those skip the wrappers.
     if type(cost) is np.ndarray and cost.ndim == 2 and 0 < cost.size <= _SMALL and names is None:
         kind = cost.dtype.kind
@@ -78,8 +80,11 @@ def assign(
             result, sure = _assign_small(cost, kind != "f", terms)
             if sure:
                 return result
+            tried_small = True
     problem = as_cost(cost)
-    result = solve_assignment(problem, Terms(maximize, limit, names_of(cost, problem.shape, names)), progress)
+    result = solve_assignment(
+        problem, Terms(maximize, limit, names_of(cost, problem.shape, names)), progress, tried_small
+    )
     return result if problem.tensor is None else result.as_tensors(problem)
 
 
@@ -121,19 +126,28 @@ def _assign_small(values: Array, whole: bool, terms: Terms) -> tuple[Assignment,
     return Assignment(rows, cols, int(total) if whole and sure else total, prices, n, terms), sure
 
 
-def solve_assignment(cost: Cost, terms: Terms, progress: Progress | None) -> Assignment:
+def solve_assignment(cost: Cost, terms: Terms, progress: Progress | None, tried_small: bool = False) -> Assignment:
     n, m = cost.shape
     if not n or not m:
         prices = np.concatenate([np.full(n, float(terms.max_cost or 0)), np.zeros(m)])
         return Assignment(np.zeros(0, np.int64), np.zeros(0, np.int64), 0 if cost.integral else 0.0, prices, n, terms)
-    if n * m <= (_SMALL // 16 if isinstance(cost, Sparse) else _SMALL):
+    if not tried_small and n * m <= (_SMALL // 16 if isinstance(cost, Sparse) else _SMALL):
         result, sure = _assign_small(cost.block(0, n), cost.integral, terms)
         if sure:
             return result
-        cost.check(terms.sign, terms.names)
+
+    def gated() -> Assignment | None:
+        return assign_gated(cost, terms, lambda pairs, limited: solve_assignment(pairs, limited, progress))
+
+    if terms.max_cost is None and looks_gated(cost, terms.sign) and (matching := gated()):
+        return matching
     solution = None
     with suppress(OutOfRange):
         solution = _assign_on_lists(cost, terms, progress)
+    if solution is None:
+        cost.check(terms.sign, terms.names)
+        if matching := gated():
+            return matching
     rows, cols, chosen, prices = solution or _assign_exactly(cost, terms, progress)
     return Assignment(rows, cols, exact_sum(chosen), as_reported(int(terms.sign) * prices, cost), n, terms)
 
@@ -153,7 +167,7 @@ def _assign_on_lists(cost: Cost, terms: Terms, progress: Progress | None) -> Sol
             if len(group) > len(reach) and limit == math.inf:
                 raise too_few(cost, terms.names, int(turn), group, reach) from None
             return None
-        scale = float(price.max())
+        scale = float(np.abs(price).max())
         if is_precise(cost, paid, scale):
             break
         if cost.integral or not bidding or not is_bloated(paid, scale):

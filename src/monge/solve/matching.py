@@ -6,22 +6,22 @@ answer wrong.
 
 import math
 from itertools import count
+from threading import Lock
 
 import numpy as np
 
 from monge.arrays import Floats, Indices
 from monge.costs import Cost
 from monge.kernels.auction import bid
-from monge.kernels.matching import FREE, line_up, new_matching, release_rows
+from monge.kernels.matching import FREE, find_offers, line_up, new_matching, release_rows
 from monge.kernels.paths import BLOCKED, DONE, PAUSED, augment, new_search
 from monge.kernels.rows import SPARSE, CostRows
 from monge.kernels.sample import RUN, sample_rows
-from monge.kernels.shortlist import new_shortlists
+from monge.kernels.shortlist import Scratch, new_shortlists
 from monge.solve.scanner import Blocked, Progress, Scanner
-from monge.solve.staircase import staircase_prices
+from monge.solve.staircase import Staircase, find_staircase
 
 _SLICE = 1 << 20  # work between returns to Python, where Ctrl-C is seen: about 30 ms
-_UNLIMITED = 1 << 60
 _STEP_FACTOR = 4
 _FINEST_STEP = 1 / 20  # of the gap
 _SAMPLE_WIDTH = 128
@@ -37,17 +37,16 @@ def match(
     """
     n, m = cost.shape
     solver = _Matcher(cost.for_kernels()._replace(sign=sign, limit=limit), n, progress)
+    solver.restart()
     done = solver.try_paths(bidding)
-    if not done and n == len(solver.price):
-        prices = staircase_prices(cost, sign, np.ones(n), np.ones(m))
-        if prices is not None:
-            solver.price[:] = prices
-            done = solver.try_paths(bidding)
+    if not done and n == len(solver.price) and (stairs := find_staircase(cost, sign, np.ones(n), np.ones(m))):
+        solver.start_from(stairs, sign * cost.at(stairs.rows, stairs.cols).astype(np.float64), cost.integral)
+        done = solver.try_paths(bidding)
     if not done:
         solver.auction()
         solver.round_prices(cost.integral)
         solver.release(0.0)
-        solver.augment(0.0, _UNLIMITED)
+        solver.finish()
     matching = solver.matching
     return matching.col_of, matching.paid, solver.price
 
@@ -70,14 +69,24 @@ class _Matcher(Scanner):
         """The work of scanning and bidding for every row once."""
         return self.n * (8 + self.cost.effort // 128)
 
-    def _restart(self) -> None:
+    def restart(self) -> None:
         self.matching.col_of[:] = self.matching.row_of[:] = FREE
         self.refresh_all()
         line_up(self.lists, self.matching, True)
 
+    def start_from(self, stairs: Staircase, paid: Floats, whole: bool) -> None:
+        """Take its matching and prices, and free the rows that turn out to have a better column."""
+        matching, self.price[:] = self.matching, stairs.prices
+        matching.col_of[stairs.rows], matching.row_of[stairs.cols], matching.paid[stairs.rows] = (
+            stairs.cols,
+            stairs.rows,
+            paid,
+        )
+        self.refresh_all()
+        self.release(0.0 if whole else 2.0**-46 * stairs.prices.max())
+
     def try_paths(self, bidding: bool) -> bool:
         """Solve outright what is easy, or is all ties, which bidding cannot break. Returns whether that was all."""
-        self._restart()
         if bidding and self.waiting > 0.7 * self.n and self.gap():
             return False
         spare = len(self.price) - self.n + 1
@@ -138,7 +147,7 @@ class _Matcher(Scanner):
         self.scan(sample_rows, values, columns)
         addresses = values.ctypes.data, 0, columns.ctypes.data, starts.ctypes.data
         self.cost = CostRows(SPARSE, outer.width, 2 * width, *addresses, limit=outer.limit)
-        self._restart()
+        self.restart()
         step = self._open(width)
         while (gap := self.gap()) and step > gap / 4 and self._resolves(step):
             step /= _STEP_FACTOR
@@ -177,6 +186,36 @@ class _Matcher(Scanner):
             rows = np.flatnonzero(matching.col_of != FREE)
             raise Blocked(matching.waiting[matching.ring[:1]], rows, matching.col_of[rows])
         return status == DONE
+
+    def finish(self) -> None:
+        budget = 4 * self.round
+        while not self.augment(0.0, budget):
+            self._cheapen_free_columns()
+            budget *= 2
+
+    def _cheapen_free_columns(self) -> None:
+        """Lower each free column's price until some row would take it.
+
+        Among wide ties, bidding leaves each free column a hair dearer than the rest, and each search would have to read
+        all the tied rows to learn that.
+        """
+        self.release(np.inf)
+        square = self.n == len(self.price)
+        offers = np.full(len(self.price), -np.inf if square else self.matching.floor[0])
+
+        def job(lo: int, hi: int, scratch: Scratch, cost: CostRows) -> None:
+            part = offers.copy()
+            find_offers(lo, hi, scratch, cost, self.lists, self.matching, part)
+            with lock:
+                np.maximum(offers, part, out=offers)
+
+        lock = Lock()
+        self.scan(job)
+        free = (self.matching.row_of == FREE) & (offers > -np.inf)
+        free[self.cost.width :] = False
+        self.price[free] = np.minimum(offers[free], self.price[free])
+        self.refresh_all()
+        line_up(self.lists, self.matching, True)
 
     def _quantum(self) -> float:
         """The spacing of the costs if they take few values, as whole minutes do; else 0."""

@@ -14,7 +14,7 @@ from monge.kernels.rows import HUGE
 from monge.kernels.shortlist import new_shortlists
 from monge.kernels.simplex import arrange, improve, new_tree, plant, rescan
 from monge.solve.scanner import OutOfRange, Progress, Scanner
-from monge.solve.staircase import staircase_prices
+from monge.solve.staircase import find_staircase
 
 _SLICE = 1 << 24  # work between returns to Python, where Ctrl-C is seen and prices shed their rounding: about 30 ms
 _TOLERANCE = 2.0**-46  # of the prices' size
@@ -102,9 +102,8 @@ class _Simplex(Scanner):
         heat = self._first_heat() if self.n + self.m > 150 else 0.0
         if heat < 1 / HUGE:
             return
-        prices = staircase_prices(self.source, self.cost.sign, self.a, self.b)
-        if prices is not None:
-            self.price[:] = prices
+        if stairs := find_staircase(self.source, self.cost.sign, self.a, self.b):
+            self.price[:] = stairs.prices
             return
         weights, shares, work = aligned_zeros(self.n * WIDTH, self.n * WIDTH, 4 * self.m)
         a, b = self.a / self.a.sum(), np.maximum(self.b / self.a.sum(), 1e-100)

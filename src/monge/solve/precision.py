@@ -12,7 +12,6 @@ import numpy as np
 
 from monge.arrays import Array, Floats
 from monge.costs import Cost
-from monge.costs.base import select
 from monge.kernels.rows import HUGE
 
 WHOLE_LIMIT = 2.0**44  # sums of integers under this size, and totals of a few hundred, are exact
@@ -38,8 +37,7 @@ def is_precise(cost: Cost, paid: Floats, scale: float) -> bool:
     if sizes.min(initial=faint) >= faint or ((sizes >= faint) & (sizes < scale / HEADROOM)).any():
         return True
     # The void matters only where a row or a column must choose between faint costs.
-    faint_cells = (select(cells, np.abs(cells[2].astype(np.float64, copy=False)) < faint) for cells in cost.chunks())
-    rows, cols, values = (np.concatenate(part) for part in zip(*faint_cells, strict=True))
+    rows, cols, values = cost.allowed(lambda values: np.abs(values.astype(np.float64, copy=False)) < faint)
     return not values.any() or max(np.bincount(rows).max(), np.bincount(cols).max()) < 2
 
 

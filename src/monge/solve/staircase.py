@@ -5,6 +5,8 @@ chain of near ties is the worst case for bidding and pivoting, so it is worth a 
 start: the solvers check them against every pair.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from monge.arrays import Floats, Indices
@@ -12,11 +14,24 @@ from monge.costs import Cost, Sparse
 
 _PROBE = np.arange(12)
 _PROBE_CELLS = np.indices((len(_PROBE), len(_PROBE)))
+_ENDS = np.array([0, -1])
 _LARGEST = 1e200
 
 
-def staircase_prices(cost: Cost, sign: float, a: Floats, b: Floats) -> Floats | None:
-    """The columns' prices, from 0 up, or None if a small sample of the cost lacks the property."""
+class Staircase(NamedTuple):
+    rows: Indices  # in order
+    cols: Indices
+    prices: Floats  # of the columns, from 0 up
+
+
+def _order(two: Floats) -> Indices:
+    """Two rows put the columns in order by their difference. Where that is level, as for |x - y|, dearer is outer."""
+    both = two[0] + two[1]
+    return ((two[0] - two[1]) * (1 + both * (1e-9 / (np.abs(both).max() or 1)))).argsort()
+
+
+def find_staircase(cost: Cost, sign: float, a: Floats, b: Floats) -> Staircase | None:
+    """The order and its prices, or None if a small sample of the cost lacks the property."""
     n, m = cost.shape
     if isinstance(cost, Sparse) or min(n, m) < len(_PROBE):
         return None
@@ -32,17 +47,17 @@ def staircase_prices(cost: Cost, sign: float, a: Floats, b: Floats) -> Floats | 
     try:
         some_rows, some_cols = _PROBE * n // len(_PROBE), _PROBE * m // len(_PROBE)
         probe = costs(some_rows[_PROBE_CELLS[0]], some_cols[_PROBE_CELLS[1]])
-        cols = (probe[0] - probe[1]).argsort()
-        rows = (probe[:, cols[0]] - probe[:, cols[-1]]).argsort()
+        cols = _order(probe)
+        rows = _order(probe.T[cols[_ENDS]])
+        cols = _order(probe[rows[_ENDS]])
+        rows = _order(probe.T[cols[_ENDS]])
         steps = probe[rows[1:]] - probe[rows[:-1]]
-        cols = (probe[rows[0]] - probe[rows[-1]]).argsort()
         if (steps[:, cols[1:]] - steps[:, cols[:-1]]).max() > 1e-9 * np.abs(steps).max():
             return None
-        # The difference of the two outermost rows puts the columns in order, and the other way round.
         rows = some_rows[rows]
         for _ in range(2):
-            cols = np.argsort(np.subtract(*costs(rows[[0, -1], None], np.arange(m))))
-            rows = np.argsort(np.subtract(*costs(np.arange(n), cols[[0, -1], None])))
+            cols = _order(costs(rows[_ENDS, None], np.arange(m)))
+            rows = _order(costs(np.arange(n), cols[_ENDS, None]))
         # The row that straddles two neighbouring columns is indifferent between them. If two rows meet there, any
         # price between theirs will do, and the middle leaves no ties.
         row_ends, col_ends, rises = np.cumsum(a[rows])[:-1], np.cumsum(b[cols])[:-1], np.zeros(m)
@@ -53,4 +68,4 @@ def staircase_prices(cost: Cost, sign: float, a: Floats, b: Floats) -> Floats | 
     prices = np.empty(m)
     prices[cols] = np.cumsum(np.floor(rises) if cost.integral else rises)
     prices -= prices.min()
-    return prices
+    return Staircase(rows, cols, prices)
