@@ -5,12 +5,14 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from monge.cli import main
 
 TAXIS = "rider,red,green,blue\nAnn,2,3,9\nBob,4,10,9\nCy,9,9,4\n"
 OFFERS = "driver,job,minutes\nAnn,north,1\nAnn,south,2\nBob,north,3\n"
+PLANTS = "plant,A,B,C,{}\nP1,4,6,8,30\nP2,5,3,7,40\n{},20,25,25,\n"
 DEPOTS = "name,x,y,stock\nwest,0,0,5\neast,10,0,4\n"
 SHOPS = "Name,Y,X,order\na,0,4,3\nb,0,1,4\n"
 
@@ -64,6 +66,11 @@ def test_answer_for_a_person(match):
         (",0,1,2\n0,2,3,9\n1,4,10,9\n2,9,9,4\n", ("0", "1")),
         ("id,31,12,53\n7,2,3,9\n5,4,10,9\n8,9,9,4\n", ("7", "12")),
         ("rider,red,green,blue\n007,2,3,9\n7,4,10,9\n08,9,9,4\n", ("007", "green")),
+        (",name,A,B,C\n0,Ann,2,3,9\n1,Bob,4,10,9\n2,Cy,9,9,4\n", ("Ann", "B")),
+        (",red,green,blue\n0,2,3,9\n1,4,10,9\n2,9,9,4\n", ("0", "green")),
+        (",order 1,order 2,order 3\nAnn,2,3,9\nBob,4,10,9\nCy,9,9,4\n", ("Ann", "order 2")),
+        ("rider,red,green,blue\nAnn,2,3,x\nBob,4,X,x\nCy,x,x,4\n", ("Ann", "green")),
+        (",A,B,C,Total\nAnn,2,3,x,5\nBob,4,10,9,23\nCy,9,9,4,22\nTotal,15,22,13,50\n", ("Ann", "B")),
         ("Minutes\n\n;A;B;C\nAnn;2,0;3;9\nAnn;4;10;9\nCy;9;9;4\n", ("Ann (row 4)", "B")),
         (",A,B,C,Total\nAnn,2,3,9,14\nBob,4,10,9,23\nCy,9,9,4,22\nTotal,15,22,22,59\n", ("Ann", "B")),
     ],
@@ -102,12 +109,31 @@ def test_no_saving_is_claimed_when_greedy_gets_stuck(match, answer):
         ("minutes,driver,job\n1,Ann,north\n2,Ann,south\n3,Bob,north\n", ""),
         ("driver,job,minutes\n1,101,1\n1,102,2\n2,101,3\n", ""),
         ("driver,job,minutes\nAnn,101,0\nBob,102,5\n", ""),
+        ("driver_id,job_id,eta\n1,101,1\n2,102,4\n", ""),
+        ("driverId,jobId,fit\n1,101,1\n2,102,4\n", ""),
+        (",driver,job,minutes\n0,1,7,1\n1,1,8,2\n2,2,7,3\n", ""),
+        ("Unnamed: 0,driver,job,minutes\n0,Ann,7.0,1\n1,Ann,8.0,2\n2,Bob,7.0,3\n", ""),
+        ("driver,job,minutes\nAnn,x,1\nAnn,y,2\nBob,x,3\nBob,y,x\n", ""),
         ("driver,job,a,b\nAnn,n,7,1\nAnn,s,7,2\nBob,n,7,3\n", "--pairs Driver,JOB,4"),
         (OFFERS.replace("Bob,north", "Bob,North"), "--ignore-case"),
     ],
 )
 def test_lists_of_pairs(answer, text, options):
     assert answer(text, options=options)["cost"] == 5
+
+
+@pytest.mark.parametrize("index", [[], ["driver"], ["driver", "job"]])
+def test_filtered_list_of_pairs_from_pandas(answer, index):
+    frame = pd.DataFrame({"driver": list("ACABB"), "job": list("nnsns"), "minutes": [1, 99, 2, 3, 9]})
+    frame = frame.query("minutes < 50")
+    (frame.set_index(index) if index else frame).to_parquet("offers.parquet")
+    assert answer(options="offers.parquet")["cost"] == 5
+
+
+@pytest.mark.parametrize("mark", ["x", "M", "-1"])
+def test_marks_that_forbid_a_pair(answer, mark):
+    table = f"rider,red,green\nAnn,{mark},1\nBob,{mark},2\nCy,3,4\n"
+    assert answer(table, options="" if mark == "x" else f"--forbid={mark}")["cost"] == 4
 
 
 def test_points_find_their_columns_by_name(answer):
@@ -132,6 +158,33 @@ def test_supply_and_demand_that_differ(match, answer):
 
 def test_tableau_with_supplies_and_demands(answer):
     assert answer(",A,B,Supply\nwest,4,1,5\neast,6,9,2\nDemand,3,4,\n")["cost"] == 20
+
+
+@pytest.mark.parametrize(
+    ("supply", "demand", "options", "cost"),
+    [
+        ("Capacity", "Demand", "", 340),
+        ("Supply", "Requirement", "", 340),
+        ("Supply (t)", "Demand (t)", "", 340),
+        ("Total", "Total", "--supply Total --demand Total", 340),
+        ("Capacity", "Demand", "--all-costs", 31),
+    ],
+)
+def test_tableau_under_other_names(answer, supply, demand, options, cost):
+    assert answer(PLANTS.format(supply, demand), options=options)["cost"] == cost
+
+
+def test_decimal_amounts_leave_no_crumbs(answer):
+    result = answer(",A,B,Supply\np,1,5,0.1\nq,1,5,0.2\nr,5,1,0.4\nDemand,0.3,0.4,\n")
+    assert pairs(result) == [("p", "A"), ("q", "A"), ("r", "B")]
+
+
+@pytest.mark.parametrize("on", ["pickupLat,pickupLng", "lat1,lon1", "GPSLat,GPSLong", "startlat,startlon"])
+def test_latitude_and_longitude_within_a_name(answer, on):
+    for options in "", f"--on {on}":
+        assert answer(f"{on}\n60,179.5\n", f"{on}\n60,-179.5\n", options=options)["cost"] == pytest.approx(
+            55.6, abs=0.01
+        )
 
 
 @pytest.mark.parametrize("options", ["", "--on lon,lat", "--on lat,lon --on 3,2 --metric haversine"])
@@ -161,6 +214,16 @@ def test_numpy_files(tmp_path, capsys):
         ([TAXIS[:-3]], "", "row 4 has too few cells"),
         (["rider,red,green\n17,2,3\n5,4,10\n"], "", "--row-names or --no-row-names"),
         (["driver,job,fit\nAnn,1,2\nAnn,2,3\n"], "", "--pairs"),
+        (["driver,job,fit\nAnn,101,2\nBob,102,3\n"], "", "--pairs"),
+        ([",Ann,Bob,Miles\n0,1,7,2\n1,2,8,3\n"], "", "--table"),
+        (["id,driver,job,minutes\n1,1,7,2\n2,2,8,3\n"], "", "--pairs"),
+        (["driver_id,job_id,km,minutes\n1,7,2,5\n2,8,3,6\n"], "", "--pairs"),
+        (["rider,red,green\nAnn,M,1\nBob,M,2\nCy,3,4\n"], "", "--forbid M"),
+        (["plant,A,B,supply\nP1,4,6,30\nP2,5,3,40\n"], "", "--supply supply for amounts or --all-costs"),
+        (["plant,A,B\nP1,4,6\nP2,5,3\nUnits needed,1,1\n"], "", "--demand 'Units needed'"),
+        ([PLANTS.format("Total", "Total")], "", "--supply Total --demand Total"),
+        ([PLANTS.format("Angebot", "Bedarf")], "", "--supply Angebot --demand Bedarf"),
+        (["lat,lon,h\n5,0,1\n"] * 2, "--on lat,lon,h", "--metric"),
         ([OFFERS + "Bob,north,4\n"], "", "rows 4 and 5"),
         ([OFFERS + "ANN,east,4\n"], "", "--ignore-case"),
         ([OFFERS + "Cy,north,4\nAnn,east,1\n"], "", "--max-cost"),

@@ -1,5 +1,7 @@
 import gzip
 import io
+import re
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -82,6 +84,27 @@ def test_a_formula_that_failed_is_no_gap(tmp_path):
     book.save(tmp_path / "book.xlsx")
     with pytest.raises(ValueError, match="row 2, column b has '#DIV/0!'"):
         read_table(tmp_path / "book.xlsx").numbers([1])
+
+
+@pytest.mark.parametrize(
+    ("kind", "result", "cell"), [("", "", None), ("", "0", None), ("", "2", "2"), (' t="str"', "", "")]
+)
+def test_a_formula_needs_a_result(tmp_path, kind, result, cell):
+    book, draft, path = openpyxl.Workbook(), io.BytesIO(), tmp_path / "book.xlsx"
+    book.active.append(["=1+1"])
+    costs = book.create_sheet("Costs")
+    for row in ["a", "b"], [1, "=A2*2"]:
+        costs.append(row)
+    book.save(draft)
+    with zipfile.ZipFile(draft) as old, zipfile.ZipFile(path, "w") as new:
+        for name in old.namelist():
+            saved = f'<c r="B2"{kind}><f>A2*2</f><v>{result}</v></c>'
+            new.writestr(name, re.sub('<c r="B2".*?</c>', saved, old.read(name).decode()))
+    if cell is None:
+        with pytest.raises(ValueError, match="cell B2 has a formula that was never calculated"):
+            read_table(path, ReadOptions(sheet="Costs"))
+    else:
+        assert read_table(path, ReadOptions(sheet="Costs")).text(1) == [cell]
 
 
 def test_parquet_keeps_its_index_first_and_its_integers_exact(tmp_path):

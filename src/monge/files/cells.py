@@ -26,6 +26,14 @@ _SPELLINGS = {
 }
 
 
+class NotANumberError(ValueError):
+    """A word among numbers, for callers that know a better remedy."""
+
+    def __init__(self, cause: str, cell: str) -> None:
+        super().__init__(f"{cause} Correct it, or remove its row or column.")
+        self.cause, self.cell = cause, cell
+
+
 def is_gap(cell: str) -> bool:
     return cell.casefold() in _GAPS
 
@@ -111,7 +119,7 @@ def parse_numbers(
                 f"{quote(cell)}, but the decimal mark elsewhere is {decimal!r}. Correct the cell, or set --decimal."
             )
         if number is None:
-            raise ValueError(f"{quote(cell)}, which is not a number. Correct it, or remove its row or column.")
+            raise NotANumberError(f"{quote(cell)}, which is not a number.", cell)
     numbers = _cast(np.array([plain.get(cell, "0") for cell in flat], TEXT))
     return np.ma.MaskedArray(numbers, [cell not in plain for cell in flat]).reshape(cells.shape)
 

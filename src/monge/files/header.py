@@ -12,7 +12,7 @@ from monge.files.cells import (
     is_word,
     mostly_words,
 )
-from monge.files.table import fold
+from monge.files.table import words
 
 
 def has_header(rows: list[list[str]], place: str) -> bool:
@@ -64,7 +64,7 @@ def _above_row_ids(corner: str, others: list[str], left: list[str]) -> bool | No
 
 
 def is_id_title(title: str) -> bool:
-    return re.fullmatch(r"(.* )?(id|name|code|label|key|index|no\.?|nr\.?|#)|unnamed: 0", fold(title)) is not None
+    return re.fullmatch(r"(.* )?(id|name|code|label|key|index|no\.?|nr\.?|#)|unnamed: 0", words(title)) is not None
 
 
 def _all_numbers(first: list[str], below: list[list[str]]) -> bool | None:

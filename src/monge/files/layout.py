@@ -142,10 +142,10 @@ def _without_totals(table: Table) -> Table:
     """Drop a last row that is called a total and is one; a depot named Total stays."""
     last = [str(column[-1]) for column in table.columns]
     words = [cell for cell in last if is_word(cell)]
-    summed = [k for k, cell in enumerate(last) if is_number(cell)]
-    if len(table) < 3 or len(words) != 1 or not is_total_title(words[0]) or not summed:
+    if len(table) < 3 or len(words) != 1 or not is_total_title(words[0]):
         return table
-    if not ends_in_total(table.numbers(summed)):
+    summed = [k for k, cell in enumerate(last) if is_number(cell) and not any(map(is_word, table.text(k)))]
+    if not summed or not ends_in_total(table.numbers(summed)):
         return table
     note = f"{table.source}: left out row {table.lines[-1]}, which totals the others."
     columns = [column[:-1] for column in table.columns]

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from monge.files.cells import TEXT, Cells
+from monge.files.formulas import uncalculated_cell
 from monge.files.layout import Row, find_table
 from monge.files.options import ReadOptions
 from monge.files.table import Table
@@ -111,6 +112,11 @@ def _read_workbook(path: Path, options: ReadOptions) -> Table:
     except CalamineError as error:
         raise _damaged(path, "a workbook", error) from error
     name = _choose_sheet(path, [name for name, page in pages.items() if page.height], options.sheet)
+    if address := uncalculated_cell(path, name):
+        raise ValueError(
+            f"{path}, cell {address} has a formula that was never calculated. "
+            "Recalculate and save the file in Excel or LibreOffice."
+        )
 
     def spell(cell: object) -> str:
         if isinstance(cell, CellError):

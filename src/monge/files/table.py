@@ -19,6 +19,11 @@ def fold(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name)).casefold().strip()
 
 
+def words(title: str) -> str:
+    """A folded title with its words apart, as in pickupLat, GPSLat, lat1 and start.lat."""
+    return fold(re.sub(r"(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z])(?=[A-Z][a-z]|\d)|(?<=\d)(?=[A-Za-z])|\.(?=\w)", " ", title))
+
+
 @dataclass(frozen=True)
 class Table:
     """The rows of one file, below any header."""

@@ -44,6 +44,8 @@ def add_command(commands: argparse._SubParsersAction) -> None:  # type: ignore[t
     add("--pairs", metavar="FROM,TO,COST", help="the columns of a list of allowed pairs")
     add("--table", action="store_true", help="the file is a table of costs")
     add("--row-names", action=switch, help="the first column of a table of costs holds names")
+    add("--all-costs", action="store_true", help="no other row or column holds supplies, demands or totals")
+    add("--forbid", action="append", default=[], metavar="TEXT", help="a cost written so forbids its pair")
     add("--ignore-case", action=switch, help="Ann and ANN in a list of pairs are the same")
 
     add = parser.add_argument_group("two files (give --on or --id twice if their columns differ)").add_argument

@@ -4,7 +4,8 @@ from argparse import Namespace
 
 import numpy as np
 
-from monge.cli.match.problem import Problem, costs, distinct, masses, numbered
+from monge.cli.match.margins import check_no_margins, demand_title, supply_title
+from monge.cli.match.problem import Problem, costs, distinct, first_column, holds_names, is_id_column, masses, numbered
 from monge.files import Table
 from monge.files.cells import could_be_ids, counts_up, form_a_series, has_leading_zero
 from monge.files.header import is_id_title
@@ -19,34 +20,39 @@ def read_cost_table(table: Table, args: Namespace) -> Problem:
             "Give it one for each column; an empty cell forbids a pair."
         )
     named = _has_row_names(table) if args.row_names is None else args.row_names
-    columns, rows = list(range(int(named), len(table.columns))), slice(None)
-    row_names = table.text(0) if named else numbered(len(table))
+    name_column = int(named and first_column(table) and (holds_names(table, 1, args) or is_id_column(table.names[1])))
+    columns, rows = list(range(name_column + named, len(table.columns))), slice(None)
+    row_names = table.text(name_column) if named else numbered(len(table))
+    titles = table.names
 
     # A textbook tableau ends in a column of supplies and a row of demands.
-    is_tableau = fold(table.names[-1]) == "supply" and fold(row_names[-1]) == "demand"
-    supply_name, demand_name = (
-        (args.supply or "supply", args.demand or "demand") if is_tableau else (args.supply, args.demand)
-    )
+    supply_name, demand_name = args.supply or supply_title(titles), args.demand or demand_title(row_names)
+    if args.all_costs or not (supply_name and demand_name):
+        supply_name, demand_name = args.supply, args.demand
     supply = demand = None
     notes = []
     if demand_name:
+        notes.append(f"{table.source}: row {demand_name} is the demand.")
         rows = _rows_but_demand(table, row_names, demand_name)
     if supply_name:
         supply_column = table.find(supply_name)
         columns = [k for k in columns if k != supply_column]
         supply = masses(table, [supply_column], rows)
-    elif len(columns) > 2 and _ends_in_totals(table, columns):
-        notes.append(f"{table.source}: left out column {table.names[columns.pop()]}, which totals the others.")
+        notes.append(f"{table.source}: column {titles[supply_column]} is the supply.")
+    if len(columns) > 2 and is_total_title(titles[columns[-1]]) and ends_in_total(costs(table, columns, rows, args).T):
+        notes.append(f"{table.source}: left out column {titles[columns.pop()]}, which totals the others.")
     if not columns or not row_names[rows]:
         raise ValueError(f"{table.source} holds no costs. If its cells run together, set --separator.")
     if demand_name:
         demand = masses(table, columns, slice(-1, None) if rows.stop else slice(1))
 
-    cells = costs(table, columns, rows, args.maximize)
+    cells = costs(table, columns, rows, args)
+    if not args.all_costs and (named or table.header):
+        check_no_margins(table.source, cells, row_names[rows], [titles[k] for k in columns])
     forbidden = np.ma.getmaskarray(cells)
     cost: object = cells.data
     if forbidden.any():
-        notes.append(f"Pairs not allowed, since their cell is empty or infinite: {forbidden.sum()}.")
+        notes.append(f"Pairs not allowed, since their cell is empty, marked or infinite: {forbidden.sum()}.")
         # Integers have no infinity, and floats would round them, so they keep their mask.
         cost = cells.filled(-np.inf if args.maximize else np.inf) if cells.dtype.kind == "f" else cells
 
@@ -55,7 +61,7 @@ def read_cost_table(table: Table, args: Namespace) -> Problem:
     sides = [side for side, has_names in (("rows", named), ("columns", table.header)) if not has_names]
     numbering = f", with {' and '.join(sides)} numbered from 1" if sides else ""
     reading = f"Read {table.source} as a table of {cells.shape[0]} by {cells.shape[1]}{numbering}."
-    corner = table.header[0] if table.header and named else ""
+    corner = table.header[name_column] if table.header and named else ""
     return Problem(cost, names, (corner or "from", "to"), None, reading, supply, demand, notes=notes)
 
 
@@ -79,7 +85,7 @@ def _has_row_names(table: Table) -> bool:
             return True
     raise ValueError(
         f"{table.source}, column {table.names[0]} may hold the rows' names or costs. "
-        "Say which with --row-names or --no-row-names."
+        "Say which with --row-names or --no-row-names, or name a list's columns with --pairs FROM,TO,COST."
     )
 
 
@@ -89,7 +95,3 @@ def _rows_but_demand(table: Table, row_names: list[str], demand: str) -> slice:
     if fold(row_names[0]) == fold(demand):
         return slice(1, None)
     raise ValueError(f"{table.source} neither starts nor ends with a row named {demand!r}. Put the demands there.")
-
-
-def _ends_in_totals(table: Table, columns: list[int]) -> bool:
-    return is_total_title(table.names[columns[-1]]) and ends_in_total(table.numbers(columns).T)

@@ -1,64 +1,12 @@
 """A list of allowed pairs, one a row, such as driver, job, minutes."""
 
-import re
 import unicodedata
 from argparse import Namespace
 
 import numpy as np
 
-from monge.cli.match.problem import Problem, column_list, costs, side_titles
+from monge.cli.match.problem import Problem, costs, side_titles
 from monge.files import Table
-from monge.files.cells import form_a_series
-from monge.files.table import fold
-
-_COST_TITLE = re.compile(
-    r"\b(costs?|price|score|weight|distance|dist|km|miles|time|duration|minutes|mins?|hours|seconds|value|profit)\b"
-)
-
-
-def find_pair_columns(table: Table, args: Namespace) -> list[int] | None:
-    """The two columns of names and the column of costs, or None if the file is a table of costs."""
-    if args.pairs:
-        columns = column_list(table, args.pairs)
-        if len(columns) != 3:
-            raise ValueError("--pairs takes three columns, as in --pairs driver,job,minutes.")
-        return columns
-    width = len(table.columns)
-    if args.table or args.row_names is not None or width < 3 or table.row_names is not None:
-        return None
-    if form_a_series(table.header[1:] if table.header else []) and not table.holds_text(1):
-        return None
-    # Two columns of text rule out a table of costs. Beyond the first few, looking would slow down wide tables.
-    text = [k for k in range(min(width, 12)) if table.holds_text(k)]
-    numeric = [k for k in range(width) if k not in text]
-    titled = [k for k in numeric if _COST_TITLE.search(fold(table.names[k]))]
-    cost = titled[0] if len(titled) == 1 else numeric[-1] if numeric else width - 1
-    if len(text) > 2 and titled:
-        text = [k for k in text if k < cost] if text[1] < cost else text  # remarks may follow the cost
-    sides = text if len(text) == 2 else [k for k in range(width) if k != cost]
-    ask = f"name a list's columns with --pairs FROM,TO,COST (from {', '.join(table.names[:12])})"
-    if text not in ([], [0]):
-        if len(sides) == 2 and (len(numeric) == 1 or len(titled) == 1 or width == 3):
-            return [*sides, cost]
-        raise ValueError(
-            f"{table.source} has text in column {table.names[text[-1]]}, so it is no table of costs. "
-            f"Remove that column, or {ask}."
-        )
-
-    first, second = table.text(sides[0]), table.text(sides[1])
-    has_ids = all(name.isdecimal() for name in (second if text else first + second))
-    if not has_ids:
-        return None
-    if len(titled) == 1 and width == 3:
-        return [*sides, cost]
-    repeats = [len(set(names)) < len(table) for names in (first, second)]
-    if table.header is None and not text:
-        looks_listed = width == 3 and len(table) > 3 and all(repeats)
-    else:
-        looks_listed = repeats[0] and (width == 3 or bool(titled))
-    if looks_listed and len(set(zip(first, second, strict=True))) == len(table):
-        raise ValueError(f"{table.source} may be a list of pairs or a table of costs. Pass --table, or {ask}.")
-    return None
 
 
 def read_pairs(table: Table, columns: list[int], args: Namespace) -> Problem:
@@ -67,7 +15,7 @@ def read_pairs(table: Table, columns: list[int], args: Namespace) -> Problem:
     if args.supply or args.demand:
         raise ValueError("--supply and --demand do not apply to a list of pairs. Use a table of costs or of points.")
     (row_names, rows), (col_names, cols) = (_index_names(table, k, args.ignore_case) for k in columns[:2])
-    cells = costs(table, columns[2:], slice(None), args.maximize)[:, 0]
+    cells = costs(table, columns[2:], slice(None), args)[:, 0]
     values = cells.tolist()
     first_seen: dict[tuple[int, int], int] = {}
     for k, pair in enumerate(zip(rows, cols, strict=True)):
@@ -83,7 +31,7 @@ def read_pairs(table: Table, columns: list[int], args: Namespace) -> Problem:
     from_title, to_title, cost_title = (table.header[k] if table.header else "" for k in columns)
     reading = f"Read {table.source} as {len(kept)} allowed pairs between {shape[0]} and {shape[1]} names."
     forbidden = len(first_seen) - len(kept)
-    notes = [f"Pairs not allowed, since their cost is empty or infinite: {forbidden}."] if forbidden else []
+    notes = [f"Pairs not allowed, since their cost is empty, marked or infinite: {forbidden}."] if forbidden else []
     return Problem(cost, (row_names, col_names), side_titles((from_title, to_title)), cost_title, reading, notes=notes)
 
 

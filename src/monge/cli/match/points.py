@@ -13,11 +13,10 @@ from monge.costs.points import Metric
 from monge.files import Table
 from monge.files.cells import counts_up, has_leading_zero
 from monge.files.header import is_id_title
-from monge.files.table import fold
+from monge.files.table import fold, words
 from monge.report.matching import Positions
 
-_LATITUDE = re.compile(r"\b(lat|latitude)\b")
-_LONGITUDE = re.compile(r"\b(lon|lng|long|longitude)\b")
+_GLOBE_AXES = "latitude|lat", "longitude|long|lon|lng"
 _COST_TITLES = {"haversine": "km", "sqeuclidean": "squared distance"}
 
 
@@ -42,9 +41,9 @@ def read_points(tables: list[Table], args: Namespace) -> Problem:
     on_globe = [_latitude_longitude(table, columns) for table, columns in zip(tables, axes, strict=True)]
     if not args.on and bool(on_globe[0]) != bool(on_globe[1]) and first.header and second.header:
         raise ValueError("Only one of the files has latitude and longitude. Name the coordinates with --on.")
-    metric: Metric = args.metric or (
-        "haversine" if any(len(columns) == 2 == len(axes[0]) for columns in on_globe) else "euclidean"
-    )
+    if not args.metric and any(on_globe) and len(axes[0]) != 2:
+        raise ValueError("--on mixes degrees with other coordinates. Give latitude and longitude alone, or a --metric.")
+    metric: Metric = args.metric or ("haversine" if any(on_globe) else "euclidean")
     if metric == "haversine":
         if len(axes[0]) != 2:
             raise ValueError("--metric haversine takes two coordinates, as in --on latitude,longitude.")
@@ -108,7 +107,13 @@ def _usual_axes(table: Table, taken: set[int | None]) -> list[int]:
 
 def _latitude_longitude(table: Table, columns: list[int]) -> list[int]:
     """The latitude and the longitude among these columns, or nothing unless there is one of each."""
-    found = [[k for k in columns if word.search(fold(table.names[k]))] for word in (_LATITUDE, _LONGITUDE)]
+    titles = {k: words(table.names[k]) for k in columns}
+    found = [[k for k in columns if re.search(rf"\b({axis})\b", titles[k])] for axis in _GLOBE_AXES]
+    if not any(found):  # pickuplat and pickuplng differ in nothing else, unlike plate and colony
+        rests = [
+            {re.sub(axis, "#", titles[k]): k for k in columns if re.search(axis, titles[k])} for axis in _GLOBE_AXES
+        ]
+        found = [[own[rest] for rest in rests[0].keys() & rests[1].keys()] for own in rests]
     return found[0] + found[1] if len(found[0]) == len(found[1]) == 1 else []
 
 

@@ -1,16 +1,21 @@
 """The one problem that every form of input is read into, and the steps that the forms share."""
 
+import shlex
+from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from monge.files import Table
-from monge.files.cells import Masked
+from monge.files.cells import TEXT, Masked, NotANumberError, is_number, is_word, plain_number
+from monge.files.table import SAMPLE_ROWS, fold, words
 from monge.report.matching import Positions
+
+_CROSSES = ["x", "X", "×", "✗", "✘"]
 
 
 @dataclass(frozen=True)
@@ -63,12 +68,35 @@ def masses(table: Table, columns: Sequence[int], rows: slice = slice(None)) -> N
     return amounts.ravel()
 
 
-def costs(table: Table, columns: Sequence[int], rows: slice, maximize: bool) -> Masked:
+def first_column(table: Table) -> int:
+    """1 if the table starts with the row counter that pandas and R save, else 0."""
+    untitled = table.header is not None and fold(table.header[0]) in ("", "unnamed: 0", "index")
+    return int(untitled and len(table.columns) > 3 and all(map(str.isdecimal, table.text(0, SAMPLE_ROWS))))
+
+
+def forbidding_marks(args: Namespace) -> list[str]:
+    return [*_CROSSES, *args.forbid]
+
+
+def holds_names(table: Table, column: int, args: Namespace) -> bool:
+    """Whether a column holds text, as opposed to costs with one word that marks forbidden pairs."""
+    if not table.holds_text(column):
+        return False
+    cells = set(table.text(column, SAMPLE_ROWS)) - set(forbidding_marks(args))
+    return sum(map(is_word, cells)) > any(map(is_number, cells))
+
+
+def is_id_column(title: str) -> bool:
+    """Stricter than `is_id_title`, since a column of costs may well be for a task called code or label."""
+    return "id" in words(title).split()
+
+
+def costs(table: Table, columns: Sequence[int], rows: slice, args: Namespace) -> Masked:
     """Read costs, with the pairs that are not allowed masked."""
-    numbers = table.numbers(columns, rows)
+    numbers = _unmarked_numbers(table, columns, rows, forbidding_marks(args))
     if numbers.dtype.kind != "f":
         return numbers
-    worst = -np.inf if maximize else np.inf
+    worst = -np.inf if args.maximize else np.inf
     values, gaps = numbers.data, np.ma.getmaskarray(numbers)
     unusable = np.argwhere((np.isnan(values) | (values == -worst)) & ~gaps)
     if len(unusable):
@@ -78,3 +106,23 @@ def costs(table: Table, columns: Sequence[int], rows: slice, maximize: bool) -> 
             f"Give a number, or forbid the pair with {worst} or an empty cell."
         )
     return np.ma.MaskedArray(values, gaps | (values == worst))
+
+
+def _unmarked_numbers(table: Table, columns: Sequence[int], rows: slice, marks: list[str]) -> Masked:
+    def blank(cells: NDArray[Any]) -> NDArray[Any]:
+        if cells.dtype != TEXT:
+            return cells
+        marked = np.any([cells == mark for mark in marks], axis=0)
+        return np.where(marked, "", cells) if marked.any() else cells
+
+    try:
+        numbers = replace(table, columns=list(map(blank, table.columns))).numbers(columns, rows)
+    except NotANumberError as error:
+        raise ValueError(
+            f"{error.cause} Correct it, or pass --forbid {shlex.quote(error.cell)} if it forbids the pair. "
+            "A list of pairs takes --pairs FROM,TO,COST."
+        ) from error
+    for mark in marks:
+        if number := plain_number(mark, "."):  # 999 also stands for 999.0
+            numbers[numbers.data == float(number)] = np.ma.masked
+    return numbers

@@ -10,7 +10,8 @@ import numpy as np
 
 from monge.arrays import Floats, Indices
 from monge.cli.match.cost_table import read_cost_table
-from monge.cli.match.pairs import find_pair_columns, read_pairs
+from monge.cli.match.pair_columns import find_pair_columns
+from monge.cli.match.pairs import read_pairs
 from monge.cli.match.points import read_points
 from monge.cli.match.problem import Problem
 from monge.cli.reading import read_tables
@@ -59,7 +60,9 @@ def run(args: Namespace) -> None:
 
 
 def _check_options(args: Namespace) -> None:
-    misplaced = ("pairs", "table", "row_names", "ignore_case") if args.other else ("on", "id", "metric")
+    misplaced = (
+        ("pairs", "table", "row_names", "all_costs", "forbid", "ignore_case") if args.other else ("on", "id", "metric")
+    )
     for name in misplaced:
         if getattr(args, name):
             needs = "one file, but two are given" if args.other else "two files of points, but one is given"
@@ -91,9 +94,7 @@ def _solve(problem: Problem, args: Namespace, notes: list[str], progress: Progre
         totals = math.fsum(supply), math.fsum(demand)
         amount = None if args.max_cost is not None or math.isclose(*totals, rel_tol=1e-15) else min(totals)
         moved = transport(problem.cost, supply, demand, amount=amount, names=problem.names, **goal)
-        # Subtracting masses such as 0.1 and 0.3 leaves crumbs that are no route.
-        real = moved.amounts > 1e-12 * np.minimum(supply[moved.rows], demand[moved.cols])
-        total, rows, cols, amounts = moved.cost, moved.rows[real], moved.cols[real], moved.amounts[real]
+        total, rows, cols, amounts = moved.cost, moved.rows, moved.cols, moved.amounts
     else:
         assigned = assign(problem.cost, names=problem.names, **goal)
         total, rows, cols, amounts = assigned.cost, assigned.rows, assigned.cols, np.ones(len(assigned.rows))
