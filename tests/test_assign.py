@@ -38,6 +38,8 @@ CASES = {
     "booleans": Case(~np.eye(3, dtype=bool), [0, 1, 2], 0),
     "masked": Case(np.ma.masked_less(A, 3), [0, 2, 1], 17),
     "stored zero": Case(sparse.csr_array(([0, 1, 1, 0], [0, 1, 0, 1], [0, 2, 4])), [0, 1], 0),
+    "stored zero on a diagonal": Case(sparse.dia_array(([[0, 0], [5, 5], [5, 5]], [0, 1, -1]), (2, 2)), [0, 1], 0),
+    "a total past float64": Case([[1.7e308, inf], [inf, 1.7e308]], [0, 1], inf),
     "float32 totalled in float64": Case(np.float32([[2**24, inf], [inf, 1]]), [0, 1], 2.0**24 + 1),
     "cancelling costs": Case([[1e30, inf, inf], [inf, 1, inf], [inf, inf, -1e30]], [0, 1, 2], 1.0),
 }
@@ -152,7 +154,6 @@ def test_an_invalid_cost_is_named(size, form, value, word, solve):
         (A, {"max_cost": np.nan}, ValueError, "max_cost"),
         (A, {"max_cost": "3"}, TypeError, "one number"),
         (A, {"names": (["a"], None)}, ValueError, "1 names for 3 rows"),
-        (np.full((2, 2), 1.7e308), {}, ValueError, "too large for float64"),
     ],
 )
 def test_bad_input(cost, options, error, words):

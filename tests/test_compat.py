@@ -24,7 +24,7 @@ def assert_same(ours, theirs):
 @pytest.mark.parametrize("shape", [*SHAPES, (0, 3)])
 @pytest.mark.parametrize("maximize", [False, True])
 def test_linear_sum_assignment(shape, maximize):
-    for cost in R(0).random(shape), np.ones(shape), np.zeros(shape, int):
+    for cost in R(0).random(shape), np.ones(shape), np.zeros(shape, int), np.full(shape, 10**18):
         assert_same(compat.linear_sum_assignment(cost, maximize), scipy.optimize.linear_sum_assignment(cost, maximize))
 
 

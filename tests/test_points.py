@@ -43,6 +43,8 @@ def test_haversine():
     assert km((0, 179.5), (0, -179.5)) == pytest.approx(half_way_round / 180, rel=1e-12)
     assert km((0, 0), (1e-6, 180)) == pytest.approx(half_way_round * (1 - 1e-6 / 180), rel=1e-12)
     assert km((51.5074, -0.1278), (48.8566, 2.3522)) == pytest.approx(343.6, abs=0.1)
+    london, paris = pd.DataFrame({"lon": [-0.1278], "lat": [51.5074]}), [(48.8566, 2.3522)]
+    assert monge.assign(monge.Points(london, paris, "haversine")).cost == pytest.approx(343.6, abs=0.1)
 
 
 def test_optimal_routes_in_the_plane_do_not_cross():
@@ -100,6 +102,16 @@ def test_equals_a_linear_program(p, d):
         best = linear_program(cdist(x, y) ** p, a / a.sum(), b / b.sum()) ** (1 / p)
         assert monge.wasserstein(x, y, a, b, p=p) == pytest.approx(best, rel=1e-7)
         assert monge.wasserstein(y, x, b, a, p=p) == pytest.approx(best, rel=1e-7)
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_faint_tail_counts(side):
+    assert monge.wasserstein([0, side * 1e9], [0], [1, 1e-17]) == pytest.approx(10**0.5)
+
+
+def test_masked_points_are_refused():
+    with pytest.raises(ValueError, match="masked"):
+        monge.wasserstein(np.ma.masked_less([1, 2, -9999], 0), [1, 2])
 
 
 def test_a_long_line_equals_scipy():

@@ -73,6 +73,30 @@ def test_moving_what_is_worth_it():
     assert monge.transport([[1, 5], [2, 9]], [10, 10], [4, 8], max_cost=3).moves == [(0, 0, 4)]
 
 
+@pytest.mark.parametrize(("plenty", "dtype"), [(1e18, float), (1e7, np.float32), (2**63 - 1, np.int64)])
+def test_one_huge_limit_does_not_drown_the_others(plenty, dtype):
+    cost, a, b = [[1, 5], [2, 9]], np.array([10, 10], dtype), np.array([4, plenty], dtype)
+    for options, total in ({"amount": 12}, 46), ({"max_cost": 1.5}, 4), ({"amount": 0.5}, 0.5):
+        result = monge.transport(cost, a, b, **options)
+        assert result.cost == total
+        assert result.verify(cost)
+
+
+def test_float32_masses_lose_no_real_move():
+    assert monge.transport(1 - np.eye(2), np.float32([4e6, 4e6]), np.float32([4e6 + 3, 4e6 - 3])).cost == 3
+    assert (
+        monge.transport(1 - np.eye(2), np.float32([0.5, 0.5]), np.float32([0.5 + 2**-22, 0.5 - 2**-22])).cost == 2**-22
+    )
+    with pytest.raises(monge.InfeasibleError):
+        monge.transport([[0, inf], [inf, 1]], np.float32([1e7, 15]), np.float32([1e7 + 10, 5]))
+
+
+def test_one_row_or_column_against_very_many():
+    cost = R(0).random((1, 100_000)).round(1)
+    assert monge.transport(cost).verify(cost)
+    assert monge.transport(cost.T, amount=0.3).cost == pytest.approx(np.sort(cost[0])[:30_000].sum() / 100_000)
+
+
 def test_infeasible_input_names_the_rows_and_their_masses():
     cost = pd.DataFrame([[1, inf], [2, inf], [3, 4]], ["mill", "mine", "farm"], ["port", "town"])
     with pytest.raises(
@@ -85,6 +109,8 @@ def test_labelled_masses_go_by_their_labels():
     cost = pd.DataFrame([[1, 9], [9, 1]], ["mill", "mine"], ["port", "town"])
     result = monge.transport(cost, pd.Series({"mine": 3, "mill": 1}), pd.Series({"town": 3, "port": 1}))
     assert result.moves == [("mill", "port", 1), ("mine", "town", 3)]
+    with pytest.raises(ValueError, match="labels are not the cost's"):
+        monge.transport(cost, pd.Series({"mine": 0.7, "Mill": 0.3}))
 
 
 @pytest.mark.parametrize(("shape", "a", "b"), [((0, 0), None, None), ((2, 1), [0, 0], [0]), ((0, 2), [], [0, 0])])

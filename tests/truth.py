@@ -82,6 +82,9 @@ WIDE_KINDS = {
     "-1e30": lambda rng, n, m: np.where(rng.random((n, m)) < 0.8, rng.random((n, m)), -1e30),
     "1e300": lambda rng, n, m: np.where(rng.random((n, m)) < 0.4, rng.integers(0, 9, (n, m)), 1e300),
     "maxsize": lambda rng, n, m: np.where(rng.random((n, m)) < 0.3, rng.integers(-9, 9, (n, m)), 2**63 - 1),
+    "tiers": lambda rng, n, m: np.where(
+        rng.random((n, m)) < 0.5, rng.integers(0, 9, (n, m)), rng.choice([1e9, 1e18], m)
+    ),
     "int64": lambda rng, n, m: rng.choice([-(2**63), 0, 2**62, 2**63 - 9], (n, m)) + rng.integers(0, 9, (n, m)),
     "uint64": lambda rng, n, m: np.uint64(2**64 - 9) + rng.integers(0, 9, (n, m), np.uint64),
     "Python": lambda rng, n, m: rng.integers(0, 3, (n, m)).astype(object) * 10**40 + rng.integers(0, 9, (n, m)),

@@ -19,6 +19,8 @@ def as_real(value: Any, name: str) -> Array:
     """
     if is_tensor(value):
         value = to_numpy(value)
+    if hasattr(value, "fill_value") and np.ma.is_masked(value):
+        raise ValueError(f"`{name}` has masked values. Drop or fill them.")
     try:
         array = np.asarray(value)
     except ValueError:

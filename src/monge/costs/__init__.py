@@ -23,10 +23,11 @@ def as_cost(cost: Any) -> Cost:
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(cost):
         _require_table(cost.shape)
         return Sparse.from_scipy(cost)
-    values = as_real(cost, "cost")
+    masked = hasattr(cost, "fill_value") and np.ma.isMaskedArray(cost)
+    values = as_real(cost.data if masked else cost, "cost")
     values = values.reshape(0, 0) if values.shape == (0,) else values
     _require_table(values.shape)
-    if isinstance(cost, np.ma.MaskedArray):
+    if masked:
         rows, cols = np.nonzero(~np.ma.getmaskarray(cost))
         return Sparse.from_pairs(values.shape, rows, cols, values[rows, cols])
     matrix = Matrix(values)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,12 @@ class Cost(ABC):
     @property
     def reads_faster_transposed(self) -> bool:
         return False
+
+    @cached_property
+    def forbids_any(self) -> bool:
+        return (
+            sum(int(is_finite(values).sum()) for _, _, values in self.chunks()) < self.shape[0] * self.shape[1]
+        )
 
     def row(self, i: int) -> Floats:
         return self.block(i, i + 1).astype(np.float64).ravel()

@@ -21,6 +21,16 @@ class Masses(NamedTuple):
         return bool(self.values[0] == self.values[-1] and (self.values == self.values[0]).all())
 
 
+def float64_rounding(size: int) -> float:
+    """How far a total of so many masses may be off, relative to itself."""
+    return 2.0**-52 * (8 + math.sqrt(size))
+
+
+def are_counts(*masses: Floats) -> bool:
+    """Whether these are whole numbers that float64 adds up exactly."""
+    return all(side.sum() < EXACT_INTEGERS / 4 and (side == np.rint(side)).all() for side in masses)
+
+
 def as_masses(value: Any, size: int, axis: int, names: Names) -> Masses:
     """Check the masses of the rows (axis 0, `a`) or columns (axis 1, `b`). None gives each 1 / size."""
     name, side = "ab"[axis], ("rows", "columns")[axis]
@@ -40,7 +50,7 @@ def as_masses(value: Any, size: int, axis: int, names: Names) -> Masses:
         raise ValueError(f"`{name}` is too large to add up in float64. Divide the masses by a common unit.")
     if given.dtype.kind != "f" and total < EXACT_INTEGERS / 4:
         return Masses(values, total, 0.0)
-    rounding = 2.0**-52 * (8 + math.sqrt(size))
+    rounding = float64_rounding(size)
     if given.dtype.kind == "f" and given.itemsize < 8:
         half = given.itemsize == 2 or (is_tensor(value) and value.element_size() == 2)
         rounding = (2.0**-7 if is_tensor(value) else 2.0**-9) if half else 2.0**-20
@@ -48,7 +58,12 @@ def as_masses(value: Any, size: int, axis: int, names: Names) -> Masses:
 
 
 def _in_order(value: Any, names: Any) -> Any:
-    """A pandas Series that has the same labels as the cost goes by its labels."""
-    if names is None or not hasattr(value, "reindex") or not value.index.is_unique:
+    """A pandas Series goes by its labels, unless they are row numbers that the cost does not share."""
+    if names is None or not hasattr(value, "reindex") or list(value.index) == list(names):
         return value
-    return value.reindex(names) if len(names) == len(value) and set(names) == set(value.index) else value
+    if value.index.is_unique and len(names) == len(value) and set(names) == set(value.index):
+        return value.reindex(names)
+    if value.index.dtype.kind in "iu" or not all(isinstance(name, str) for name in names):
+        return value
+    odd = next(iter(set(names) ^ set(value.index)), names[0])
+    raise ValueError(f"The masses' labels are not the cost's, as with {odd!r}. Align them, or pass `.to_numpy()`.")

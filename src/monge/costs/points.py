@@ -41,6 +41,8 @@ class Points(Cost):
             raise ValueError(f"There is no metric {metric!r}. Choose from {', '.join(get_args(Metric))}.")
         refuse_gradients(x=x, y=y)
         self.tensor, self.names, self.metric = first_tensor(x, y), Names(labels(x)[0], labels(y)[0]), metric
+        if metric == "haversine":
+            x, y = _latitude_first(x), _latitude_first(y)
         self.x, self.y = as_point_pair(x, y)
         self.shape = len(self.x), len(self.y)
         self._kind = {"cityblock": CITY_BLOCK, "haversine": GREAT_CIRCLE}.get(metric, SQUARED)
@@ -82,7 +84,7 @@ class Points(Cost):
     def _with(self, x: Floats, y: Floats) -> "Points":
         """The same metric between other embedded points, for solvers only."""
         other = copy(self)
-        for cached in ("_y_by_axis", "_matrix"):
+        for cached in ("_y_by_axis", "_matrix", "forbids_any"):
             vars(other).pop(cached, None)
         other._x, other._y, other.shape = np.ascontiguousarray(x), np.ascontiguousarray(y), (len(x), len(y))
         return other
@@ -166,6 +168,12 @@ class Points(Cost):
         if len(x):
             fill_pairs(CostRows(self._kind, 1, 1, x.ctypes.data, x.shape[1], y.ctypes.data, 0, self._power), out)
         return out
+
+
+def _latitude_first(points: Any) -> Any:
+    columns = labels(points)[1] or []
+    swapped = len(columns) == 2 and [("lat" in str(column).lower()) for column in columns] == [False, True]
+    return points[columns[::-1]] if swapped else points
 
 
 def extent(x: Floats, y: Floats) -> float:

@@ -23,6 +23,11 @@ class Sparse(Cost):
 
     @classmethod
     def from_scipy(cls, matrix: Any) -> "Sparse":
+        if matrix.format == "dia":  # SciPy's conversion would drop its stored zeros
+            places = np.arange(1, matrix.data.size + 1).reshape(matrix.data.shape)
+            stored = type(matrix)((places, matrix.offsets), shape=matrix.shape).tocsr()
+            stored.data = matrix.data.ravel()[stored.data - 1]
+            matrix = stored
         matrix = matrix.tocsr()
         if not matrix.has_canonical_format:
             matrix = matrix.copy()

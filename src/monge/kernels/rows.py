@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monge.arrays import Floats, Indices
-from monge.kernels.jit import inline, routine
+from monge.kernels.jit import inline, kernel, routine
 from monge.kernels.lanes import address_of, float32_at, float64_at, int32_at, int64_at
 
 FLOAT64, FLOAT32, INT64, INT32, SPARSE, SQUARED, CITY_BLOCK, GREAT_CIRCLE = range(8)
@@ -110,3 +110,14 @@ def row_values(cost: CostRows, i: int, scratch: Floats) -> tuple[Floats, int]:
         for j in range(m if sign < 0 else 0):
             out[j] = -out[j]
     return out, m
+
+
+@kernel
+def any_faint(lo: int, hi: int, cost: CostRows, scratch: Floats, faint: float) -> bool:
+    """Whether one of these rows has a cost that is not 0, yet smaller than `faint`."""
+    found = False
+    for i in range(lo, hi):
+        row, m = row_values(cost, i, scratch)
+        for j in range(m):
+            found |= (abs(row[j]) < faint) & (row[j] != 0)
+    return found

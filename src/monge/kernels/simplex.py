@@ -34,7 +34,7 @@ class Tree(NamedTuple):
     position: Indices
     order: Indices
     work: Indices  # (3, nodes)
-    counts: Indices  # columns, nodes in `order`, next row to price
+    counts: Indices  # columns, nodes in `order`, last block priced
 
 
 def new_tree(n: int, m: int) -> Tree:
@@ -281,31 +281,40 @@ def _pivot(lists: Shortlists, tree: Tree, row: int, j: int, cost: float, gain: f
 
 
 @kernel
-def improve(lists: Shortlists, tree: Tree, penalty: float, tolerance: float, block: int, budget: int) -> bool:
+def improve(
+    cost: CostRows, scratch: Scratch, lists: Shortlists, tree: Tree, penalty: float, tolerance: float, block: int,
+    leap: int, scanning: bool, budget: int,
+) -> bool:  # fmt: skip
     """Pivot on the best pair of each `block` of rows. Returns whether no list can improve the plan any more.
 
+    Blocks are visited `leap` apart, which must be coprime to their number: in the rows' own order, two groups that
+    improve by turns would cost a sweep for each pivot. If `scanning`, one row of each block is scanned anew.
     Stops early once `budget` is spent, or when many leaves have gathered in the order. Prices rise and fall, so the
     lists' bounds mean nothing here. `lists.price` has a place for every node.
     """
     m, n = tree.counts[0], len(lists.bound)
-    i, quiet, most = tree.counts[2], 0, tree.counts[1] + 2 * m + n // 32
-    while quiet < n and budget > 0 and tree.counts[1] < most:
+    blocks, turn, quiet, most = (n + block - 1) // block, tree.counts[2], 0, tree.counts[1] + 2 * m + n // 32
+    while quiet < blocks and budget > 0 and tree.counts[1] < most:
+        turn = (turn + leap) % blocks
+        lo, hi = turn * block, min(turn * block + block, n)
+        if scanning:
+            refresh(cost, lo + budget % (hi - lo), lists, scratch, as_int(0))
+            budget -= 101 + cost.effort // 4
         gain, best = 0.0, -1
-        for _ in range(block):
+        for i in range(lo, hi):
             margin = _limit(lists, tree, i, penalty, tolerance) - least(list_values(lists, i))
             best = i if margin > gain else best
             gain = max(margin, gain)
-            i = i + 1 if i + 1 < n else 0
         budget -= 8 * block
-        quiet += block
+        quiet += 1
         if best >= 0:
             values = list_values(lists, best)
             k = first_bit(equal(values, least(values)))
             gain = _cost(tree, m + best, penalty) + lists.price[tree.parent[m + best]] - least(values)
             budget -= _pivot(lists, tree, m + best, as_int(lists.cols[best, k]), lists.costs[best, k], gain)
             quiet = 0
-    tree.counts[2] = i
-    return quiet >= n
+    tree.counts[2] = turn
+    return quiet >= blocks
 
 
 @kernel

@@ -287,8 +287,10 @@ def solve_small(
     """Solve `sign * matrix`, which is contiguous and not empty, and write the pairs and the row and column prices.
 
     `matrix` is its bytes, row by row, so that this compiles once for `FLOAT64`, `FLOAT32` and `INT64` as `kind`.
-    `whole` keeps the prices of integer costs integers. Returns the number of pairs, or `FAILED` if a cost is invalid,
-    or a matching is impossible or slow to find; their total; the greatest size of a chosen cost or a price; and the least size of a cost.
+    `whole` keeps the prices of integer costs integers.
+
+    Returns the number of pairs, their total, the greatest size of a chosen cost or a price, and the least size of a
+    cost. The number is `FAILED` if a cost is invalid, or a matching is impossible or slow to find.
     """
     height, breadth = len(matrix), len(prices) - len(matrix)
     tall = height > breadth

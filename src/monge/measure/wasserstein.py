@@ -9,9 +9,9 @@ from monge.arrays import Floats
 from monge.arrays.convert import as_point_pair, labels
 from monge.arrays.tensors import first_tensor, like, refuse_gradients
 from monge.costs import Names, Points
-from monge.costs.masses import Masses, as_masses
+from monge.costs.masses import Masses, as_masses, float64_rounding
 from monge.costs.points import extent
-from monge.kernels.line import pair_quantiles
+from monge.kernels.line import pair_half
 from monge.solve.results import Terms
 from monge.solve.scanner import Progress
 from monge.solve.transport import solve_transport
@@ -74,8 +74,10 @@ def _on_a_line(x: Floats, y: Floats, a: Masses, b: Masses, p: float) -> float:
     if len(x) == len(y) and a.uniform and b.uniform:
         return _mean_power(np.abs(np.sort(x) - np.sort(y)), 1 / len(x), p)
     (x, a_sorted), (y, b_sorted) = _sorted(x, a), _sorted(y, b)
-    distances, amounts = np.empty((2, len(x) + len(y)))
-    count = pair_quantiles(x, y, a_sorted, b_sorted, distances, amounts)
+    # Each half is paired from its own end, so that rounding gathers at the median and spares the faint tails.
+    distances, amounts = np.empty((2, 2 * (len(x) + len(y))))
+    count = pair_half(x, y, a_sorted, b_sorted, 1, distances, amounts)
+    count += pair_half(x, y, a_sorted, b_sorted, -1, distances[count:], amounts[count:])
     return _mean_power(distances[:count], amounts[:count] / amounts[:count].sum(), p)
 
 
@@ -87,7 +89,7 @@ def _sorted(points: Floats, masses: Masses) -> tuple[Floats, Floats]:
 
 
 def _in_space(x: Floats, y: Floats, a: Masses, b: Masses, p: float, progress: Progress | None) -> float:
-    a, b = (Masses(side.values / side.total, 1.0, 2.0**-52 * (8 + math.sqrt(len(side.values)))) for side in (a, b))
+    a, b = (Masses(side.values / side.total, 1.0, float64_rounding(len(side.values))) for side in (a, b))
     # Distances are taken in a unit near the longest move, so that their powers stay within float64.
     unit = 2.0 ** math.frexp(extent(x, y) * math.sqrt(x.shape[1]))[1]
     while True:

@@ -156,7 +156,8 @@ def _assign_on_lists(cost: Cost, terms: Terms, progress: Progress | None) -> Sol
     """Solve in float64, or return None if that is not enough."""
     n, m = cost.shape
     limit = math.inf if terms.max_cost is None else terms.sign * terms.max_cost
-    turn = cost.reads_faster_transposed if n == m or limit < math.inf else n > m
+    either_way = n == m or (limit < math.inf and max(n, m) < 1.25 * min(n, m))
+    turn = cost.reads_faster_transposed if either_way else n > m
     oriented = cost.transposed() if turn else cost
     width = oriented.shape[1]
     for bidding in True, False:  # paths alone are slower, but their prices are no larger than they must be
@@ -168,7 +169,7 @@ def _assign_on_lists(cost: Cost, terms: Terms, progress: Progress | None) -> Sol
                 raise too_few(cost, terms.names, int(turn), group, reach) from None
             return None
         scale = float(np.abs(price).max())
-        if is_precise(cost, paid, scale):
+        if is_precise(oriented, paid, scale):
             break
         if cost.integral or not bidding or not is_bloated(paid, scale):
             return None

@@ -1,5 +1,6 @@
 """The check that prices prove a plan optimal, by linear programming duality. It shares no code with the solvers."""
 
+import sys
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -33,11 +34,10 @@ class Certificate(NamedTuple):
         if cost.shape != shape:
             raise ValueError(f"The result is for a cost of shape {shape}, not {cost.shape}.")
         cost.check(sign, names)
-        wide = self.prices[0].dtype == object
+        wide = any(prices.dtype == object for prices in self.prices)
         u, v = (sign * (as_exact(prices) if wide else prices) for prices in self.prices)
-        scale = max(float(np.abs(prices).max(initial=0)) for prices in (u, v))
         exact = wide or (cost.integral and all(ceiling is None or ceiling % 1 == 0 for ceiling in self.ceilings))
-        tolerance = 0 if exact else _ROUNDING * scale
+        tolerance = 0 if exact else _ROUNDING * max(np.abs(prices).max(initial=0) for prices in (u, v))
 
         def slack(rows: Indices, cols: Indices, values: Array) -> Array:
             with np.errstate(over="ignore"):
@@ -68,6 +68,8 @@ class Certificate(NamedTuple):
             self._check_side(axis, indices, prices, sign, tolerance, names)
         terms = (as_exact(chosen) * as_exact(self.amounts)).tolist()
         total = total.item() if hasattr(total, "item") else total
+        if abs(total) == np.inf and abs(sum(terms)) > sys.float_info.max:
+            return True
         if abs(sum(terms) - Fraction(total)) > (
             0 if isinstance(total, int) else Fraction(1e-12) * sum(map(abs, terms))
         ):
@@ -78,13 +80,12 @@ class Certificate(NamedTuple):
         self, axis: int, indices: Indices, prices: Array, sign: int, tolerance: float, names: Names
     ) -> None:
         left = self.masses[axis] - np.bincount(indices, self.amounts, len(prices))
-        ceiling = self.ceilings[axis]
-        faults = {"moves the wrong mass": np.abs(left) > self.dust if ceiling is None else left < -self.dust}
+        ceiling, moved = self.ceilings[axis], self.masses[axis] - left
+        dust = self.dust and self.dust + np.bincount(indices, minlength=len(prices)) * moved * 2.0**-52
+        faults = {"moves the wrong mass": np.abs(left) > dust if ceiling is None else left < -dust}
         if ceiling is not None:
             below = sign * (Fraction(ceiling) if prices.dtype == object else ceiling) - prices
-            faults["has a price that proves nothing"] = (below < -tolerance) | (
-                (left > self.dust) & (below > tolerance)
-            )
+            faults["has a price that proves nothing"] = (below < -tolerance) | ((left > dust) & (below > tolerance))
         for what, wrong in faults.items():
             if wrong.any():
                 raise ValueError(f"The {names.phrase(axis, [int(wrong.argmax())])} {what}.")

@@ -8,6 +8,7 @@ import numpy as np
 from monge.arrays import Array, Floats
 from monge.costs import Cost, Names
 from monge.costs.base import is_finite, select
+from monge.costs.masses import float64_rounding
 from monge.errors import InfeasibleError
 from monge.solve.feasibility import too_little, trapped
 from monge.solve.network import Flow, solve_network
@@ -103,7 +104,7 @@ def _solve_positive(problem: Problem, cost: Cost, a: Floats, b: Floats) -> Flow:
         moved = (a_left <= 1e-6 * a).all() or (b_left <= 1e-6 * b).all()
         if moved and a_left.sum() <= problem.dust:
             return True
-        return tries > 1 and _prove(problem, cost, a, b, flow, a_left)
+        return tries > 1 and cost.forbids_any and _prove(problem, cost, a, b, flow, a_left)
 
     flow = None
     if not problem.exact:
@@ -136,7 +137,9 @@ def _without_dust(flow: Flow, cost: Cost, a: Floats, b: Floats, dust: float) -> 
     if not slight.any():
         return flow
     sizes = np.abs(cost.at(flow.rows, flow.cols).astype(np.float64))
-    kept = ~slight | ((share > 1e-6) & (sizes / 1024 <= sizes[~slight].max(initial=0)))
+    huge = sizes / 1024 > (sizes[~slight].max(initial=0) or np.inf)
+    crumb = (share < 1e-6) & (flow.amounts <= 2 * float64_rounding(len(a) + len(b)) * a.sum())
+    kept = ~(slight & (crumb | huge))
     if flow.amounts[~kept].sum() > 4 * dust:
         return flow
     return flow._replace(rows=flow.rows[kept], cols=flow.cols[kept], amounts=flow.amounts[kept])

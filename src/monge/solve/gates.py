@@ -39,6 +39,11 @@ def assign_gated(cost: Cost, terms: Terms, solve: Solver) -> Assignment | None:
     if never is None:
         return None
     pairs = Sparse.from_pairs(cost.shape, *cost.allowed(lambda values: _better(values, never, sign)), cost.integral)
+    if not len(pairs.values) and not limited:  # a constant matrix
+        diagonal, prices = np.arange(min(n, m)), np.array([never * (n <= m)] * n + [never * (n > m)] * m, object)
+        return Assignment(
+            diagonal, diagonal.copy(), exact_sum(cost.at(diagonal, diagonal)), as_reported(prices, cost), n, terms
+        )
     if not len(pairs.values) or not np.isfinite(pairs.values.astype(np.float64)).all():
         return None
     low, high = sorted(sign * value for value in pairs.values[[pairs.values.argmin(), pairs.values.argmax()]].tolist())
@@ -88,4 +93,4 @@ def _widen(u: Array, v: Array, low: float, enough: float, extra: Fraction, exact
     rising, falling = u - low > middle, -v > middle
     exact = exact or u.dtype == object
     u, v, shift = (as_exact(u), as_exact(v), extra) if exact else (u, v, float(extra))
-    return np.where(rising, u + shift, u), np.where(falling, v - shift, v)  # type: ignore[operator]
+    return np.where(rising, u + shift, u), np.where(falling, v - shift, v)

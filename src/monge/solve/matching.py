@@ -76,12 +76,8 @@ class _Matcher(Scanner):
 
     def start_from(self, stairs: Staircase, paid: Floats, whole: bool) -> None:
         """Take its matching and prices, and free the rows that turn out to have a better column."""
-        matching, self.price[:] = self.matching, stairs.prices
-        matching.col_of[stairs.rows], matching.row_of[stairs.cols], matching.paid[stairs.rows] = (
-            stairs.cols,
-            stairs.rows,
-            paid,
-        )
+        rows, cols, self.price[:] = stairs
+        self.matching.col_of[rows], self.matching.row_of[cols], self.matching.paid[rows] = cols, rows, paid
         self.refresh_all()
         self.release(0.0 if whole else 2.0**-46 * stairs.prices.max())
 
@@ -232,3 +228,5 @@ class _Matcher(Scanner):
         if quantum:
             for prices in self.price, self.matching.floor:
                 np.maximum(np.ceil(prices / quantum) * quantum, prices, out=prices)
+        if whole:
+            np.ceil(self.lists.bound, out=self.lists.bound)

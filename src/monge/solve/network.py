@@ -1,5 +1,6 @@
 """The driver of exact transport: rough prices, then the network simplex with pairs added as full scans find them."""
 
+import math
 from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
@@ -65,7 +66,7 @@ class _Simplex(Scanner):
     def __init__(self, cost: Cost, sign: float, a: Floats, b: Floats, progress: Progress | None) -> None:
         n, m = cost.shape
         super().__init__(cost.for_kernels()._replace(sign=sign), new_shortlists(n, n + m), progress)
-        self.source, self.a, self.b, self.m = cost, a, b, m
+        self.source, self.a, self.b, self.m, self.rounds = cost, a, b, m, 0
         self.tree, self.price = new_tree(n, m), self.lists.price[:m]
 
     def solve(self, judge: Judge, penalty: float | None) -> Flow:
@@ -109,7 +110,8 @@ class _Simplex(Scanner):
         a, b = self.a / self.a.sum(), np.maximum(self.b / self.a.sum(), 1e-100)
         noise = _noise(1 << (2 * self.m + 1000).bit_length())
         # A row with the mass of many columns cannot spread it over one list, so that much stays misplaced.
-        repeats, enough = 0, 0.2 + a[a > 8 / self.m].sum()
+        # Pivots cost more in a larger tree, which makes better prices worth more.
+        repeats, enough = 0, a[a > 8 / self.m].sum() + min(max(3.5 / math.sqrt(self.m), 0.1), 0.2)
         for _ in range(40):
             self.report("pricing", 0)
             self.scan(draw_rows, self.lists, heat * noise, heat, weights)
@@ -117,7 +119,7 @@ class _Simplex(Scanner):
             misplaced = balance(self.lists, weights, a, b, heat, 11, shares, work.reshape(4, -1))
             repeats = repeats + 1 if misplaced > enough and repeats < 3 else 0
             if not repeats:
-                if 3 * heat < gap or not gap:
+                if 2.5 * heat < gap or not gap:
                     break
                 heat /= 6 if misplaced < 0.03 else 2
         if self.source.integral:
@@ -130,8 +132,13 @@ class _Simplex(Scanner):
 
     def _optimise(self, penalty: float) -> None:
         marked, count, block = np.ones(self.n, np.bool_), self.n, min(_BLOCK, self.n // 4 + 1)
+        blocks = -(-self.n // block)
+        leap = next(leap for leap in range(int(0.38 * blocks) + 1, blocks + 2) if math.gcd(leap, blocks) == 1)
         while count:
-            while not improve(self.lists, self.tree, penalty, self._arrange(penalty), block, _SLICE):
+            # Rows scanned at the same prices tend to list the same columns. If rounds drag on, scan between pivots.
+            scanning, self.rounds = self.rounds > 7 and count >= self.n // 20, self.rounds + 1
+            state = self.cost, self.scratch, self.lists, self.tree, penalty
+            while not improve(*state, self._arrange(penalty), block, leap, scanning, _SLICE):
                 self.report("improving", self.n - count)
             self.report("improving", self.n - count)
             arguments = self.lists, self.tree, penalty, self._arrange(penalty), marked

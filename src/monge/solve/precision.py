@@ -5,14 +5,15 @@ Where that could have mattered, the problem is solved again in exact arithmetic.
 """
 
 import math
+import sys
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
 from monge.arrays import Array, Floats
 from monge.costs import Cost
-from monge.kernels.rows import HUGE
+from monge.kernels.rows import HUGE, any_faint
+from monge.kernels.threads import run_blocks
 
 WHOLE_LIMIT = 2.0**44  # sums of integers under this size, and totals of a few hundred, are exact
 HEADROOM = 2.0**16  # prices may exceed the chosen costs by this factor
@@ -32,13 +33,20 @@ def is_precise(cost: Cost, paid: Floats, scale: float) -> bool:
         return scale < WHOLE_LIMIT
     if is_bloated(paid, scale):
         return False
-    # Huge costs that had to be chosen, such as 1e18 for "never", leave a void between themselves and the rest.
+    # Huge costs that had to be chosen, such as 1e18 for "never", drown the faint ones. Where a few are faint only as
+    # the tail of many that are small, nothing hangs on them.
     faint = scale * _SWAMPED
-    if sizes.min(initial=faint) >= faint or ((sizes >= faint) & (sizes < scale / HEADROOM)).any():
+    drowned, small = int(np.count_nonzero(sizes < faint)), int(np.count_nonzero(sizes < scale / HEADROOM))
+    if not drowned or 20 * drowned < min(len(sizes), 2 * small):
         return True
-    # The void matters only where a row or a column must choose between faint costs.
-    rows, cols, values = cost.allowed(lambda values: np.abs(values.astype(np.float64, copy=False)) < faint)
-    return not values.any() or max(np.bincount(rows).max(), np.bincount(cols).max()) < 2
+    rows = cost.for_kernels()
+    if not any(
+        run_blocks(lambda lo, hi, _: any_faint(lo, hi, rows, np.empty(rows.width), faint), cost.shape[0], rows.effort)
+    ):
+        return True
+    # It matters only where a row or a column must choose between faint costs.
+    i, j, _ = cost.allowed(lambda values: np.abs(values.astype(np.float64, copy=False)) < faint)
+    return bool(max(np.bincount(i, minlength=1).max(), np.bincount(j, minlength=1).max()) < 2)
 
 
 def exact_sum(values: Array) -> float:
@@ -49,10 +57,8 @@ def exact_sum(values: Array) -> float:
         return float(values.sum(dtype=np.float64))
     try:
         return math.fsum(values.tolist())
-    except OverflowError:
-        raise ValueError(
-            "The total cost is too large for float64. Forbid pairs with inf, not with a huge number."
-        ) from None
+    except OverflowError:  # the total is infinite, or only a partial sum was
+        return math.fsum((values * 2.0**-64).tolist()) * 2.0**64
 
 
 def as_exact(values: Array) -> Array:
@@ -61,11 +67,10 @@ def as_exact(values: Array) -> Array:
 
 
 def as_reported(prices: Array, cost: Cost) -> Array:
-    """Prices as float64, or as Python's integers where integer costs have prices that float64 would round."""
+    """Prices as float64, or as Python's exact numbers where integer costs need more digits or float64 overflows."""
     if prices.dtype != object:
         return prices
-    items: list[Any] = prices.tolist()
-    if cost.integral and max(map(abs, items), default=0) > WHOLE_LIMIT:
+    items = prices.tolist()
+    if max(map(abs, items), default=0) > (WHOLE_LIMIT if cost.integral else sys.float_info.max):
         return np.array([int(item) if item % 1 == 0 else item for item in items], object)
-    largest = Fraction(np.finfo(np.float64).max)
-    return np.array([float(min(max(item, -largest), largest)) for item in items])
+    return prices.astype(np.float64)

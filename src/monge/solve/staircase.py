@@ -27,7 +27,7 @@ class Staircase(NamedTuple):
 def _order(two: Floats) -> Indices:
     """Two rows put the columns in order by their difference. Where that is level, as for |x - y|, dearer is outer."""
     both = two[0] + two[1]
-    return ((two[0] - two[1]) * (1 + both * (1e-9 / (np.abs(both).max() or 1)))).argsort()
+    return np.argsort((two[0] - two[1]) * (1 + both / (np.abs(both).max() or 1) * 1e-9))
 
 
 def find_staircase(cost: Cost, sign: float, a: Floats, b: Floats) -> Staircase | None:

@@ -10,7 +10,7 @@ import numpy as np
 from monge.arrays import Array, Floats
 from monge.arrays.tensors import first_tensor
 from monge.costs import Cost, as_cost, names_of
-from monge.costs.masses import Masses, as_masses
+from monge.costs.masses import Masses, are_counts, as_masses, float64_rounding
 from monge.errors import InfeasibleError
 from monge.solve.assign import as_limit, solve_assignment
 from monge.solve.flows import Problem, move_all, move_part
@@ -85,11 +85,15 @@ def solve_transport(
                 f"`a` sums to {a.total!r} and `b` to {b.total!r}, but the totals must be equal. "
                 f"Divide each by its sum, or pass `amount={min(a.total, b.total)!r}` to move only that much."
             )
+        problem.dust = 0.0 if dust and a.total == b.total and are_counts(a.values, b.values) else dust
         flow = _move_all(problem, a, b, terms)
     else:
-        amount = _checked_amount(amount, a, b, terms, dust)
-        if amount is not None and amount % 1:
-            problem.dust += 2.0**-50 * max(a.total, b.total)
+        amount = _checked_amount(amount, a, b, terms)
+        # A limit far above what can move, such as 1e18 for "any", would only drown the others in its rounding.
+        ample = 2 * (min(a.total, b.total) if amount is None else amount) or 1.0
+        problem.a, problem.b = np.minimum(a.values, ample), np.minimum(b.values, ample)
+        exact = are_counts(problem.a, problem.b, np.array([amount or 0]))
+        problem.dust = 0.0 if exact else float64_rounding(sum(cost.shape)) * (problem.a.sum() + problem.b.sum())
         flow, marginal = move_part(problem, amount=amount, limit=terms.max_cost)
     order = (flow.rows * cost.shape[1] + flow.cols).argsort()
     rows, cols, amounts = flow.rows[order], flow.cols[order], flow.amounts[order]
@@ -98,7 +102,7 @@ def solve_transport(
         rows=rows,
         cols=cols,
         amounts=amounts,
-        cost=_total(cost, cost.at(rows, cols), amounts, whole=not problem.dust),
+        cost=_total(cost, cost.at(rows, cols), amounts, whole=not (a.rounding or b.rounding or problem.dust)),
         row_prices=as_reported(sign * flow.row_prices, cost),
         col_prices=as_reported(sign * flow.col_prices, cost),
         marginal_cost=None if marginal is None else as_reported(np.array([sign * marginal]), cost).tolist()[0],
@@ -110,13 +114,13 @@ def solve_transport(
     )
 
 
-def _checked_amount(amount: float | None, a: Masses, b: Masses, terms: Terms, dust: float) -> float | None:
+def _checked_amount(amount: float | None, a: Masses, b: Masses, terms: Terms) -> float | None:
     if amount is None:
         return None
     if terms.max_cost is not None:
         raise ValueError("`amount` and `max_cost` both decide how much is moved. Give only one of them.")
     most = min(a.total, b.total)
-    if not 0 <= amount <= most + dust:
+    if not 0 <= amount <= most * (1 + max(a.rounding, b.rounding)):
         raise ValueError(
             f"`amount` is {amount}, but `a` sums to {a.total!r} and `b` to {b.total!r}. Give 0 to {most!r}."
         )
