@@ -52,9 +52,7 @@ class Cost(ABC):
 
     @cached_property
     def forbids_any(self) -> bool:
-        return (
-            sum(int(is_finite(values).sum()) for _, _, values in self.chunks()) < self.shape[0] * self.shape[1]
-        )
+        return sum(int(is_finite(values).sum()) for _, _, values in self.chunks()) < self.shape[0] * self.shape[1]
 
     def row(self, i: int) -> Floats:
         return self.block(i, i + 1).astype(np.float64).ravel()
