@@ -1,15 +1,11 @@
 """`assign` against brute force and SciPy, on seeded costs."""
 
-import os
-
 import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
-from truth import KINDS, WIDE_KINDS, as_sparse, brute_force, exact
+from truth import KINDS, ROUNDS, WIDE_KINDS, as_sparse, brute_force, exact
 
 import monge
-
-ROUNDS = int(os.environ.get("MONGE_TEST_ROUNDS", "1"))
 
 
 def solve(rng, cost, limit):

@@ -32,7 +32,9 @@ def solve_both(seed):
     rng = np.random.default_rng(seed)
     cost = clusters(rng, 1800, 1800).round(3)
     results = monge.assign(cost), monge.assign(cost[:50, :50]), monge.transport(cost[:, 1:])
-    return [[*result.cols.tolist(), *result.col_prices.tolist()] for result in results]
+    points = monge.Points(*rng.random((2, 2600, 2)))
+    results += monge.assign(points), monge.transport(cost, reg=1e-3), monge.transport(points, reg=0.01)
+    return [[result.cost, *result.col_prices.tolist()] for result in results]
 
 
 def test_import_loads_nothing_heavy():
@@ -53,12 +55,12 @@ def test_the_number_of_threads_changes_nothing():
     assert {python(code, MONGE_THREADS=count, PYTHONPATH=paths) for count in "15"} == {str(solve_both(0))}
 
 
-@pytest.mark.parametrize("call", ["assign(points)", "transport(points, a / a.sum())"])
+@pytest.mark.parametrize("call", ["assign(points)", "transport(points, a / a.sum())", "transport(points, reg=0.01)"])
 def test_ctrl_c_stops_a_long_solve(call):
     code = f"""
 import numpy as np
 from monge import Points, assign, transport
-for n in 500, 150_000:
+for n in 2600, 300_000:
     x, y, a = np.random.default_rng(0).random((3, n, 2))
     points, a = Points(x, y**2), a[:, 0]
     print(n, flush=True)
@@ -68,7 +70,7 @@ for n in 500, 150_000:
         [sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
     ) as child:
         try:
-            assert [child.stdout.readline(), child.stdout.readline()] == ["500\n", "150000\n"]
+            assert [child.stdout.readline(), child.stdout.readline()] == ["2600\n", "300000\n"]
             time.sleep(1)
             child.send_signal(signal.SIGINT)
             assert "KeyboardInterrupt" in child.communicate(timeout=10)[1]  # the solve itself takes minutes
@@ -78,7 +80,7 @@ for n in 500, 150_000:
 
 @pytest.mark.parametrize("width", [600, 500])
 def test_progress_is_reported(monkeypatch, width):
-    monkeypatch.setattr(scanner, "_REPORT_EVERY", -1)
+    monkeypatch.setattr(scanner, "REPORT_EVERY", -1)
     reports = []
     monge.transport(clusters(np.random.default_rng(0), 600, width), progress=lambda *report: reports.append(report))
     assert len({stage for stage, _, _ in reports}) > 1
@@ -111,14 +113,32 @@ def test_works_with_nowhere_to_write(installed):
     assert python(KM, **environment, HOME=str(blocker), XDG_CACHE_HOME=str(blocker)) == "10008"
 
 
-@pytest.mark.parametrize("module", ["solve.assign", "solve.transport", "measure.wasserstein"])
+@pytest.mark.parametrize(
+    "module",
+    [
+        "costs.grid",
+        "solve.assign",
+        "solve.transport",
+        *(f"measure.{name}" for name in ("wasserstein", "sliced", "sinkhorn", "histograms")),
+    ],
+)
 def test_docstring_examples(module):
     failed, tried = doctest.testmod(import_module(f"monge.{module}"))
     assert tried > failed == 0
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", *(f"docs/{name}.md" for name in ("python", "entropic", "distances", "gradients"))]
+)
 def test_documented_examples(page):
     text = (ROOT / page).read_text("utf-8").replace("```", "")
     failed, tried = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, {}, page, page, 0))
     assert tried > failed == 0
+
+
+@pytest.mark.parametrize(("name", "words"), [("colour_transfer", "Moved 16,"), ("closing_a_gap", "from 20 to 80")])
+def test_examples(name, words, tmp_path):
+    picture = tmp_path / "picture.png"
+    done = subprocess.run([sys.executable, ROOT / "examples" / f"{name}.py", picture], capture_output=True, text=True)
+    assert words in done.stdout, done.stderr
+    assert picture.stat().st_size > 10_000

@@ -1,5 +1,6 @@
 """Tensors in give tensors out."""
 
+import ot
 import pytest
 import torch
 
@@ -29,12 +30,20 @@ def test_the_gradient_for_a_cost_matrix_is_the_plan():
 
 def test_points():
     x = torch.tensor([[0.0, 0], [1, 0]])
-    assert torch.equal(monge.wasserstein(x, x + torch.tensor([3.0, 4])), torch.tensor(5.0, dtype=torch.float64))
+    assert torch.equal(monge.wasserstein(x, x + torch.tensor([3.0, 4])), torch.tensor(5.0))
     assert torch.equal(monge.assign(monge.Points(x, x.flip(0))).cols, torch.tensor([1, 0]))
 
 
-def test_a_graph_is_never_cut_silently():
-    x = torch.ones(2, requires_grad=True)
-    for call in lambda: monge.wasserstein(x, x), lambda: monge.Points(x, x), lambda: monge.transport(A[0:2], x):
-        with pytest.raises(ValueError, match="detach"):
-            call()
+def test_emd2_has_the_gradients_of_pot():
+    a, b = (torch.tensor(mass, requires_grad=True) for mass in ([0.5, 0.3, 0.2], [0.15, 0.25, 0.6]))
+    cost = torch.tensor(A, dtype=torch.float32)
+    ours = torch.autograd.grad(monge.compat.emd2(a, b, cost), (a, b))
+    centred = [gradient - gradient.mean() for gradient in ours]
+    torch.testing.assert_close(centred, list(torch.autograd.grad(ot.emd2(a, b, cost), (a, b))))
+
+
+def test_an_entropic_result_is_tensors():
+    x = torch.tensor([[0.0, 0], [1, 0]])
+    result = monge.transport(monge.Points(x, x + 1), reg=0.01)
+    torch.testing.assert_close(result.map(), x + 1)
+    assert all(map(torch.is_tensor, (result.cost, result.objective, result.col_prices, result.plan @ [1, 1])))

@@ -128,7 +128,6 @@ def test_no_mass_gives_an_empty_plan(shape, a, b):
         ({"a": [1, 1, 1]}, "sums to 3"),
         ({"amount": 2}, "Give 0 to 1"),
         ({"amount": 0.5, "max_cost": 3}, "only one"),
-        ({"reg": 0.1}, "only exact"),
     ],
 )
 def test_bad_input(options, words):

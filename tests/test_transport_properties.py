@@ -1,15 +1,11 @@
 """`transport` against a linear program, brute force and POT, on seeded costs."""
 
-import os
-
 import numpy as np
 import ot
 import pytest
-from truth import KINDS, WIDE_KINDS, as_sparse, brute_force, exact, linear_program
+from truth import KINDS, ROUNDS, WIDE_KINDS, as_sparse, brute_force, exact, linear_program
 
 import monge
-
-ROUNDS = int(os.environ.get("MONGE_TEST_ROUNDS", "1"))
 
 
 def some_masses(rng, n, m):

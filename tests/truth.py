@@ -1,12 +1,15 @@
 """Answers from outside monge, and seeded costs of many kinds to check against them."""
 
 import itertools
+import os
 from fractions import Fraction
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 from scipy.spatial.distance import cdist
+
+ROUNDS = int(os.environ.get("MONGE_TEST_ROUNDS", "1"))
 
 
 def exact(value):

@@ -7,9 +7,13 @@ from monge.errors import ConvergenceError, InfeasibleError
 
 if TYPE_CHECKING:
     import monge.compat as compat
-    from monge.costs import Points
+    from monge.costs import Grid, Points
+    from monge.measure.histograms import js_divergence, kl_divergence, total_variation
+    from monge.measure.sinkhorn import sinkhorn_divergence
+    from monge.measure.sliced import sliced_wasserstein
     from monge.measure.wasserstein import wasserstein
     from monge.solve.assign import assign
+    from monge.solve.entropic.result import EntropicTransport
     from monge.solve.results import Assignment, Transport
     from monge.solve.transport import transport
 
@@ -17,11 +21,18 @@ __version__ = "0.1.0"
 __all__ = [
     "Assignment",
     "ConvergenceError",
+    "EntropicTransport",
+    "Grid",
     "InfeasibleError",
     "Points",
     "Transport",
     "assign",
     "compat",
+    "js_divergence",
+    "kl_divergence",
+    "sinkhorn_divergence",
+    "sliced_wasserstein",
+    "total_variation",
     "transport",
     "wasserstein",
 ]
@@ -30,6 +41,13 @@ __all__ = [
 _HOMES = {
     "Assignment": "monge.solve.results",
     "Points": "monge.costs",
+    "EntropicTransport": "monge.solve.entropic.result",
+    "Grid": "monge.costs",
+    "js_divergence": "monge.measure.histograms",
+    "kl_divergence": "monge.measure.histograms",
+    "total_variation": "monge.measure.histograms",
+    "sinkhorn_divergence": "monge.measure.sinkhorn",
+    "sliced_wasserstein": "monge.measure.sliced",
     "Transport": "monge.solve.results",
     "assign": "monge.solve.assign",
     "transport": "monge.solve.transport",

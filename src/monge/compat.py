@@ -7,7 +7,7 @@ import numpy as np
 
 from monge.arrays import Array, Indices
 from monge.arrays.convert import as_real
-from monge.arrays.tensors import first_tensor, is_tensor, like, refuse_gradients
+from monge.arrays.tensors import first_tensor, is_tensor, like, needs_gradient
 from monge.costs import Sparse, as_cost
 from monge.solve.assign import assign
 from monge.solve.results import Transport
@@ -77,7 +77,6 @@ def emd2(
     """As `ot.emd2`, with a list of results if `b` has a histogram in each column."""
 
     def solve(b: Any) -> Any:
-        refuse_gradients(a=a, b=b)
         problem = _Emd(a, b, M, check_marginals)
         if not log and not return_matrix:
             return problem.cost()
@@ -100,9 +99,10 @@ class _Emd:
     def __init__(self, a: Any, b: Any, M: Any, check_marginals: bool) -> None:
         cost = as_cost(M)
         self.tensor, self.sparse = first_tensor(a, b, M), isinstance(cost, Sparse)
+        given = a, b
         a, b = (
             np.full(size, 1 / size) if mass is None or not len(mass) else as_real(mass, "masses")
-            for mass, size in zip((a, b), cost.shape, strict=True)
+            for mass, size in zip(given, cost.shape, strict=True)
         )
         if (len(a), len(b)) != cost.shape:
             raise AssertionError(f"Dimension mismatch: M is {cost.shape}, a has {len(a)} masses and b has {len(b)}.")
@@ -110,6 +110,7 @@ class _Emd:
         if check_marginals and not abs(a_total - b_total) < 1.5e-6:
             raise AssertionError(f"a and b vector must have the same sum, but they sum to {a_total} and {b_total}.")
         self.dtype = a.dtype if a.dtype.kind == "f" else np.dtype(np.float64)
+        a, b = (mass if needs_gradient(mass) else array for mass, array in zip(given, (a, b), strict=True))
         self.result: Transport = transport(cost, a, b if a_total == b_total or not b_total else b * (a_total / b_total))
 
     def _cast(self, value: Any) -> Any:

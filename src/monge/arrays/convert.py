@@ -53,12 +53,15 @@ def _from_objects(array: Array, name: str) -> Array:
     return np.array(whole, np.int64 if fits else object).reshape(array.shape)
 
 
-def as_point_pair(x: Any, y: Any) -> tuple[Floats, Floats]:
-    """Two sets of points with the same coordinates. DataFrames with the same columns are matched by name."""
+def as_point_pair(x: Any, y: Any, narrow_lines: bool = False) -> tuple[Floats, Floats]:
+    """Two sets of points with the same coordinates. DataFrames with the same columns are matched by name.
+
+    With `narrow_lines`, float32 points on a line stay float32, which sorts twice as fast.
+    """
     x_columns, y_columns = labels(x)[1], labels(y)[1]
     if x_columns and y_columns and set(x_columns) == set(y_columns) and x_columns != y_columns:
         y = y[x_columns]
-    x, y = _as_points(x, "x"), _as_points(y, "y")
+    x, y = _as_points(x, "x", narrow_lines), _as_points(y, "y", narrow_lines)
     if x.shape[1] != y.shape[1] and len(x) and len(y):
         raise ValueError(
             f"Points of `x` have {x.shape[1]} coordinates and points of `y` have {y.shape[1]}. They need the same."
@@ -68,9 +71,11 @@ def as_point_pair(x: Any, y: Any) -> tuple[Floats, Floats]:
     return x, y
 
 
-def _as_points(value: Any, name: str) -> Floats:
+def _as_points(value: Any, name: str, narrow_lines: bool) -> Floats:
     """Finite points as float64, shape (n, d). A flat array is points on a line."""
-    points = as_real(value, name).astype(np.float64, copy=False)
+    points = as_real(value, name)
+    if not (narrow_lines and points.dtype == np.float32 and points.shape[1:] in ((), (1,))):
+        points = points.astype(np.float64, copy=False)
     if points.ndim not in (1, 2):
         raise ValueError(
             f"`{name}` has shape {points.shape}, but points are rows: shape (n, d), or (n,) on a line. "

@@ -1,6 +1,8 @@
 """PyTorch tensors at the boundary. PyTorch is never imported here: a caller who has a tensor has loaded it."""
 
 import sys
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,14 +26,67 @@ def like(value: Any, tensor: Any) -> Any:
     return value if array.dtype.kind in "Ou" else sys.modules["torch"].as_tensor(array, device=tensor.device)
 
 
-def refuse_gradients(**values: Any) -> None:
-    """Raise rather than cut a graph without a word."""
-    for name, value in values.items():
-        if is_tensor(value) and value.requires_grad and sys.modules["torch"].is_grad_enabled():
-            raise ValueError(
-                f"`{name}` requires a gradient, and monge gives one only for a cost matrix. "
-                f"Pass `{name}.detach()`, or build the matrix in PyTorch and pass that."
-            )
+def needs_gradient(*values: Any) -> bool:
+    return any(is_tensor(value) and value.requires_grad for value in values) and sys.modules["torch"].is_grad_enabled()
+
+
+# From the gradient of a result, and which inputs want one, to the gradient of each input.
+Backward = Callable[[Array, Sequence[bool]], Sequence[Array | None]]
+Gradients = Callable[[Sequence[bool]], Sequence[Array | None]]
+
+
+def with_gradient(value: Any, tensor: Any, inputs: Sequence[Any], backward: Backward) -> Any:
+    """`value` as a tensor like that one, joined to the graph of those `inputs` that are tensors."""
+    result = like(value, tensor)
+    return _joint().apply(result, backward, *inputs) if needs_gradient(*inputs) else result
+
+
+@cache
+def _joint() -> Any:
+    torch = sys.modules["torch"]
+
+    def forward(context: Any, result: Any, backward: Backward, *inputs: Any) -> Any:
+        context.pull = backward
+        context.kinds = [(each.shape, each.dtype, each.device) if is_tensor(each) else None for each in inputs]
+        return result.clone()
+
+    def backward(context: Any, upstream: Any) -> Any:
+        if torch.is_grad_enabled():
+            raise RuntimeError("monge gives first derivatives only. Call `backward` without `create_graph`.")
+        wanted = context.needs_input_grad[2:]
+        found = zip(context.pull(to_numpy(upstream), wanted), context.kinds, wanted, strict=True)
+        gradients = (
+            torch.as_tensor(part, dtype=kind[1], device=kind[2]).reshape(kind[0]) if want else None
+            for part, kind, want in found
+        )
+        return None, None, *gradients
+
+    methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
+    return type("Monge", (torch.autograd.Function,), methods)
+
+
+def scaled_by(gradients: Gradients) -> Backward:
+    """The backward pass of one number."""
+    return lambda upstream, wanted: [None if part is None else part * float(upstream) for part in gradients(wanted)]
+
+
+def is_narrow(*values: Any) -> bool:
+    """Whether there are tensors of floats, and none is wider than float32."""
+    return (
+        0
+        < max((each.element_size() for each in values if is_tensor(each) and each.is_floating_point()), default=0)
+        <= 4
+    )
+
+
+def as_loss(value: float, inputs: Sequence[Any], gradients: Gradients) -> Any:
+    """A distance as a float or, if an input is a tensor, as a tensor of the inputs' precision with these gradients."""
+    tensors = [each for each in inputs if is_tensor(each)]
+    if not tensors:
+        return value
+    with np.errstate(over="ignore"):
+        rounded = np.float32(value) if is_narrow(*tensors) else np.float64(value)
+    return with_gradient(rounded, tensors[0], inputs, scaled_by(gradients))
 
 
 def first_tensor(*values: Any) -> Any:

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from monge.arrays.convert import as_real, labels
-from monge.arrays.tensors import first_tensor
+from monge.arrays.tensors import is_tensor
 from monge.costs.base import Cost
+from monge.costs.grid import Grid
 from monge.costs.matrix import Matrix
 from monge.costs.names import Names
 from monge.costs.points import Points
 from monge.costs.sparse import Sparse
 
-__all__ = ["Cost", "Matrix", "Names", "Points", "Sparse", "as_cost", "names_of"]
+__all__ = ["Cost", "Grid", "Matrix", "Names", "Points", "Sparse", "as_cost", "names_of"]
 
 
 def as_cost(cost: Any) -> Cost:
@@ -31,7 +32,8 @@ def as_cost(cost: Any) -> Cost:
         rows, cols = np.nonzero(~np.ma.getmaskarray(cost))
         return Sparse.from_pairs(values.shape, rows, cols, values[rows, cols])
     matrix = Matrix(values)
-    matrix.tensor = first_tensor(cost)
+    if is_tensor(cost):
+        matrix.tensor, matrix.inputs = cost, (cost,)
     return matrix
 
 

@@ -1,7 +1,7 @@
 """What every kind of cost can do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ from monge.costs.names import Names
 from monge.kernels.rows import CostRows
 
 Cells = tuple[Indices, Indices, Array]
-_CHUNK = 1 << 18
+_CHUNK = 1 << 16
 
 
 class Cost(ABC):
@@ -22,6 +22,8 @@ class Cost(ABC):
     shape: tuple[int, int]
     integral = False  # every finite cost is an integer, and results must be exact
     tensor: Any = None  # one of the caller's tensors, if results should be tensors too
+    inputs: tuple[Any, ...] = ()  # what the caller made the cost of, where that may be tensors
+    tiled = False  # rows are far cheaper in tiles than one by one
 
     @abstractmethod
     def block(self, lo: int, hi: int) -> Array:
@@ -46,6 +48,27 @@ class Cost(ABC):
     def bordered(self, right: float, corner: float) -> "Cost":
         """With one more column that costs `right` and one more row that costs 0; they meet at `corner`."""
 
+    def pull_back(self, weighted: Iterable[Cells], wanted: Sequence[bool]) -> list[Array | None]:
+        """The gradient of the sum of weight times cost by the `wanted` inputs. A matrix of weights is whole rows."""
+        raise NotImplementedError
+
+    def gradients(self, weighted: Iterable[Cells], wanted: Sequence[bool]) -> list[Array | None]:
+        """As `pull_back`, where `wanted` may go on past the cost's inputs, and may want none of them."""
+        wanted = wanted[: len(self.inputs)]
+        return self.pull_back(weighted, wanted) if any(wanted) else [None] * len(wanted)
+
+    def tiles(self, rows: Indices, rough: bool = False) -> Iterator[tuple[int, int, CostRows]]:
+        """For a `tiled` cost: ranges that cover these ascending rows, each valid for them until the next one.
+
+        If `rough`, they have only the digits of float32, and their `sign` is their unit.
+        """
+        raise NotImplementedError
+
+    @property
+    def vast(self) -> bool:
+        """Whether the pairs are too many to list, and far more than the input."""
+        return False
+
     @property
     def reads_faster_transposed(self) -> bool:
         return False
@@ -60,7 +83,7 @@ class Cost(ABC):
     def chunks(self) -> Iterator[Cells]:
         """All stored cells, a bounded number at a time, as rows, columns and costs that broadcast together."""
         n, m = self.shape
-        step = max(_CHUNK // max(m, 1), 1)
+        step = max(_CHUNK // max(m, 1), min(64, 32 * _CHUNK // max(m, 1)), 1)  # products need a few rows
         for lo in range(0, n, step):
             hi = min(lo + step, n)
             yield np.arange(lo, hi)[:, None], np.arange(m), self.block(lo, hi)

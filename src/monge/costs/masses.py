@@ -7,7 +7,7 @@ import numpy as np
 
 from monge.arrays import Floats
 from monge.arrays.convert import EXACT_INTEGERS, as_real
-from monge.arrays.tensors import is_tensor, refuse_gradients
+from monge.arrays.tensors import is_tensor
 from monge.costs.names import Names
 
 
@@ -18,7 +18,15 @@ class Masses(NamedTuple):
 
     @property
     def uniform(self) -> bool:
-        return bool(self.values[0] == self.values[-1] and (self.values == self.values[0]).all())
+        values = self.values
+        return not values.strides[0] or bool(values[0] == values[-1] and (values == values[0]).all())
+
+    def normalised(self) -> "Masses":
+        return Masses(self.values / self.total, 1.0, float64_rounding(len(self.values)))
+
+    def through_normalising(self, gradient: Floats) -> Floats:
+        """From the gradient by the normalised masses to the gradient by these."""
+        return (gradient - float(np.sum(gradient * self.values, where=self.values > 0)) / self.total) / self.total
 
 
 def float64_rounding(size: int) -> float:
@@ -31,11 +39,15 @@ def are_counts(*masses: Floats) -> bool:
     return all(side.sum() < EXACT_INTEGERS / 4 and (side == np.rint(side)).all() for side in masses)
 
 
-def as_masses(value: Any, size: int, axis: int, names: Names) -> Masses:
+def as_masses(value: Any, size: int, axis: int, names: Names, grid: tuple[int, ...] | None = None) -> Masses:
     """Check the masses of the rows (axis 0, `a`) or columns (axis 1, `b`). None gives each 1 / size."""
     name, side = "ab"[axis], ("rows", "columns")[axis]
-    refuse_gradients(**{name: value})
-    given = np.full(size, 1 / max(size, 1)) if value is None else as_real(_in_order(value, names[axis]), name)
+    if value is None:
+        return Masses(np.full(size, 1 / max(size, 1)), float(size > 0), float64_rounding(size))
+    given = as_real(_in_order(value, names[axis]), name)
+    if grid is not None and given.shape not in (grid, (size,)):
+        raise ValueError(f"`{name}` has shape {given.shape}, but the grid has shape {grid}. Give one mass a pixel.")
+    given = given if grid is None else given.ravel()
     if given.shape != (size,):
         raise ValueError(f"`{name}` has shape {given.shape}, but there are {size} {side}. Give one mass for each.")
     values = given.astype(np.float64)
@@ -55,6 +67,24 @@ def as_masses(value: Any, size: int, axis: int, names: Names) -> Masses:
         half = given.itemsize == 2 or (is_tensor(value) and value.element_size() == 2)
         rounding = (2.0**-7 if is_tensor(value) else 2.0**-9) if half else 2.0**-20
     return Masses(values, total, rounding)
+
+
+def as_weights(a: Any, b: Any, shape: tuple[int, int], names: Names) -> tuple[Masses, Masses]:
+    """The weights of the two sides of a distance, which must both have some."""
+
+    def side(value: Any, axis: int) -> Masses:
+        size = shape[axis]
+        if value is None and size > 10_000:  # writing out equal weights would take a tenth as long as a sort
+            return Masses(np.broadcast_to(1 / size, size), 1.0, float64_rounding(size))
+        return as_masses(value, size, axis, names)
+
+    sides = side(a, 0), side(b, 1)
+    for points, weights, masses in zip("xy", "ab", sides, strict=True):
+        if not masses.total:
+            raise ValueError(
+                f"`{points}` is empty or its weights `{weights}` are all 0. A distance needs mass on both sides."
+            )
+    return sides
 
 
 def _in_order(value: Any, names: Any) -> Any:

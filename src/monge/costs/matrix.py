@@ -1,11 +1,12 @@
 """A cost stored as a dense matrix."""
 
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from monge.arrays import Array, Indices
-from monge.costs.base import Cost, border_type
+from monge.costs.base import Cells, Cost, border_type
 from monge.kernels.rows import FLOAT32, FLOAT64, INT32, INT64, CostRows
 from monge.kernels.threads import run_blocks
 
@@ -41,6 +42,12 @@ class Matrix(Cost):
         values: Array = np.empty((n + 1, m + 1), border_type(self.values, right))
         values[:n, :m], values[:n, m], values[n, :m], values[n, m] = self.values, right, 0, corner
         return Matrix(values, self.integral and right % 1 == 0)
+
+    def pull_back(self, weighted: Iterable[Cells], wanted: Sequence[bool]) -> list[Array | None]:
+        gradient = np.zeros(self.shape, np.float32 if self.values.dtype == np.float32 else np.float64)
+        for rows, cols, weights in weighted:
+            gradient[(rows, cols) if weights.ndim == 1 else slice(rows[0, 0], rows[-1, 0] + 1)] = weights
+        return [gradient]
 
     @property
     def reads_faster_transposed(self) -> bool:

@@ -1,26 +1,28 @@
 """The cost of moving between two sets of points."""
 
-from copy import copy
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, Literal, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 
-from monge.arrays import Floats, Indices
+from monge.arrays import Array, Floats, Indices
 from monge.arrays.convert import as_point_pair, labels
-from monge.arrays.tensors import first_tensor, refuse_gradients
-from monge.costs.base import Cost
+from monge.arrays.tensors import first_tensor
+from monge.costs.base import Cells, Cost
 from monge.costs.matrix import Matrix
+from monge.costs.metrics import Metric, embed, latitude_first, through_embedding
 from monge.costs.names import Names
 from monge.kernels.distances import fill_pairs, fill_rows, finish_products
-from monge.kernels.rows import CITY_BLOCK, GREAT_CIRCLE, SQUARED, CostRows
+from monge.kernels.rows import CITY_BLOCK, EARTH_RADIUS, FLOAT32, FLOAT64, GREAT_CIRCLE, SQUARED, CostRows
 from monge.kernels.threads import run_blocks
 
-Metric = Literal["sqeuclidean", "euclidean", "cityblock", "cosine", "haversine"]
-
 _CHEAP_DIMENSIONS = 4  # up to here, computing a row is as fast as reading it from memory
-_PRODUCT_DIMENSIONS = 24  # from here, a matrix product beats differences
-_MOST_KEPT = 1 << 27  # cells: 1 GiB
+_PRODUCT_DIMENSIONS = 9  # from here, a matrix product beats differences
+_MOST_KEPT = 1 << 25  # cells: 256 MiB
+_CACHED = {"_targets_by_axis", "_centred", "_narrow", "_matrix", "forbids_any"}
+_TILE = 1 << 21  # cells
 
 
 class Points(Cost):
@@ -36,18 +38,20 @@ class Points(Cost):
         ValueError: The shapes disagree, or a point is not finite or has no meaning under the metric.
     """
 
+    boxed = False  # both sides are in the order of `boxes.py`
+
     def __init__(self, x: Any, y: Any, metric: Metric = "sqeuclidean") -> None:
         if metric not in get_args(Metric):
             raise ValueError(f"There is no metric {metric!r}. Choose from {', '.join(get_args(Metric))}.")
-        refuse_gradients(x=x, y=y)
         self.tensor, self.names, self.metric = first_tensor(x, y), Names(labels(x)[0], labels(y)[0]), metric
+        self.inputs = () if self.tensor is None else (x, y)
         if metric == "haversine":
-            x, y = _latitude_first(x), _latitude_first(y)
-        self.x, self.y = as_point_pair(x, y)
+            x, y = latitude_first(x), latitude_first(y)
+        self.x, self.y = (points.copy() for points in as_point_pair(x, y))  # results read them later
         self.shape = len(self.x), len(self.y)
-        self._kind = {"cityblock": CITY_BLOCK, "haversine": GREAT_CIRCLE}.get(metric, SQUARED)
-        self._power = 0.5 if metric == "euclidean" else 1.0
-        self._x, self._y = self._embed(self.x, 0), self._embed(self.y, 1)
+        self.kind = {"cityblock": CITY_BLOCK, "haversine": GREAT_CIRCLE}.get(metric, SQUARED)
+        self.power = 0.5 if metric == "euclidean" else 1.0  # of the squared distance
+        self.sources, self.targets = embed(self.x, metric, self.names, 0), embed(self.y, metric, self.names, 1)
         if (
             metric in ("sqeuclidean", "euclidean", "cityblock")
             and not 1e-140 < (span := extent(self.x, self.y) or 1) < 1e140
@@ -57,128 +61,208 @@ class Points(Cost):
     def __repr__(self) -> str:
         return f"Points({self.shape[0]:,} × {self.shape[1]:,}, metric={self.metric!r})"
 
-    def _embed(self, points: Floats, axis: int) -> Floats:
-        """Coordinates in which the metric is a function of the differences."""
-        if self.metric == "cosine":
-            largest = np.abs(points).max(1, keepdims=True)
-            if not largest.all():
-                zero = self.names.phrase(axis, [int(largest.argmin())])
-                raise ValueError(
-                    f"The point of {zero} is all zeros, so it has no angle. Drop it, or use another metric."
-                )
-            points = points / largest
-            points /= np.sqrt(2 * (points * points).sum(1, keepdims=True))
-        if self.metric == "haversine" and len(points):
-            if points.shape[1] != 2:
-                raise ValueError(f"Haversine needs two coordinates, latitude and longitude, not {points.shape[1]}.")
-            if (outside := np.flatnonzero((np.abs(points) > (90, 360)).any(1))).size:
-                where, place = self.names.phrase(axis, outside[:1].tolist()), tuple(points[outside[0]].tolist())
-                raise ValueError(
-                    f"The point of {where} is {place}, which is not on the Earth. "
-                    "Give degrees, with latitude (-90 to 90) before longitude."
-                )
-            north, east = np.radians(points).T
-            points = np.stack([np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)], axis=1)
-        return np.ascontiguousarray(points)
-
-    def _with(self, x: Floats, y: Floats) -> "Points":
+    def between(self, sources: Floats, targets: Floats) -> Self:
         """The same metric between other embedded points, for solvers only."""
-        other = copy(self)
-        for cached in ("_y_by_axis", "_matrix", "forbids_any"):
-            vars(other).pop(cached, None)
-        other._x, other._y, other.shape = np.ascontiguousarray(x), np.ascontiguousarray(y), (len(x), len(y))
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        for cached in _CACHED.intersection(vars(other)):
+            del vars(other)[cached]
+        other.sources, other.targets = np.ascontiguousarray(sources), np.ascontiguousarray(targets)
+        other.shape = len(sources), len(targets)
         return other
 
     @classmethod
     def to_power(cls, x: Floats, y: Floats, power: float) -> "Points":
         """Euclidean distances to a power. One that overflows forbids its pair."""
-        points = cls(x[:0], y[:0])._with(x, y)
-        points._power = power / 2
+        points = cls(x[:0], y[:0]).between(x, y)
+        points.power = power / 2
         return points
 
-    def transposed(self) -> "Points":
-        return self._with(self._y, self._x)
+    def transposed(self) -> Self:
+        return self.between(self.targets, self.sources)
 
-    def take(self, rows: Indices, cols: Indices) -> "Points":
-        return self._with(self._x[rows], self._y[cols])
+    def take(self, rows: Indices, cols: Indices) -> Self:
+        return self.between(self.sources[rows], self.targets[cols])
 
-    def bordered(self, right: float, corner: float) -> Matrix:
-        n, m = self.shape
-        if n * m > 4 * _MOST_KEPT:
-            raise ValueError(
-                f"Moving only part of the mass between {n:,} and {m:,} points needs {n * m / 2**27:.0f} GiB, "
-                "and the limit is 4 GiB. Pass the pairs that may be used as a sparse matrix."
-            )
-        values = np.zeros((n + 1, m + 1))
-        self._fill(0, values[:n, :m])
-        values[:n, m], values[n, m] = right, corner
-        return Matrix(values)
+    def marked_boxed(self) -> Self:
+        other = self.between(self.sources, self.targets)
+        other.boxed = True
+        return other
+
+    def bordered(self, right: float, corner: float) -> Cost:
+        from monge.costs.bordered import BorderedPoints
+
+        return BorderedPoints(self, right, 0.0, corner)
+
+    @property
+    def vast(self) -> bool:
+        return self.shape[0] * self.shape[1] > 1 << 24
 
     @cached_property
-    def _y_by_axis(self) -> Floats:
-        return np.ascontiguousarray(self._y.T)
+    def forbids_any(self) -> bool:
+        span = extent(self.sources, self.targets) ** 2 * self.sources.shape[1] if self.power > 1 else 0
+        return span > 1 and super().forbids_any
 
-    def _streamed(self, first_row: int = 0) -> CostRows:
-        (m, d), x = self._y.shape, self._x[first_row:]
-        slow = self._kind == GREAT_CIRCLE or self._power not in (0.5, 1)
-        effort = m * (1 + d // 2 + 40 * slow)
-        return CostRows(self._kind, m, effort, x.ctypes.data, d, self._y_by_axis.ctypes.data, 0, self._power)
+    def check(self, sign: float, names: Names) -> None:
+        """Finite points have valid costs."""
+
+    @cached_property
+    def _targets_by_axis(self) -> Floats:
+        return np.ascontiguousarray(self.targets.T)
+
+    @property
+    def _effort(self) -> int:
+        """What one distance takes, in reads of a matrix."""
+        slow = self.kind == GREAT_CIRCLE or self.power not in (0.5, 1)
+        return 1 + int(self.targets.shape[1]) // 2 + 20 * slow
+
+    def _streamed(self, sources: Floats) -> CostRows:
+        (m, d), targets = self.targets.shape, self._targets_by_axis.ctypes.data
+        return CostRows(self.kind, m, m * self._effort, sources.ctypes.data, d, targets, 0, self.power)
+
+    @property
+    def _kept(self) -> bool:
+        """Whether distances are dear enough to keep, and few enough: a fixed number, or a multiple of the input."""
+        (n, m), d = self.shape, self.sources.shape[1]
+        dear = self._effort > 1 + _CHEAP_DIMENSIONS // 2
+        return dear and not self.boxed and n * m <= max(_MOST_KEPT, 8 * (n + m) * d)
+
+    @property
+    def _by_products(self) -> bool:
+        return self.kind == SQUARED and self.sources.shape[1] >= _PRODUCT_DIMENSIONS
+
+    @property
+    def tiled(self) -> bool:  # type: ignore[override]
+        return self._by_products and not self._kept and min(self.shape) > 256
 
     def for_kernels(self) -> CostRows:
+        return self._matrix.for_kernels() if self._kept else self._streamed(self.sources)
+
+    def tiles(self, rows: Indices, rough: bool = False) -> Iterator[tuple[int, int, CostRows]]:
         n, m = self.shape
-        cheap = self._streamed().effort <= m * (1 + _CHEAP_DIMENSIONS // 2)
-        return self._streamed() if cheap or n * m > _MOST_KEPT else self._matrix.for_kernels()
+        step, places = max(_TILE // m, 128), np.zeros(n, np.int64)
+        tile = np.empty((min(step, len(rows)), m), np.float32 if rough else np.float64)
+        for lo in range(0, len(rows), step):
+            some = rows[lo : lo + step]
+            places[some] = np.arange(len(some))
+            unit = (self._fill_roughly if rough else self._fill)(self.sources[some], tile[: len(some)]) or 1.0
+            kind, address = FLOAT32 if rough else FLOAT64, tile.ctypes.data
+            found = CostRows(kind, m, m, address, tile.strides[0], starts=places.ctypes.data, sign=unit)
+            yield int(some[0]), int(some[-1]) + 1, found
+
+    def _fill_roughly(self, sources: Floats, out: Array) -> float:
+        """One float32 product, with the norms as two more axes. Returns the unit of what it writes."""
+        size, targets = self._narrow
+        x = (sources - self._centred[0]) / size
+        np.matmul(np.c_[-2 * x, np.einsum("ij,ij->i", x, x), np.ones(len(x))].astype(np.float32), targets.T, out=out)
+        if self.power != 1:
+            np.abs(out, out=out)
+            out **= self.power
+        return float(size ** (2 * self.power))
+
+    @cached_property
+    def _narrow(self) -> tuple[float, Array]:
+        _, y, norms = self._centred
+        size = extent(self.sources, self.targets) * math.sqrt(y.shape[1]) or 1.0
+        return size, np.c_[y / size, np.ones(len(y)), norms / size**2].astype(np.float32)
 
     @cached_property
     def _matrix(self) -> Matrix:
         return Matrix(self.block(0, self.shape[0]))
 
     def block(self, lo: int, hi: int) -> Floats:
+        if "_matrix" in vars(self):
+            return self._matrix.block(lo, hi)
         block = np.empty((hi - lo, self.shape[1]))
-        self._fill(lo, block)
+        self._fill(self.sources[lo:hi], block)
         return block
 
-    def _fill(self, first_row: int, out: Floats) -> None:
+    def _fill(self, sources: Floats, out: Floats) -> None:
         if not out.size:
             return
-        if self._kind == SQUARED and self._x.shape[1] >= _PRODUCT_DIMENSIONS and len(out) >= 8:
-            self._fill_by_products(first_row, out)
+        address, stride = out.ctypes.data, out.strides[0]
+        if not self._by_products:
+            rows = self._streamed(sources)
+            run_blocks(lambda lo, hi, _: fill_rows(lo, hi, rows, address, stride), len(out), rows.effort)
             return
-        rows, address, stride = self._streamed(first_row), out.ctypes.data, out.strides[0]
-        run_blocks(lambda lo, hi, _: fill_rows(lo, hi, rows, address, stride), len(out), rows.effort)
-
-    def _fill_by_products(self, first_row: int, out: Floats) -> None:
-        """|x|² + |y|² - 2 x·y about the centre, and differences for the pairs so close that this loses digits."""
-        centre = self._y.mean(0)
-        x, y = self._x[first_row : first_row + len(out)] - centre, self._y - centre
-        x_norms, y_norms = np.einsum("ij,ij->i", x, x), np.einsum("ij,ij->i", y, y)
-        step = max((1 << 31) // y.size, 8)  # Ctrl-C is seen between products
+        # |x|² + |y|² - 2 x·y about the centre, and differences for the pairs so close that this loses digits.
+        centre, y, y_norms = self._centred
+        x = sources - centre
+        x_norms, points = np.einsum("ij,ij->i", x, x), self.targets.ctypes.data
+        rows = CostRows(self.kind, len(y), len(y), sources.ctypes.data, y.shape[1], power=self.power)
+        step = max((1 << 32) // y.size, 8)  # Ctrl-C is seen between products
         for lo in range(0, len(out), step):
             np.matmul(x[lo : lo + step], y.T, out=out[lo : lo + step])
-        rows, points, address, stride = self._streamed(first_row), self._y.ctypes.data, out.ctypes.data, out.strides[0]
         run_blocks(
             lambda lo, hi, _: finish_products(lo, hi, rows, points, x_norms, y_norms, address, stride),
             len(out),
-            rows.effort,
+            2 * rows.width,
         )
 
+    @cached_property
+    def _centred(self) -> tuple[Floats, Floats, Floats]:
+        centre = self.targets.mean(0)
+        y = self.targets - centre
+        return centre, y, np.einsum("ij,ij->i", y, y)
+
     def at(self, rows: Indices, cols: Indices) -> Floats:
-        x, y = self._x[rows], self._y[cols]
-        out = np.empty(len(x))
-        if len(x):
-            fill_pairs(CostRows(self._kind, 1, 1, x.ctypes.data, x.shape[1], y.ctypes.data, 0, self._power), out)
+        rows, cols, out = np.asarray(rows, np.int64), np.asarray(cols, np.int64), np.empty(len(rows))
+        x, y = self.sources, self.targets
+        if len(rows):
+            if not (0 <= rows.min() <= rows.max() < len(x) and 0 <= cols.min() <= cols.max() < len(y)):
+                raise IndexError(f"A pair lies outside the cost's shape, {self.shape}.")
+            pairs = CostRows(self.kind, 1, 1, x.ctypes.data, x.shape[1], y.ctypes.data, 0, self.power)
+            fill_pairs(pairs, np.ascontiguousarray(rows), np.ascontiguousarray(cols), out)
         return out
 
+    def pull_back(self, weighted: Iterable[Cells], wanted: Sequence[bool]) -> list[Array | None]:
+        sides = zip(self.slopes(weighted, wanted), (self.x, self.y), (self.sources, self.targets), strict=True)
+        return [through_embedding(*side, self.metric) for side in sides]
 
-def _latitude_first(points: Any) -> Any:
-    columns = labels(points)[1] or []
-    swapped = len(columns) == 2 and [("lat" in str(column).lower()) for column in columns] == [False, True]
-    return points[columns[::-1]] if swapped else points
+    def slopes(self, weighted: Iterable[Cells], wanted: Sequence[bool] = (True, True)) -> tuple[Floats, Floats]:
+        """The gradient of the sum of weight times cost by the `wanted` sides' embedded points; 0 where points meet."""
+        by_x, by_y = np.zeros(self.sources.shape), np.zeros(self.targets.shape)
+        for rows, cols, weights in weighted:
+            factors = self._stiffen(rows, cols, weights)
+            if weights.ndim == 1:
+                gaps = self.sources[rows] - self.targets[cols]
+                pulls = (np.sign(gaps) if self.kind == CITY_BLOCK else gaps) * factors[:, None]
+                np.add.at(by_x, rows, pulls)
+                np.subtract.at(by_y, cols, pulls)
+                continue
+            some = slice(rows[0, 0], rows[-1, 0] + 1)
+            if self.kind == CITY_BLOCK:
+                for axis, y in enumerate(self._targets_by_axis):
+                    pulls = np.sign(self.sources[some, axis, None] - y) * factors
+                    by_x[some, axis] += pulls.sum(1)
+                    by_y[:, axis] -= pulls.sum(0)
+                continue
+            x, y = (
+                side.astype(factors.dtype, copy=False)
+                for side in (self.sources[some] - self._centred[0], self._centred[1])
+            )
+            if wanted[0]:
+                by_x[some] += factors.sum(1)[:, None] * x - factors @ y
+            if wanted[1]:
+                by_y += factors.sum(0)[:, None] * y - factors.T @ x
+        scale = 2 * self.power if self.kind == SQUARED else 1.0
+        return scale * by_x, scale * by_y
+
+    def _stiffen(self, rows: Indices, cols: Indices, weights: Floats) -> Floats:
+        """The weights times the cost's slope over the gap, less a constant factor."""
+        if self.kind != GREAT_CIRCLE and self.power == 1:
+            return weights
+        costs = self.at(rows, cols) if weights.ndim == 1 else self.block(rows[0, 0], rows[-1, 0] + 1)
+        with np.errstate(divide="ignore"):
+            circle = self.kind == GREAT_CIRCLE
+            factors = EARTH_RADIUS / np.sin(costs / EARTH_RADIUS) if circle else costs ** (1 - 1 / self.power)
+        return weights * np.where(costs > 0, factors, 0.0)
 
 
 def extent(x: Floats, y: Floats) -> float:
     """The longest side of the box around all points."""
     if not len(x) or not len(y):
         return 0.0
-    high, low = np.maximum(x.max(0), y.max(0)), np.minimum(x.min(0), y.min(0))
-    return 2 * float((high / 2 - low / 2).max())
+    both = np.concatenate([x, y]).T
+    both = both.copy() if len(both) < 16 else both  # NumPy is slow to reduce across a few columns
+    return 2 * float((both.max(1) / 2 - both.min(1) / 2).max())

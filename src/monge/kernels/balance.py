@@ -7,10 +7,11 @@ import numpy as np
 
 from monge.arrays import Floats
 from monge.kernels.jit import as_int, kernel
-from monge.kernels.lanes import WIDTH, below, gather, least, load, maximum, minimum, store, total, where
+from monge.kernels.lanes import WIDTH, address_of, below, gather, least, load, maximum, minimum, store, total, where
 from monge.kernels.rows import CostRows
 from monge.kernels.shortlist import Scratch, Shortlists, list_values, refresh
 
+LIFT = 8.0  # noise is never negative, or a tree's boxes would not bound it
 _MOMENTUM = 0.8
 _DAMPING = 0.02
 _REACH = 2.0  # in units of heat: a sample says little about prices further from those it was drawn at
@@ -22,17 +23,21 @@ def draw_rows(
 ) -> None:
     """List for each row a random sample of columns, likelier as exp(-value / heat), with weights that undo the bias.
 
-    `noise` holds logarithms of uniform numbers times `heat`, more of them than there are columns.
+    `noise` holds `LIFT` plus logarithms of uniform numbers, times `heat`; there are more of them than columns.
     """
-    m, price, shaken = cost.width, lists.price, scratch.prices
+    m, price = cost.width, lists.price
     for i in range(lo, hi):
-        part = noise[(i * 2654435761 >> 8) % (len(noise) - m) :]
-        for j in range(m):
-            shaken[j] = price[j] + part[j]
+        part, shaken = noise[(i * 2654435761 >> 8) % (len(noise) - m - WIDTH) :], scratch.prices
+        if cost.boxes and i != cost.last:
+            shaken, scratch.noise[0] = price, address_of(part)
+        else:
+            for j in range(m):
+                shaken[j] = price[j] + part[j]
         refresh(cost, i, Shortlists(lists.cols, lists.costs, lists.bound, shaken), scratch, as_int(1))
+        scratch.noise[0] = 0
         values = list_values(lists, i)
         listed = below(values, np.inf)
-        values = minimum(values, lists.bound[i])
+        values = minimum(values, lists.bound[i] - LIFT * heat)
         power = maximum((values - least(values)) * (-1 / 32 / heat) + 1.0, 0.25)
         for _ in range(5):  # (1 + x / 32) ** 32 is near enough to exp(x)
             power = power * power

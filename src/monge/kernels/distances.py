@@ -1,6 +1,6 @@
 """Costs between points, written to memory. Matrices are given by address and the bytes between their rows."""
 
-from monge.arrays import Floats
+from monge.arrays import Floats, Indices
 from monge.kernels.jit import kernel
 from monge.kernels.lanes import WIDTH, address_of, float64_at, load, splat, total
 from monge.kernels.rows import CostRows, distances, raise_to
@@ -9,14 +9,14 @@ from monge.kernels.rows import CostRows, distances, raise_to
 @kernel
 def fill_rows(lo: int, hi: int, cost: CostRows, out: int, stride: int) -> None:
     for i in range(lo, hi):
-        distances(cost, i, cost.others, float64_at(out + i * stride))
+        distances(cost, i, cost.others, cost.width, float64_at(out + i * stride))
 
 
 @kernel
-def fill_pairs(cost: CostRows, out: Floats) -> None:
-    """The cost from each point to its own other point. Both are stored point by point, and the width is 1."""
-    for i in range(len(out)):
-        distances(cost, i, cost.others + 8 * i * cost.stride, float64_at(address_of(out) + 8 * i))
+def fill_pairs(cost: CostRows, rows: Indices, cols: Indices, out: Floats) -> None:
+    """The costs of these pairs. Both sides are stored point by point, and the width is 1."""
+    for k in range(len(out)):
+        distances(cost, rows[k], cost.others + 8 * cols[k] * cost.stride, 1, float64_at(address_of(out) + 8 * k))
 
 
 @kernel

@@ -1,10 +1,11 @@
 """Vectors of `WIDTH` float64 values for kernels, and a few bit operations.
 
 LLVM leaves minima, their positions and gathers scalar when it vectorises by itself. These are generic LLVM
-vectors, which it lowers to AVX-512, AVX2 or NEON. `+`, `-` and `*` work lane by lane, and a float stands for itself in
+vectors, which it lowers to AVX-512, AVX2 or NEON. Arithmetic works lane by lane, and a float stands for itself in
 every lane. A comparison gives an integer with one bit a lane. No index is checked.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -101,32 +102,65 @@ def splat(builder: Any, value: Any) -> Any:
 
 @_operation(_LANES)
 def load(builder: Any, data: Any, start: Any) -> Any:
-    """The values from flat position `start` of a contiguous float64 array."""
-    return builder.load(_vector_at(builder, data, start), align=8)
+    """The values from flat position `start` of a contiguous float64 or float32 array."""
+    return _widened(builder, builder.load(_vector_at(builder, data, start), align=4))
 
 
 @_operation(_LANES)
 def load_until(builder: Any, data: Any, start: Any, stop: Any) -> Any:
     """As `load`, with infinity from position `stop` on, where nothing is read."""
-    count = _spread(builder, builder.trunc(builder.sub(stop, start), _I32))
-    inside = builder.icmp_signed("<", ir.VectorType(_I32, WIDTH)(list(range(WIDTH))), count)
     source, rest = _vector_at(builder, data, start), _DOUBLES([float("inf")] * WIDTH)
+    inside = _inside(builder, start, stop)
     return _call(builder, f"llvm.masked.load.v{WIDTH}f64.p0", _DOUBLES, source, _I32(8), inside, rest)
 
 
 @_operation(types.none)
+def store_until(builder: Any, data: Any, start: Any, stop: Any, lanes: Any) -> None:
+    target, inside = _vector_at(builder, data, start), _inside(builder, start, stop)
+    name = f"llvm.masked.store.v{WIDTH}{data.type.pointee.intrinsic_name}.p0"
+    _call(builder, name, ir.VoidType(), _narrowed(builder, lanes, data), target, _I32(4), inside)
+
+
+def _narrowed(builder: Any, value: Any, like: Any) -> Any:
+    lanes, kind = _spread(builder, value), ir.VectorType(like.type.pointee, WIDTH)
+    return lanes if kind == _DOUBLES else builder.fptrunc(lanes, kind)
+
+
+def _widened(builder: Any, lanes: Any) -> Any:
+    return lanes if lanes.type == _DOUBLES else builder.fpext(lanes, _DOUBLES)
+
+
+def _inside(builder: Any, start: Any, stop: Any) -> Any:
+    count = _spread(builder, builder.trunc(builder.sub(stop, start), _I32))
+    return builder.icmp_signed("<", ir.VectorType(_I32, WIDTH)(list(range(WIDTH))), count)
+
+
+@_operation(types.none)
 def store(builder: Any, data: Any, start: Any, lanes: Any) -> None:
-    builder.store(_spread(builder, lanes), _vector_at(builder, data, start), align=8)
+    builder.store(_narrowed(builder, lanes, data), _vector_at(builder, data, start), align=4)
+
+
+def _gather(builder: Any, tables: list[Any], indices: Any, start: Any) -> Any:
+    """By plain loads: gather instructions are slower on most chips."""
+    lanes = _DOUBLES(ir.Undefined)
+    for k in range(WIDTH):
+        value = builder.load(builder.gep(indices, [builder.add(start, _I64(k))]))
+        for table in tables:
+            value = builder.load(builder.gep(table, [builder.zext(value, _I64)]))
+        lanes = builder.insert_element(lanes, value, _I32(k))
+    return lanes
 
 
 @_operation(_LANES)
 def gather(builder: Any, data: Any, indices: Any, start: Any) -> Any:
-    """`data[indices.flat[start : start + WIDTH]]`, by plain loads: gather instructions are slower on most chips."""
-    lanes = _DOUBLES(ir.Undefined)
-    for k in range(WIDTH):
-        index = builder.load(builder.gep(indices, [builder.add(start, _I64(k))]))
-        lanes = builder.insert_element(lanes, builder.load(builder.gep(data, [builder.zext(index, _I64)])), _I32(k))
-    return lanes
+    """`data[indices.flat[start : start + WIDTH]]`."""
+    return _gather(builder, [data], indices, start)
+
+
+@_operation(_LANES)
+def gather_via(builder: Any, data: Any, table: Any, indices: Any, start: Any) -> Any:
+    """`data[table[indices.flat[start : start + WIDTH]]]`."""
+    return _gather(builder, [table, data], indices, start)
 
 
 def _choose(builder: Any, relation: str, a: Any, b: Any) -> Any:
@@ -148,6 +182,55 @@ def maximum(builder: Any, a: Any, b: Any) -> Any:
 @_operation(_LANES)
 def absolute(builder: Any, lanes: Any) -> Any:
     return _call(builder, f"llvm.fabs.v{WIDTH}f64", _DOUBLES, lanes)
+
+
+@_operation(_LANES)
+def root(builder: Any, lanes: Any) -> Any:
+    return _call(builder, f"llvm.sqrt.v{WIDTH}f64", _DOUBLES, lanes)
+
+
+def _fused(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    name = f"llvm.fmuladd.v{WIDTH}{a.type.element.intrinsic_name}"
+    return _call(builder, name, a.type, a, _spread(builder, b), _spread(builder, c))
+
+
+@_operation(_LANES)
+def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    """`a * b + c`, with one rounding where the chip can."""
+    return _fused(builder, a, b, c)
+
+
+@_operation(_LANES)
+def multiply_add_like(builder: Any, a: Any, b: Any, c: Any, like: Any) -> Any:
+    """As `multiply_add`, in the dtype of the array `like`. LLVM drops the conversions between such steps."""
+    return _widened(builder, _fused(builder, *(_narrowed(builder, each, like) for each in (a, b, c))))
+
+
+@_operation(_LANES)
+def power_of_two(builder: Any, lanes: Any, like: Any) -> Any:
+    """2 ** x to within two roundings of the dtype of the array `like`. It is 0 for NaN and under the normal range.
+
+    The whole part of x goes into the exponent's bits, and the rest through a polynomial.
+    """
+    single = like.type.pointee == ir.FloatType()
+    bits, fraction, lowest, degree = (32, 23, -125.0, 6) if single else (64, 52, -1021.0, 11)
+    floats, integers = ir.VectorType(like.type.pointee, WIDTH), ir.VectorType(ir.IntType(bits), WIDTH)
+    whole = _call(builder, f"llvm.rint.v{WIDTH}f64", _DOUBLES, lanes)
+    rest, whole = _narrowed(builder, builder.fsub(lanes, whole), like), _narrowed(builder, whole, like)
+    value, *factors = (floats([factor] * WIDTH) for factor in _power_series(degree))
+    for factor in factors:
+        value = _fused(builder, value, rest, factor)
+    low_bits = builder.bitcast(builder.fadd(whole, floats([1.5 * 2.0**fraction] * WIDTH)), integers)
+    scaled = builder.add(builder.bitcast(value, integers), builder.shl(low_bits, integers([fraction] * WIDTH)))
+    normal = builder.fcmp_ordered(">=", whole, floats([lowest] * WIDTH))
+    return _widened(builder, builder.select(normal, builder.bitcast(scaled, floats), floats(None)))
+
+
+def _power_series(degree: int) -> list[float]:
+    """A polynomial for 2 ** x on [-1/2, 1/2], highest term first: Taylor's, economised by Chebyshev's."""
+    terms = np.array([(math.log(2) / 2) ** k / math.factorial(k) for k in range(20)])
+    shortened = np.polynomial.chebyshev.cheb2poly(np.polynomial.chebyshev.poly2cheb(terms)[: degree + 1])
+    return [float(term) * 2**k for k, term in enumerate(shortened)][::-1]
 
 
 def _reduce(builder: Any, combine: Callable[..., Any], lanes: Any) -> Any:
@@ -237,12 +320,6 @@ def move(builder: Any, target: Any, source: Any, count: Any) -> None:
 
 
 @_operation(types.none)
-def copy_vector(builder: Any, target: Any, to: Any, source: Any, start: Any) -> None:
-    """Copy `WIDTH` elements of any type."""
-    builder.store(builder.load(_vector_at(builder, source, start), align=1), _vector_at(builder, target, to), align=1)
-
-
-@_operation(types.none)
 def prefetch(builder: Any, address: Any) -> None:
     """Start to bring a line into the second-level cache. Any address is safe."""
     line = builder.inttoptr(address, cgutils.voidptr_t)
@@ -262,3 +339,4 @@ def _define_arithmetic(function: Any, instruction: str) -> None:
 _define_arithmetic(operator.add, "fadd")
 _define_arithmetic(operator.sub, "fsub")
 _define_arithmetic(operator.mul, "fmul")
+_define_arithmetic(operator.truediv, "fdiv")

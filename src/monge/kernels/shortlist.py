@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from monge.arrays import Floats, Indices
+from monge.kernels.boxes import STACK, near_leaves
 from monge.kernels.jit import as_int, inline, kernel, routine
 from monge.kernels.lanes import (
     WIDTH,
     Lanes,
+    address_of,
     aligned_zeros,
     below,
     below_or_nan,
@@ -16,6 +18,7 @@ from monge.kernels.lanes import (
     count_bits,
     equal,
     first_bit,
+    float64_at,
     gather,
     greatest,
     least,
@@ -52,6 +55,9 @@ class Scratch(NamedTuple):
     prices: Floats
     values: Floats
     hits: Indices
+    leaves: Indices
+    stack: Floats
+    noise: Indices  # the address of numbers that a search through boxes adds to the prices, or 0
 
 
 def new_shortlists(n: int, m: int) -> Shortlists:
@@ -60,8 +66,9 @@ def new_shortlists(n: int, m: int) -> Shortlists:
 
 
 def new_scratch(m: int) -> Scratch:
-    costs, prices, values = aligned_zeros(m, m + STEP, m + 2 * STEP)
-    return Scratch(costs, prices, values, np.empty(m // STEP + WIDTH + 3, np.int64))
+    costs, prices, values, stack = aligned_zeros(m + STEP, m + 2 * STEP, m + 3 * STEP, STACK)
+    hits, leaves = np.empty((2, m // WIDTH + WIDTH + 3), np.int64)
+    return Scratch(costs, prices, values, hits, leaves, stack, np.zeros(1, np.int64))
 
 
 @inline
@@ -82,7 +89,8 @@ def _threshold(minima: Floats, start: int) -> float:
 def _close(cost: CostRows, i: int, lists: Shortlists, bound: float) -> None:
     lists.bound[i] = bound
     if cost.limit < np.inf:
-        lists.cols[i, WIDTH - 1], lists.costs[i, WIDTH - 1] = cost.width + i, cost.limit
+        lists.cols[i, WIDTH - 1] = cost.width + cost.own * i
+        lists.costs[i, WIDTH - 1] = cost.corner if i == cost.last else cost.limit
 
 
 @inline
@@ -155,9 +163,14 @@ def refresh(cost: CostRows, i: int, lists: Shortlists, scratch: Scratch, sweepin
     One pass finds the least value in each of `STEP` lanes, and from those a threshold. A second pass, over cached
     values, collects the columns under it.
     """
-    row, m = row_values(cost, i, scratch.costs)
     values, hits = scratch.values, scratch.hits
-    cols, costs, price = lists.cols[i], lists.costs[i], lists.price
+    cols, costs, price, unseen = lists.cols[i], lists.costs[i], lists.price, np.inf
+    boxed = cost.boxes != 0 and i != cost.last
+    if boxed:
+        count, unseen = near_leaves(cost, i, price, scratch, np.inf, 0.0)
+        row, m, price = float64_at(address_of(scratch.costs)), count * WIDTH, scratch.prices
+    else:
+        row, m = row_values(cost, i, scratch.costs)
     store(costs, 0, np.inf)
     room = WIDTH
     if cost.limit < np.inf:
@@ -180,7 +193,7 @@ def refresh(cost: CostRows, i: int, lists: Shortlists, scratch: Scratch, sweepin
 
     ahead = cost.values + (i + 1) * cost.stride if sweeping and (cost.kind == FLOAT64) | (cost.kind == INT64) else 0
     end = _add_prices(row, price, m, values, ahead)
-    bound = _threshold(values, end)
+    bound = min(_threshold(values, end), unseen)
     invalid = below(minimum(load(values, end), load(values, end + WIDTH)), -HUGE) != 0
     total = _find_hits(values, end, bound, i if i < m else i % m, hits, ahead + 4 * m if ahead else 0)
 
@@ -209,6 +222,8 @@ def refresh(cost: CostRows, i: int, lists: Shortlists, scratch: Scratch, sweepin
         stored = row_columns(cost, i)
         for k in range(count):
             cols[k] = stored[cols[k]]
+    for k in range(count if boxed else 0):
+        cols[k] = scratch.leaves[cols[k] // WIDTH] * WIDTH + cols[k] % WIDTH
     _close(cost, i, lists, np.nan if invalid else bound)
 
 
@@ -218,12 +233,13 @@ def list_values(lists: Shortlists, i: int) -> Lanes:
 
 
 @kernel
-def refresh_rows(lo: int, hi: int, scratch: Scratch, cost: CostRows, lists: Shortlists) -> bool:
-    """Refresh rows `lo` to `hi`, and say whether they are free of NaN and of costs under `-HUGE`."""
+def refresh_marked(lo: int, hi: int, scratch: Scratch, cost: CostRows, lists: Shortlists, marked: Indices) -> bool:
+    """Refresh the marked rows among `lo` to `hi`, and say whether they are free of NaN and of costs under `-HUGE`."""
     for i in range(lo, hi):
-        refresh(cost, i, lists, scratch, as_int(1))
-        if lists.bound[i] != lists.bound[i]:
-            return False
+        if marked[i]:
+            refresh(cost, i, lists, scratch, as_int(i + 1 < hi and marked[i + 1]))
+            if lists.bound[i] != lists.bound[i]:
+                return False
     return True
 
 

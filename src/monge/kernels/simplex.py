@@ -10,48 +10,53 @@ import numpy as np
 
 from monge.arrays import Floats, Indices
 from monge.kernels.jit import as_int, inline, kernel
-from monge.kernels.lanes import WIDTH, below, copy_vector, equal, first_bit, least, move, where
+from monge.kernels.lanes import (
+    WIDTH,
+    Lanes,
+    below,
+    count_bits,
+    equal,
+    first_bit,
+    gather,
+    gather_via,
+    greatest,
+    least,
+    load,
+    splat,
+    where,
+)
 from monge.kernels.rows import HUGE, CostRows
 from monge.kernels.shortlist import Scratch, Shortlists, list_values, refresh
-
-OUTSIDE = -1
+from monge.kernels.tour import Tour, attach, gather_tour, is_frayed, open_tour, rehang
 
 
 class Tree(NamedTuple):
     """A spanning tree over m columns (nodes 0 to m - 1) and the rows (node m + i), with a column as its root.
 
-    Nodes lie in `order` with each subtree in one stretch, so a pivot moves stretches and follows no links. Rows that
-    are leaves may stay `OUTSIDE` it, and no row has a stored price, so a thin problem pivots in time that depends on
-    its short side only. A pair with an infinite `cost` is artificial, and costs the solver's penalty
+    Rows that are leaves may stay off its tour, and no row has a stored price, so a thin problem pivots in time that
+    depends on its short side only. A pair with an infinite `cost` is artificial, and costs the solver's penalty
     more than its ends' guessed prices, which keeps the prices near a good guess.
     """
 
     parent: Indices
     flow: Floats  # on the pair of a node and its parent
     cost: Floats
+    stop: Indices  # that pair's, on the way down the tour; negated if it is off the tour
     guess: Floats  # each node's price before the first pivot
-    size: Indices  # of a node's subtree within `order`
-    position: Indices
-    order: Indices
+    marks: Indices
     work: Indices  # (3, nodes)
-    counts: Indices  # columns, nodes in `order`, last block priced
+    counts: Indices  # columns, rows that joined the tour, last block priced, last mark
+
+
+def count_stops(n: int, m: int) -> int:
+    return m + 2 * (n + m) + 2
 
 
 def new_tree(n: int, m: int) -> Tree:
-    indices = np.zeros((7, n + m + WIDTH), np.uint32)
-    parent, size, position, order = indices[:4, : n + m]
-    size, position = size.view(np.int32), position.view(np.int32)
-    return Tree(
-        parent,
-        np.zeros(n + m),
-        np.full(n + m, np.inf),
-        np.zeros(n + m),
-        size,
-        position,
-        order,
-        indices[4:],
-        np.array([m, 0, 0]),
-    )
+    indices, (flow, cost, guess) = np.zeros((5, n + m + WIDTH), np.uint32), np.zeros((3, n + m))
+    cost[:] = np.inf
+    parent, stop, marks = indices[0, : n + m], indices[1].view(np.int32), np.zeros(n + m, np.int64)
+    return Tree(parent, flow, cost, stop, guess, marks, indices[2:], np.array([m, 0, 0, 0]))
 
 
 @inline
@@ -60,38 +65,54 @@ def _hang(tree: Tree, child: int, parent: int, flow: float, cost: float) -> None
 
 
 @kernel
-def plant(lists: Shortlists, tree: Tree, left: Floats, penalty: float) -> None:
+def plant(lists: Shortlists, tree: Tree, left: Floats, reaches: Floats) -> None:
     """Build a first tree: rows fill their best listed columns, and what is left moves on artificial pairs.
 
-    `left` starts as each node's mass, which must be positive. Whichever end of a pair runs out becomes the child.
+    `left` starts as each node's mass, which must be positive. In each turn, rows go only one of `reaches` beyond their
+    best value. Whichever end of a pair runs out becomes the child.
     """
     m, nodes = tree.counts[0], len(left)
-    done = tree.work[0]
+    done, following, waiting = tree.work[0], tree.work[1], tree.work[2]
     for node in range(nodes):
-        done[node], tree.parent[node] = 0, node
-        tree.guess[node] = -lists.price[node]
+        done[node], tree.parent[node], following[node] = 0, node, 0
+        best = least(list_values(lists, node - m)) if node >= m else -lists.price[node]
+        tree.guess[node] = best if best < HUGE else 0.0
+    for reach in reaches:
+        for row in range(m, nodes):
+            values = splat(np.inf) if done[row] else list_values(lists, row - m)
+            while not done[row] and least(values) <= tree.guess[row] + reach:
+                k = first_bit(equal(values, least(values)))
+                values = where(1 << k, np.inf, values)
+                j, cost = lists.cols[row - m, k], lists.costs[row - m, k]
+                if not done[j] and left[j] > 0:
+                    _fill(tree, left, row, j, cost)
+    # Each row that is left queues at its best column, and meets the nearest open one: that keeps the cycles short.
     for row in range(m, nodes):
-        values = list_values(lists, row - m)
-        tree.guess[row] = least(values) if least(values) < HUGE else 0.0
-        while not done[row] and least(values) < tree.guess[row] + penalty:
-            k = first_bit(equal(values, least(values)))
-            values = where(1 << k, np.inf, values)
-            j, cost = lists.cols[row - m, k], lists.costs[row - m, k]
-            if not done[j] and left[j] > 0:
-                _fill(tree, left, row, j, cost)
-    j = 0
-    for row in range(m, nodes):
-        while not done[row] and j < m:
-            if done[j] or left[j] == 0:
-                j += 1
-            else:
-                _fill(tree, left, row, j, np.inf)
+        if not done[row]:
+            values = list_values(lists, row - m)
+            j = lists.cols[row - m, first_bit(equal(values, least(values)))]
+            following[row], following[j] = following[j], row
+    count = 0
+    for j in range(m):
+        node = j
+        while node == j or node >= m:
+            while count and not done[node] and (node < m) != (waiting[count - 1] < m):
+                other = as_int(waiting[count - 1])
+                if left[min(node, other)] > 0:
+                    _fill(tree, left, max(node, other), min(node, other), np.inf)
+                elif node < m:
+                    break
+                count -= done[other] or (other < m and left[other] == 0)
+            if not done[node] and (node >= m or left[node] > 0):
+                waiting[count] = node
+                count += 1
+            node = as_int(following[node]) if following[node] else -1
     # Rounding may leave any node open. Every open column has a row below it, unless its mass is mere rounding.
     root = -1
     for j in range(m):
         root = j if not done[j] and (root < 0 or left[j] > left[root]) else root
     if root < 0:
-        root = tree.work[1, 0]
+        root = tree.marks[0]
         _hang(tree, tree.parent[root], root, tree.flow[root], tree.cost[root])
         tree.parent[root] = root
     for row in range(m, nodes):
@@ -104,6 +125,7 @@ def plant(lists: Shortlists, tree: Tree, left: Floats, penalty: float) -> None:
     for j in range(m):
         if j != root and tree.parent[j] == j:
             _hang(tree, j, m, left[j], np.inf)
+    tree.marks[0] = 0
 
 
 @inline
@@ -111,17 +133,17 @@ def _fill(tree: Tree, left: Floats, row: int, j: int, cost: float) -> None:
     child, parent = (row, as_int(j)) if left[row] <= left[j] else (as_int(j), row)
     _hang(tree, child, parent, left[child], cost)
     left[parent] -= left[child]
-    tree.work[0, child], tree.work[1, 0] = 1, j
+    tree.work[0, child], tree.marks[0] = 1, j
 
 
 @kernel
-def arrange(lists: Shortlists, tree: Tree, penalty: float) -> float:
-    """From the parents alone, rebuild the order and the prices, free of past rounding. Returns the prices' size."""
+def arrange(lists: Shortlists, tree: Tree, tour: Tour, penalty: float) -> float:
+    """From the parents alone, rebuild the tour and the prices, free of past rounding. Returns the prices' size."""
     m, nodes = tree.counts[0], len(tree.parent)
-    parent, size, position, price = tree.parent, tree.size, tree.position, lists.price
-    children, upwards, filled = tree.work[0], tree.work[1], tree.work[2]
+    parent, price, stops = tree.parent, lists.price, tour.stops[0]
+    children, upwards, size = tree.work[0], tree.work[1], tree.work[2]
     for node in range(nodes):
-        children[node], size[node], position[node] = 0, 1, OUTSIDE
+        children[node], size[node] = 0, 2 + (node < m)
     for node in range(nodes):
         children[parent[node]] += 1
     count = 0
@@ -129,7 +151,7 @@ def arrange(lists: Shortlists, tree: Tree, penalty: float) -> float:
         if children[node] == 0:
             upwards[count] = node
             count += 1
-            if node >= m and nodes > 4 * m:
+            if node >= m:
                 size[node] = 0
     root = 0
     for turn in range(nodes - 1):
@@ -140,15 +162,17 @@ def arrange(lists: Shortlists, tree: Tree, penalty: float) -> float:
         upwards[count] = above
         count += children[above] == 0
         root = above
-    position[root], tree.order[0], filled[root], price[root], tree.counts[1] = 0, root, 1, 0.0, size[root]
-    scale = 0.0
+    filled, scale = children, 0.0
+    stops[0], filled[root], price[root], tree.counts[1] = root, 1, 0.0, 0
+    open_tour(tour, as_int(size[root]) - 2)
     for turn in range(nodes - 2, -1, -1):
-        node = upwards[turn]
-        above = parent[node]
+        node = as_int(upwards[turn])
+        above, down = parent[node], (m + 1 & -2) + 2 * node
+        tree.stop[node] = down if size[node] else -down
         if size[node]:
-            position[node] = filled[above]
-            tree.order[filled[above]], filled[node] = node, filled[above] + 1
-            filled[above] += size[node]
+            first = as_int(filled[above])
+            stops[first], stops[first + 1], stops[first + size[node] - 1] = down, node, down ^ 1
+            filled[node], filled[above] = first + 1 + (node < m), first + size[node]
         if node < m:
             price[node] = price[parent[above]] + (_cost(tree, above, penalty) - _cost(tree, node, penalty))
             scale = max(scale, abs(price[node]))
@@ -162,53 +186,35 @@ def _cost(tree: Tree, node: int, penalty: float) -> float:
 
 
 @inline
-def _limit(lists: Shortlists, tree: Tree, i: int, penalty: float, tolerance: float) -> float:
-    """The value under which a pair of row i improves the plan."""
-    row = tree.counts[0] + i
-    held = _cost(tree, row, penalty) + lists.price[tree.parent[row]]
+def _limit(held: float, tolerance: float) -> float:
+    """The value under which a pair improves the plan, for a row that holds this value."""
     return held - (tolerance + abs(held) * 2.0**-50)
 
 
 @inline
-def _shift(tree: Tree, lo: int, hi: int, by: int) -> None:
-    """Move `order[lo:hi]` by so many places."""
-    source, target, position = tree.order[lo:hi], tree.order[lo + by : hi + by], tree.position
-    count = hi - lo
-    if 8 * count > len(position):  # a vector sweep over all nodes beats so many scattered writes
-        low, high, step = np.int32(lo), np.int32(hi), np.int32(by)
-        for node in range(len(position)):
-            position[node] += step if (position[node] >= low) & (position[node] < high) else np.int32(0)
-    else:
-        for k in range(count):
-            position[source[k]] += by
-    move(target, source, count)
-
-
-@inline
-def _append(target: Indices, count: int, source: Indices, lo: int, hi: int) -> None:
-    """Copy `source[lo:hi]` to `target[count:]` in whole vectors, so it may write past the end."""
-    while True:
-        copy_vector(target, count, source, lo)
-        count, lo = count + WIDTH, lo + WIDTH
-        if lo >= hi:
-            return
-
-
-@inline
-def _pivot(lists: Shortlists, tree: Tree, row: int, j: int, cost: float, gain: float) -> int:
+def _pivot(tree: Tree, tour: Tour, price: Floats, row: int, j: int, cost: float, gain: float) -> int:
     """Bring the pair of `row` and column j into the tree. Returns the work done."""
-    parent, flow, size, position, order = tree.parent, tree.flow, tree.size, tree.position, tree.order
-    from_row, from_column, moved = tree.work[0], tree.work[1], tree.work[2]
+    parent, flow, marks, m = tree.parent, tree.flow, tree.marks, tree.counts[0]
+    from_row, from_column = tree.work[0], tree.work[1]
 
-    # Both ends climb to their common ancestor. Along either path, every other pair loses flow, the first included.
-    node, rows_up, target = row, 0, position[j]
-    while np.uint32(target - position[node]) >= np.uint32(size[node]):
-        from_row[rows_up], node = node, as_int(parent[node])
-        rows_up += 1
-    apex, node, columns_up = node, j, 0
-    while node != apex:
-        from_column[columns_up], node = node, as_int(parent[node])
-        columns_up += 1
+    # Both ends climb until one meets the other's mark. Along either path, every other pair loses flow, the first too.
+    left, right, first, steps = np.uint32(row), np.uint32(j), tree.counts[3] + 2, 0
+    while True:
+        from_row[steps], from_column[steps] = left, right
+        if marks[left] >= first:
+            if marks[left] & 1:
+                rows_up, columns_up = steps, (marks[left] - first) >> 1
+                break
+        else:
+            marks[left] = first + 2 * steps
+        if marks[right] >= first:
+            if not marks[right] & 1:
+                rows_up, columns_up = (marks[right] - first) >> 1, steps
+                break
+        else:
+            marks[right] = first + 2 * steps + 1
+        left, right, steps = parent[left], parent[right], steps + 1
+    tree.counts[3] = first + 2 * steps
     amount, cut = np.inf, 0
     for k in range(0, rows_up, 2):
         cut = k if flow[from_row[k]] < amount else cut
@@ -217,116 +223,116 @@ def _pivot(lists: Shortlists, tree: Tree, row: int, j: int, cost: float, gain: f
         cut = ~k if flow[from_column[k]] <= amount else cut
         amount = min(flow[from_column[k]], amount)
     if amount > 0:
-        for k in range(rows_up):
-            flow[from_row[k]] += amount if k & 1 else -amount
-        for k in range(columns_up):
-            flow[from_column[k]] += amount if k & 1 else -amount
+        for path in from_row[:rows_up], from_column[:columns_up]:
+            signed = amount
+            for k in range(len(path)):
+                signed = -signed
+                flow[path[k]] += signed
 
-    if position[row] == OUTSIDE:
+    if tree.stop[row] < 0:
         if cut == 0:
             _hang(tree, row, j, amount, cost)
-            return rows_up + columns_up
-        place = position[parent[row]] + 1
-        _shift(tree, place, tree.counts[1], 1)
-        order[place], position[row], size[row], node = row, place, 1, row
+            return 2 * steps
+        tree.stop[row] = -tree.stop[row]
+        attach(tour, as_int(tree.stop[row]), as_int(parent[row]))
         tree.counts[1] += 1
-        while parent[node] != node:
-            node = as_int(parent[node])
-            size[node] += 1
 
     # The subtree below the cut turns over, so that the entering end is its top, and hangs from the other end.
-    stem, stem_up, other, other_up, anchor, change = from_row, rows_up, from_column, columns_up, j, -gain
+    stem, above, top, anchor, change = from_row, j, as_int(tree.stop[row]), j, -gain
     if cut < 0:
-        stem, stem_up, other, other_up, anchor, change, cut = (
-            from_column,
-            columns_up,
-            from_row,
-            rows_up,
-            row,
-            gain,
-            ~cut,
-        )
-    start, total = as_int(position[stem[cut]]), as_int(size[stem[cut]])
-    place = as_int(position[anchor] + size[anchor])
-    place = place if place <= start else as_int(position[anchor] + 1)
-    for k in range(cut + 1, stem_up):
-        size[stem[k]] -= total
-    for k in range(other_up):
-        size[other[k]] += total
-    count, above = 0, anchor
-    lo = hi = as_int(position[stem[0]])
+        stem, above, top, anchor, change, cut = from_column, row, j, top, gain, ~cut
+    stop = as_int(tree.stop[stem[cut]])
+    work = rehang(tour, stop, top, anchor, change)
     for k in range(cut + 1):
         node = as_int(stem[k])
-        first, last = as_int(position[node]), as_int(position[node] + size[node])
-        size[node] = total - count
-        _append(moved, count, order, first, lo)
-        count += lo - first
-        _append(moved, count, order, hi, last)
-        count += last - hi
-        lo, hi = first, last
         parent[node], above = above, node
         flow[node], amount = amount, flow[node]
         tree.cost[node], cost = cost, tree.cost[node]
-    if place <= start:
-        _shift(tree, place, start, total)
-    else:
-        _shift(tree, start + total, place, -total)
-        place -= total
-    landed, price = order[place : place + total], lists.price
-    for k in range(total):
-        node = moved[k]
-        landed[k], position[node] = node, place + k
-        price[node] += change
-    return rows_up + columns_up + total + abs(place - start) // 8
+        tree.stop[node], stop = stop, as_int(tree.stop[node]) ^ 1
+    if is_frayed(tour):
+        gather_tour(tour, price, m)
+    return 2 * steps + 2 * work + 20
+
+
+@inline
+def _offers(lists: Shortlists, tree: Tree, tour: Tour, i: int, penalty: float) -> tuple[float, Lanes]:
+    """The value that row i holds, and those on its list."""
+    row = tree.counts[0] + i
+    held = _cost(tree, row, penalty) + lists.price[tree.parent[row]] + tour.offset[tour.chunk[tree.parent[row]]]
+    return held, list_values(lists, i) + gather_via(tour.offset, tour.chunk, lists.cols, i * WIDTH)
+
+
+@inline
+def _look_again(cost: CostRows, i: int, lists: Shortlists, tour: Tour, scratch: Scratch) -> int:
+    """Refresh a list between pivots. Returns the work done."""
+    for j in range(cost.width):
+        scratch.prices[j] = lists.price[j] + tour.offset[tour.chunk[j]]
+    refresh(cost, i, Shortlists(lists.cols, lists.costs, lists.bound, scratch.prices), scratch, as_int(0))
+    return 101 + cost.effort // 4 + cost.width // 2
 
 
 @kernel
 def improve(
-    cost: CostRows, scratch: Scratch, lists: Shortlists, tree: Tree, penalty: float, tolerance: float, block: int,
-    leap: int, scanning: bool, budget: int,
+    cost: CostRows, scratch: Scratch, lists: Shortlists, tree: Tree, tour: Tour, heavy: Indices, penalty: float,
+    tolerance: float, block: int, leap: int, scanning: bool, budget: int,
 ) -> bool:  # fmt: skip
     """Pivot on the best pair of each `block` of rows. Returns whether no list can improve the plan any more.
 
     Blocks are visited `leap` apart, which must be coprime to their number: in the rows' own order, two groups that
-    improve by turns would cost a sweep for each pivot. If `scanning`, one row of each block is scanned anew.
-    Stops early once `budget` is spent, or when many leaves have gathered in the order. Prices rise and fall, so the
-    lists' bounds mean nothing here. `lists.price` has a place for every node.
+    improve by turns would cost a sweep for each pivot. If `scanning`, one row of each block is scanned anew. A `heavy`
+    row needs more columns than a list holds, so it keeps its turn, and is scanned whenever its list runs dry.
+    Stops early once `budget` is spent, or when many leaves have gathered on the tour. Prices rise and fall, so the
+    lists' bounds mean nothing here, and `cost` must have no boxes. Call `arrange` before and after.
     """
     m, n = tree.counts[0], len(lists.bound)
-    blocks, turn, quiet, most = (n + block - 1) // block, tree.counts[2], 0, tree.counts[1] + 2 * m + n // 32
-    while quiet < blocks and budget > 0 and tree.counts[1] < most:
-        turn = (turn + leap) % blocks
-        lo, hi = turn * block, min(turn * block + block, n)
-        if scanning:
-            refresh(cost, lo + budget % (hi - lo), lists, scratch, as_int(0))
-            budget -= 101 + cost.effort // 4
+    blocks, turn, quiet, staying, fresh = (n + block - 1) // block, tree.counts[2], 0, -1, False
+    gather_tour(tour, lists.price, m)
+    while quiet < blocks and budget > 0 and tree.counts[1] < 2 * m + n // 32:
+        lo, hi, stale = staying, staying + 1, staying if fresh else -1
+        if staying < 0:
+            turn, quiet = (turn + leap) % blocks, quiet + 1
+            lo, hi = turn * block, min(turn * block + block, n)
+            stale = lo + budget % (hi - lo) if scanning else -1
+            stale = cost.last if lo <= cost.last < hi else stale
+        if stale >= 0:
+            budget -= _look_again(cost, stale, lists, tour, scratch)
         gain, best = 0.0, -1
         for i in range(lo, hi):
-            margin = _limit(lists, tree, i, penalty, tolerance) - least(list_values(lists, i))
+            held, values = _offers(lists, tree, tour, i, penalty)
+            margin = _limit(held, tolerance) - least(values)
             best = i if margin > gain else best
             gain = max(margin, gain)
-        budget -= 8 * block
-        quiet += 1
+        budget -= 8 * (hi - lo)
         if best >= 0:
-            values = list_values(lists, best)
-            k = first_bit(equal(values, least(values)))
-            gain = _cost(tree, m + best, penalty) + lists.price[tree.parent[m + best]] - least(values)
-            budget -= _pivot(lists, tree, m + best, as_int(lists.cols[best, k]), lists.costs[best, k], gain)
-            quiet = 0
+            held, values = _offers(lists, tree, tour, best, penalty)
+            k, quiet = first_bit(equal(values, least(values))), 0
+            j, paid = as_int(lists.cols[best, k]), lists.costs[best, k]
+            budget -= _pivot(tree, tour, lists.price, m + best, j, paid, held - least(values))
+            staying, fresh = best if heavy[best] else -1, False
+        else:
+            staying, fresh = -1 if fresh else staying, not fresh and staying >= 0
     tree.counts[2] = turn
     return quiet >= blocks
 
 
 @kernel
-def rescan(
-    lo: int, hi: int, scratch: Scratch, cost: CostRows, lists: Shortlists, tree: Tree, penalty: float, tolerance: float,
-    marked: Indices,
-) -> int:  # fmt: skip
-    """Refresh the marked rows among `lo` to `hi`, keep the mark on those that can improve the plan, and count them."""
+def admit(
+    lists: Shortlists, found: Shortlists, tree: Tree, centre: Floats, penalty: float, tolerance: float, marked: Indices
+) -> int:
+    """Keep the mark on the rows for which a scan `found` pairs that improve the plan, list those, and count the rows.
+
+    A tree's prices swing widely, and at them many rows find the same few columns. So new pairs take at most half of a
+    list, in place of those that are worst at the steadier prices `centre`.
+    """
     count = 0
-    for i in range(lo, hi):
+    for i in range(len(marked)):
         if marked[i]:
-            refresh(cost, i, lists, scratch, as_int(i + 1 < hi and marked[i + 1]))
-            marked[i] = below(list_values(lists, i), _limit(lists, tree, i, penalty, tolerance)) != 0
-            count += marked[i]
+            row, values = tree.counts[0] + i, list_values(found, i)
+            better = below(values, _limit(_cost(tree, row, penalty) + lists.price[tree.parent[row]], tolerance))
+            marked[i], count = better != 0, count + (better != 0)
+            steady = load(lists.costs, i * WIDTH) + gather(centre, lists.cols, i * WIDTH) if better else values
+            for _ in range(min(count_bits(better), WIDTH // 2)):
+                new, old = first_bit(equal(values, least(values))), first_bit(equal(steady, greatest(steady)))
+                lists.cols[i, old], lists.costs[i, old] = found.cols[i, new], found.costs[i, new]
+                values, steady = where(1 << new, np.inf, values), where(1 << old, -np.inf, steady)
     return count

@@ -1,17 +1,19 @@
 """The exact Wasserstein distance between two weighted sets of points."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from monge.arrays import Floats
 from monge.arrays.convert import as_point_pair, labels
-from monge.arrays.tensors import first_tensor, like, refuse_gradients
+from monge.arrays.tensors import Gradients, as_loss, needs_gradient
 from monge.costs import Names, Points
-from monge.costs.masses import Masses, as_masses, float64_rounding
+from monge.costs.masses import Masses, as_weights
 from monge.costs.points import extent
-from monge.kernels.line import pair_half
+from monge.measure.line import Lines
+from monge.measure.powers import check_power, root_of_sum
 from monge.solve.results import Terms
 from monge.solve.scanner import Progress
 from monge.solve.transport import solve_transport
@@ -42,61 +44,49 @@ def wasserstein(
         >>> wasserstein([3, 1, 0, 0], [0, 0, 1, 3])
         0.0
     """
-    if not 1 <= p < math.inf:
-        raise ValueError(f"`p` is {p}. It must be finite and at least 1.")
-    refuse_gradients(x=x, y=y)
-    tensor, names = first_tensor(x, y, a, b), Names(labels(x)[0], labels(y)[0])
-    x, y = as_point_pair(x, y)
-    supply, demand = as_masses(a, len(x), 0, names), as_masses(b, len(y), 1, names)
-    for side, weights, masses in ("x", "a", supply), ("y", "b", demand):
-        if not masses.total:
-            raise ValueError(
-                f"`{side}` is empty or its weights `{weights}` are all 0. A distance needs mass on both sides."
-            )
+    check_power(p)
+    inputs, names = (x, y, a, b), Names(labels(x)[0], labels(y)[0])
+    x, y = as_point_pair(x, y, narrow_lines=True)
+    weights = as_weights(a, b, (len(x), len(y)), names)
     if x.shape[1] == 1:
-        distance = _on_a_line(x[:, 0], y[:, 0], supply, demand, p)
+        x, y = (x.astype(np.float64), y.astype(np.float64)) if needs_gradient(*inputs) else (x, y)
+        distance, gradients = _on_a_line(x.T, y.T, *weights, p)
     else:
-        distance = _in_space(x, y, supply, demand, p, progress)
-    return distance if tensor is None else like(distance, tensor)
+        distance, gradients = _in_space(x, y, *weights, p, progress)
+
+    def by_inputs(wanted: Sequence[bool]) -> list[Any]:
+        if not distance:  # the root has a corner here, and 0 is a subgradient
+            return [np.zeros(x.shape), np.zeros(y.shape), np.zeros(len(x)), np.zeros(len(y))]
+        by_x, by_y, *by_weights = gradients(wanted)
+        return [by_x, by_y, *map(Masses.through_normalising, weights, by_weights)]  # type: ignore[arg-type]
+
+    return as_loss(distance, inputs, by_inputs)  # type: ignore[no-any-return]
 
 
-def _mean_power(distances: Floats, amounts: Floats | float, p: float) -> float:
-    """The p-th root of the sum of amount times distance ** p, scaled so that no power overflows or all underflow."""
-    longest = float(distances.max())
-    if not longest:
-        return 0.0
-    unit = 2.0 ** math.frexp(longest)[1] / 2 if p <= 64 else longest  # a power of two adds no rounding
-    return unit * float(np.sum(amounts * (distances / unit) ** p)) ** (1 / p)  # type: ignore[no-any-return]
+def _on_a_line(x: Floats, y: Floats, a: Masses, b: Masses, p: float) -> tuple[float, Gradients]:
+    lines = Lines(a, b, p)
+    distance = lines.distance(x, y)
+    return distance, lambda wanted: lines.gradients(x, y, distance, any(wanted[2:]))
 
 
-def _on_a_line(x: Floats, y: Floats, a: Masses, b: Masses, p: float) -> float:
-    """The optimal plan keeps the order, so it pairs the two sides' quantiles."""
-    if len(x) == len(y) and a.uniform and b.uniform:
-        return _mean_power(np.abs(np.sort(x) - np.sort(y)), 1 / len(x), p)
-    (x, a_sorted), (y, b_sorted) = _sorted(x, a), _sorted(y, b)
-    # Each half is paired from its own end, so that rounding gathers at the median and spares the faint tails.
-    distances, amounts = np.empty((2, 2 * (len(x) + len(y))))
-    count = pair_half(x, y, a_sorted, b_sorted, 1, distances, amounts)
-    count += pair_half(x, y, a_sorted, b_sorted, -1, distances[count:], amounts[count:])
-    return _mean_power(distances[:count], amounts[:count] / amounts[:count].sum(), p)
-
-
-def _sorted(points: Floats, masses: Masses) -> tuple[Floats, Floats]:
-    if masses.uniform:
-        return np.sort(points), np.full(len(points), 1 / len(points))
-    order = np.argsort(points)
-    return points[order], masses.values[order] / masses.total
-
-
-def _in_space(x: Floats, y: Floats, a: Masses, b: Masses, p: float, progress: Progress | None) -> float:
-    a, b = (Masses(side.values / side.total, 1.0, float64_rounding(len(side.values))) for side in (a, b))
+def _in_space(
+    x: Floats, y: Floats, a: Masses, b: Masses, p: float, progress: Progress | None
+) -> tuple[float, Gradients]:
     # Distances are taken in a unit near the longest move, so that their powers stay within float64.
     unit = 2.0 ** math.frexp(extent(x, y) * math.sqrt(x.shape[1]))[1]
     while True:
         points = Points.to_power(x / unit, y / unit, p)
-        plan = solve_transport(points, a, b, Terms(False, None, Names()), progress=progress)
+        plan = solve_transport(points, a.normalised(), b.normalised(), Terms(False, None, Names()), progress=progress)
         distances = np.hypot.reduce(x[plan.rows] - y[plan.cols], axis=1)
         longest = float(distances.max())
         if not longest or max(p, 2) * math.log2(longest / unit) > -600:
-            return _mean_power(distances, plan.amounts, p)
+            break
         unit = longest
+    distance = root_of_sum(distances, plan.amounts, p)
+
+    def gradients(wanted: Sequence[bool]) -> list[Floats]:
+        through_root = distance / (p * plan.cost)
+        by_points = points.slopes([(plan.rows, plan.cols, plan.amounts * (through_root / unit))])
+        return [*by_points, *(prices * through_root for prices in plan.mass_gradients())]
+
+    return distance, gradients

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from monge.arrays import Array, Indices
-from monge.costs import Cost, Matrix, Names, Sparse, as_cost, names_of
+from monge.costs import Cost, Matrix, Names, Points, Sparse, as_cost, names_of
+from monge.costs.boxes import suits_boxes
 from monge.kernels.rows import FLOAT32, FLOAT64, HUGE, INT64
 from monge.kernels.small import FAILED, solve_small, work_size
 from monge.solve.feasibility import too_few, trapped
-from monge.solve.flows import Problem, move_part
+from monge.solve.flows import Problem, move_all, move_part
 from monge.solve.gates import assign_gated, looks_gated
 from monge.solve.matching import match
 from monge.solve.precision import HEADROOM, WHOLE_LIMIT, as_reported, exact_sum, is_bloated, is_precise
@@ -22,6 +23,7 @@ from monge.solve.results import Assignment, Terms
 from monge.solve.scanner import Blocked, OutOfRange, Progress
 
 _SMALL = 140_000  # cells; up to here the matrix stays in cache, and one dense kernel beats shortlists
+_SIMPLEX_FROM = 2500  # points a side; from here, coarse to fine beats the auction
 _KINDS = {np.dtype(np.float64): FLOAT64, np.dtype(np.float32): FLOAT32, np.dtype(np.int64): INT64}
 _BYTE = np.dtype(np.uint8)
 _PLAIN = Terms(False, None, Names())
@@ -139,6 +141,8 @@ def solve_assignment(cost: Cost, terms: Terms, progress: Progress | None, tried_
     def gated() -> Assignment | None:
         return assign_gated(cost, terms, lambda pairs, limited: solve_assignment(pairs, limited, progress))
 
+    if cost.tiled or (suits_boxes(cost, terms.sign) and min(n, m) >= _SIMPLEX_FROM):
+        return _as_assignment(_assign_as_flow(cost, terms, progress, exact=False), cost, terms)
     if terms.max_cost is None and looks_gated(cost, terms.sign) and (matching := gated()):
         return matching
     solution = None
@@ -148,8 +152,13 @@ def solve_assignment(cost: Cost, terms: Terms, progress: Progress | None, tried_
         cost.check(terms.sign, terms.names)
         if matching := gated():
             return matching
-    rows, cols, chosen, prices = solution or _assign_exactly(cost, terms, progress)
-    return Assignment(rows, cols, exact_sum(chosen), as_reported(int(terms.sign) * prices, cost), n, terms)
+    return _as_assignment(solution or _assign_as_flow(cost, terms, progress, exact=True), cost, terms)
+
+
+def _as_assignment(solution: Solution, cost: Cost, terms: Terms) -> Assignment:
+    rows, cols, chosen, prices = solution
+    total = exact_sum(chosen.astype(np.int64) if cost.integral and isinstance(cost, Points) else chosen)
+    return Assignment(rows, cols, total, as_reported(int(terms.sign) * prices, cost), cost.shape[0], terms)
 
 
 def _assign_on_lists(cost: Cost, terms: Terms, progress: Progress | None) -> Solution | None:
@@ -183,10 +192,13 @@ def _assign_on_lists(cost: Cost, terms: Terms, progress: Progress | None) -> Sol
     return cols[order], rows[order], chosen, np.concatenate([v + shift, u - shift])
 
 
-def _assign_exactly(cost: Cost, terms: Terms, progress: Progress | None) -> Solution:
+def _assign_as_flow(cost: Cost, terms: Terms, progress: Progress | None, exact: bool) -> Solution:
     n, m = cost.shape
-    problem = Problem(cost, terms.sign, np.ones(n), np.ones(m), 0.0, terms.names, progress, exact=True)
-    flow, marginal = move_part(problem, amount=min(n, m) if terms.max_cost is None else None, limit=terms.max_cost)
+    problem = Problem(cost, terms.sign, np.ones(n), np.ones(m), 0.0, terms.names, progress, exact)
+    if n == m and terms.max_cost is None and not exact:
+        flow, marginal = move_all(problem), 0.0
+    else:
+        flow, marginal = move_part(problem, amount=min(n, m) if terms.max_cost is None else None, limit=terms.max_cost)
     shift = marginal if n > m and terms.max_cost is None else 0
     order = np.argsort(flow.rows)
     rows, cols = flow.rows[order], flow.cols[order]

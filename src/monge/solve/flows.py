@@ -6,15 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from monge.arrays import Array, Floats
-from monge.costs import Cost, Names
+from monge.costs import Cost, Names, Points
 from monge.costs.base import is_finite, select
 from monge.costs.masses import float64_rounding
 from monge.errors import InfeasibleError
 from monge.solve.feasibility import too_little, trapped
-from monge.solve.network import Flow, solve_network
+from monge.solve.geometry import solve_by_geometry
+from monge.solve.network import Flow
 from monge.solve.precision import as_exact, is_precise
 from monge.solve.scaling import solve_by_scaling
-from monge.solve.scanner import OutOfRange, Progress
+from monge.solve.scanner import OutOfRange, Progress, least_values
 
 
 @dataclass
@@ -91,6 +92,11 @@ def _solve(problem: Problem, cost: Cost, a: Floats, b: Floats) -> Flow:
     u[rows], v[cols] = flow.row_prices, flow.col_prices
     for axis, (prices, others) in enumerate(((u, v), (v, u))):
         empty, priced = prices == np.inf, others != np.inf
+        if isinstance(cost, Points) and dtype.kind == "f" and empty.any() and priced.any():
+            ends = np.flatnonzero(empty), np.flatnonzero(priced)
+            part = cost.take(*ends[::-1]).transposed() if axis else cost.take(*ends)
+            if len(part.targets):
+                prices[empty], empty = least_values(part, problem.sign, -others[priced]), empty[:0]
         for cells in cost.chunks() if empty.any() else ():
             chosen = select(cells, empty[cells[axis]] & priced[cells[1 - axis]] & is_finite(cells[2]))
             values = as_exact(chosen[2]) if u.dtype == object else chosen[2].astype(dtype)
@@ -106,16 +112,20 @@ def _solve_positive(problem: Problem, cost: Cost, a: Floats, b: Floats) -> Flow:
             return True
         return tries > 1 and cost.forbids_any and _prove(problem, cost, a, b, flow, a_left)
 
+    def solve(penalty: float | None) -> Flow:
+        flow = solve_by_geometry(cost, problem.sign, a, b, judge, problem.progress, penalty)
+        return _without_dust(flow, cost, a, b, problem.dust)
+
     flow = None
-    if not problem.exact:
+    if not problem.exact or cost.vast:
         with suppress(OutOfRange):
-            flow = _without_dust(
-                solve_network(cost, problem.sign, a, b, judge, problem.progress), cost, a, b, problem.dust
-            )
+            flow = solve(None)
     if flow is not None:
-        scale = float(np.abs(flow.col_prices).max())
-        if is_precise(cost, cost.at(flow.rows, flow.cols).astype(np.float64), scale):
+        paid = cost.at(flow.rows, flow.cols).astype(np.float64)
+        if is_precise(cost, paid, float(np.abs(flow.col_prices).max())):
             return flow
+        if cost.vast:  # exact arithmetic would list every pair; prices from 0 grow no larger than they must
+            return solve(float(np.abs(paid).mean()) or 1.0)
     cost.check(problem.sign, problem.names)
     return _without_dust(solve_by_scaling(cost, problem.sign, a, b, judge, problem.progress), cost, a, b, problem.dust)
 

@@ -36,7 +36,7 @@ def match(
     Returns each row's column, what it pays, and the columns' prices. Free columns have the lowest price.
     """
     n, m = cost.shape
-    solver = _Matcher(cost.for_kernels()._replace(sign=sign, limit=limit), n, progress)
+    solver = _Matcher(cost, sign, limit, progress)
     solver.restart()
     done = solver.try_paths(bidding)
     if not done and n == len(solver.price) and (stairs := find_staircase(cost, sign, np.ones(n), np.ones(m))):
@@ -52,10 +52,11 @@ def match(
 
 
 class _Matcher(Scanner):
-    def __init__(self, cost: CostRows, n: int, progress: Progress | None) -> None:
-        m = cost.width + (n if cost.limit < np.inf else 0)
-        super().__init__(cost, new_shortlists(n, m), progress)
-        self.full, self.price = cost, self.lists.price[:m]
+    def __init__(self, cost: Cost, sign: float, limit: float, progress: Progress | None) -> None:
+        n, m = cost.shape
+        m += n if limit < np.inf else 0
+        super().__init__(cost, sign, new_shortlists(n, m), progress, limit)
+        self.price = self.lists.price[:m]
         self.matching, self.search = new_matching(n, m), new_search(m)
         # A phase leaves so many rows waiting: they would take most of its bids, and hardly move the prices.
         self.stragglers = int(0.15 * n**0.5)

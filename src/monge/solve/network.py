@@ -2,24 +2,24 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from monge.arrays import Array, Floats, Indices
-from monge.costs import Cost
-from monge.kernels.balance import balance, draw_rows
-from monge.kernels.lanes import WIDTH, aligned_zeros
+from monge.costs import Cost, Points
+from monge.costs.boxes import coarsen
 from monge.kernels.rows import HUGE
-from monge.kernels.shortlist import new_shortlists
-from monge.kernels.simplex import arrange, improve, new_tree, plant, rescan
-from monge.solve.scanner import OutOfRange, Progress, Scanner
+from monge.kernels.shortlist import new_shortlists, refresh_marked
+from monge.kernels.simplex import admit, arrange, count_stops, improve, new_tree, plant
+from monge.kernels.tour import new_tour
+from monge.solve.guess import cool, heat_from_coarse_prices, heat_from_nothing
+from monge.solve.scanner import OutOfRange, Progress, Scanner, least_values
 from monge.solve.staircase import find_staircase
 
 _SLICE = 1 << 24  # work between returns to Python, where Ctrl-C is seen and prices shed their rounding: about 30 ms
 _TOLERANCE = 2.0**-46  # of the prices' size
-_BLOCK = 32  # rows priced for each pivot
+_REACHES = np.array([0.01, 0.1, 0.25, 0.5, 1])  # of the first plan's turns, in gaps
 
 
 class Flow(NamedTuple):
@@ -57,96 +57,96 @@ def solve_network(
     return _Simplex(cost, sign, a, b, progress).solve(judge, penalty)
 
 
-@lru_cache(maxsize=8)
-def _noise(size: int) -> Floats:
-    return np.log1p(-np.random.default_rng(0).random(size))
-
-
 class _Simplex(Scanner):
     def __init__(self, cost: Cost, sign: float, a: Floats, b: Floats, progress: Progress | None) -> None:
         n, m = cost.shape
-        super().__init__(cost.for_kernels()._replace(sign=sign), new_shortlists(n, n + m), progress)
-        self.source, self.a, self.b, self.m, self.rounds = cost, a, b, m, 0
-        self.tree, self.price = new_tree(n, m), self.lists.price[:m]
+        super().__init__(cost, sign, new_shortlists(n, n + m), progress)
+        self.a, self.b, self.m, self.rounds, self.rough = a, b, m, 0, cost.tiled
+        self.tree, self.tour, self.price = new_tree(n, m), new_tour(count_stops(n, m), 5 * m), self.lists.price[:m]
+        self.found = new_shortlists(n, 0)._replace(price=self.lists.price)
 
     def solve(self, judge: Judge, penalty: float | None) -> Flow:
-        if penalty is None:
-            self._guess_prices()
-        self.refresh_all()
-        penalty = penalty or 64 * self.gap() or 1.0
+        heat = self._guess_prices() if penalty is None else 0.0
+        if self.source.integral:
+            np.round(self.price, out=self.price)
+        if not heat or np.isnan(self.lists.bound).any():
+            self.refresh_all()
+        gap = self.gap()
+        penalty = penalty or (500 if self.boxes or self.source.tiled else 64) * max(gap, heat) or 1.0
         penalty = float(np.ceil(penalty)) if self.source.integral else penalty
-        plant(self.lists, self.tree, np.concatenate([self.b, self.a]), penalty)
-        tries = 0
+        plant(
+            self.lists,
+            self.tree,
+            np.concatenate([self.b, self.a]),
+            np.append(np.minimum(gap * _REACHES, penalty), penalty),
+        )
+        tries, centre = 0, self.price.copy()
         while penalty < HUGE * 1e-10:
-            self._optimise(penalty)
-            flow, a_left, b_left = self._read(penalty)
-            if judge(flow, a_left, b_left, tries):
-                return flow
+            if self._optimise(penalty, centre, tries < 2):
+                flow, a_left, b_left = self._read(penalty)
+                if judge(flow, a_left, b_left, tries):
+                    return flow
             tries += 1
             penalty *= 16.0 ** max(tries - 6, 1)
         raise OutOfRange
 
-    def _first_heat(self) -> float:
-        """A tenth of the spread of a row's costs, less any huge value that stands for "never"; 0 if ties abound."""
-        spreads = []
-        for i in range(0, self.n, self.n // 5 + 1):
-            row = self.source.row(i) * self.cost.sign
-            row.sort()
-            row = row[row.searchsorted(-HUGE) : row.searchsorted(HUGE)]
-            if len(row) > 1:
-                tied = row[min(WIDTH // 2, len(row) - 1)] == row[0]
-                spreads.append(0.0 if tied else float(row[row.searchsorted(row[-1]) // 2] - row[0]))
-        return 0.1 * sorted(spreads)[len(spreads) // 2] if spreads else 0.0
-
-    def _guess_prices(self) -> None:
-        """Cool an entropic plan until few columns compete for a row. Good prices save most pivots and scans."""
-        heat = self._first_heat() if self.n + self.m > 150 else 0.0
-        if heat < 1 / HUGE:
-            return
-        if stairs := find_staircase(self.source, self.cost.sign, self.a, self.b):
-            self.price[:] = stairs.prices
-            return
-        weights, shares, work = aligned_zeros(self.n * WIDTH, self.n * WIDTH, 4 * self.m)
-        a, b = self.a / self.a.sum(), np.maximum(self.b / self.a.sum(), 1e-100)
-        noise = _noise(1 << (2 * self.m + 1000).bit_length())
-        # A row with the mass of many columns cannot spread it over one list, so that much stays misplaced.
-        # Pivots cost more in a larger tree, which makes better prices worth more.
-        repeats, enough = 0, a[a > 8 / self.m].sum() + min(max(3.5 / math.sqrt(self.m), 0.1), 0.2)
-        for _ in range(40):
-            self.report("pricing", 0)
-            self.scan(draw_rows, self.lists, heat * noise, heat, weights)
-            gap = self.gap()
-            misplaced = balance(self.lists, weights, a, b, heat, 11, shares, work.reshape(4, -1))
-            repeats = repeats + 1 if misplaced > enough and repeats < 3 else 0
-            if not repeats:
-                if 2.5 * heat < gap or not gap:
-                    break
-                heat /= 6 if misplaced < 0.03 else 2
-        if self.source.integral:
-            np.round(self.price, out=self.price)
+    def _guess_prices(self) -> float:
+        """Returns the heat at which the lists were drawn, or 0 if they are yet to be filled."""
+        cost, sign = self.source, self.cost.sign
+        if isinstance(cost, Points) and (self.boxes or cost.tiled):
+            coarse, a, b = coarsen(cost, self.a, self.b)
+            flow = solve_network(coarse, sign, a, b, lambda _, left, *__: left.sum() < 1e-9 * a.sum(), self._progress)
+            to_coarse_rows = cost.between(coarse.sources, cost.targets).transposed()
+            self.price[:] = -least_values(to_coarse_rows, sign, -flow.row_prices)
+            heat = heat_from_coarse_prices(self)
+        else:
+            heat = heat_from_nothing(self) if self.n + self.m > 150 else 0.0
+            if heat > 1 / HUGE and (stairs := find_staircase(cost, sign, self.a, self.b)):
+                self.price[:], heat = stairs.prices, 0.0
+        return cool(self, self.a, self.b, heat) if heat > 1 / HUGE else 0.0
 
     def _arrange(self, penalty: float) -> float:
         """Rebuild the prices, and return the gain that rounding alone could feign. Integers have no rounding."""
-        scale = arrange(self.lists, self.tree, penalty)
+        scale = arrange(self.lists, self.tree, self.tour, penalty)
         return min(scale * _TOLERANCE, 0.25) if self.source.integral and scale < 2.0**49 else scale * _TOLERANCE
 
-    def _optimise(self, penalty: float) -> None:
-        marked, count, block = np.ones(self.n, np.bool_), self.n, min(_BLOCK, self.n // 4 + 1)
-        blocks = -(-self.n // block)
+    def _optimise(self, penalty: float, centre: Floats, hasty: bool) -> bool:
+        """Pivot and scan by turns, and say whether that ended at the optimum. `centre` follows the prices slowly.
+
+        If `hasty`, it stops once it is clear that the penalty is too low to move all the mass.
+        """
+        n, by_rows = self.n, not (self.boxes or self.source.tiled)
+        block = min(10 if self.boxes else 24, n // 4 + 1)  # rows priced for each pivot
+        blocks = -(-n // block)
         leap = next(leap for leap in range(int(0.38 * blocks) + 1, blocks + 2) if math.gcd(leap, blocks) == 1)
-        while count:
+        heavy = self.a > self.a.sum() / self.m * max(8, 0 if by_rows else self.m / 256)
+        state = self.cost._replace(boxes=0), self.scratch, self.lists, self.tree, self.tour, heavy, penalty
+        marked, count, partial = np.ones(n, np.bool_), n, 0
+        while True:
             # Rows scanned at the same prices tend to list the same columns. If rounds drag on, scan between pivots.
-            scanning, self.rounds = self.rounds > 7 and count >= self.n // 20, self.rounds + 1
-            state = self.cost, self.scratch, self.lists, self.tree, penalty
-            while not improve(*state, self._arrange(penalty), block, leap, scanning, _SLICE):
-                self.report("improving", self.n - count)
-            self.report("improving", self.n - count)
-            arguments = self.lists, self.tree, penalty, self._arrange(penalty), marked
+            scanning, self.rounds = by_rows and self.rounds > 7 and count >= n // 20, self.rounds + 1
+            while not improve(*state, self._arrange(penalty), block, leap, scanning, max(_SLICE, 200 * n)):
+                self.report("improving", n - count)
+            self.report("improving", n - count)
+            if hasty and count < n // 50 and self.tree.flow[self.tree.cost == np.inf].sum() > 1e-6 * self.a.sum():
+                return False
+            tolerance = self._arrange(penalty)
+            centre += 0.3 * (self.price - centre)
             # Rows that had better pairs last time are likely to have more, and cost little to scan again.
-            count = sum(self.scan(rescan, *arguments)) if count < self.n // 10 else 0
-            if not count:
-                marked[:] = True
-                count = sum(self.scan(rescan, *arguments))
+            partial = partial + 1 if count < n // 10 and (partial < 4 or not self.boxes) else 0
+            count = self._rescan(marked, centre, penalty, tolerance) if partial else 0
+            while not count:
+                marked[:], partial = True, 0
+                count = self._rescan(marked, centre, penalty, tolerance)
+                if not count and not self.rough:
+                    return True
+                self.rough = self.rough and count > 0  # the proof needs every digit
+
+    def _rescan(self, marked: Array, centre: Floats, penalty: float, tolerance: float) -> int:
+        self.scan(refresh_marked, self.found, marked, marked=marked, rough=self.rough)
+        if self.rough:
+            self.sharpen(self.found, np.flatnonzero(marked))
+        return admit(self.lists, self.found, self.tree, centre, penalty, tolerance, marked)
 
     def _read(self, penalty: float) -> tuple[Flow, Array, Array]:
         tree, n, m = self.tree, self.n, self.m

@@ -33,6 +33,8 @@ def is_precise(cost: Cost, paid: Floats, scale: float) -> bool:
         return scale < WHOLE_LIMIT
     if is_bloated(paid, scale):
         return False
+    if cost.vast:
+        return True
     # Huge costs that had to be chosen, such as 1e18 for "never", drown the faint ones. Where a few are faint only as
     # the tail of many that are small, nothing hangs on them.
     faint = scale * _SWAMPED

@@ -1,17 +1,18 @@
 """What `assign` and `transport` return."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from monge.arrays import Array, Floats, Indices
 from monge.arrays.convert import as_real
-from monge.arrays.tensors import is_tensor, like
-from monge.costs import Cost, Matrix, Names, as_cost
+from monge.arrays.tensors import first_tensor, is_tensor, like, needs_gradient, scaled_by, with_gradient
+from monge.costs import Cost, Names, Points, as_cost
 from monge.solve.certificate import Certificate
+from monge.solve.mapping import Mapping
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -98,16 +99,14 @@ class Assignment:
         return certificate.check(as_cost(cost), self.cost, int(self._terms.sign), self._terms.names)
 
     def as_tensors(self, cost: Cost) -> "Assignment":
-        rows, cols, prices, total = (
-            like(part, cost.tensor) for part in (self.rows, self.cols, self._prices, self.cost)
-        )
-        if _differentiable(cost):
-            total = cost.tensor[rows, cols].double().sum()
+        rows, cols, prices = (like(part, cost.tensor) for part in (self.rows, self.cols, self._prices))
+        backward = scaled_by(partial(cost.gradients, [(self.rows, self.cols, np.ones(len(self.rows)))]))
+        total = with_gradient(self.cost, cost.tensor, cost.inputs, backward)
         return Assignment(rows, cols, total, prices, self._height, self._terms)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Transport:
+class Transport(Mapping):
     """An optimal plan: `amounts[k]` moves from row `rows[k]` to column `cols[k]`.
 
     Attributes:
@@ -129,6 +128,7 @@ class Transport:
     amount: float | None
     terms: Terms
     rounding: float
+    points: Points | None
 
     def __repr__(self) -> str:
         return f"Transport(cost={self.cost}, {_listing(self.moves, 'moves')})"
@@ -141,10 +141,10 @@ class Transport:
     @cached_property
     def plan(self) -> "csr_array[np.float64]":
         """The amounts as a SciPy sparse array of shape (n, m), with at most n + m - 1 stored."""
-        from scipy.sparse import csr_array
+        from monge.solve.sparse_plan import SparsePlan
 
         rows, cols, amounts = self.as_arrays()
-        return csr_array(
+        return SparsePlan(
             (amounts, cols, np.searchsorted(rows, np.arange(len(self.a) + 1))), shape=(len(self.a), len(self.b))
         )
 
@@ -189,18 +189,43 @@ class Transport:
         """`rows`, `cols` and `amounts` as NumPy arrays, even where they are tensors."""
         return as_real(self.rows, "rows"), as_real(self.cols, "cols"), as_real(self.amounts, "amounts")
 
-    def as_tensors(self, cost: Cost, tensor: Any) -> "Transport":
-        parts = {
-            name: like(getattr(self, name), tensor)
-            for name in ("rows", "cols", "amounts", "cost", "row_prices", "col_prices")
-        }
-        if _differentiable(cost):
-            parts["cost"] = (cost.tensor[parts["rows"], parts["cols"]] * parts["amounts"]).sum()
-        return replace(self, **parts)
+    def as_tensors(self, cost: Cost, masses: tuple[Any, Any]) -> "Transport":
+        """`masses` are `a` and `b` as the caller gave them."""
+        inputs = *cost.inputs, *masses
+        tensor = first_tensor(*inputs)
 
+        def gradients(wanted: Sequence[bool]) -> list[Array | None]:
+            return [*cost.gradients([(self.rows, self.cols, self.amounts)], wanted), *self.mass_gradients()]
 
-def _differentiable(cost: Cost) -> bool:
-    return isinstance(cost, Matrix) and cost.tensor is not None and cost.tensor.requires_grad
+        names = "rows", "cols", "amounts", "row_prices", "col_prices"
+        parts = {name: like(getattr(self, name), tensor) for name in names}
+        total = float(self.cost) if needs_gradient(*inputs) else self.cost
+        if self.terms.max_cost is not None and needs_gradient(*masses):
+            raise ValueError("With `max_cost`, the masses have no gradient. Detach them, or give `amount` instead.")
+        return replace(self, cost=with_gradient(total, tensor, inputs, scaled_by(gradients)), **parts)
+
+    def mass_gradients(self) -> tuple[Floats, Floats]:
+        """The prices. Where all mass moves they are known up to a constant, which gives each side half of the cost."""
+        u, v = self.row_prices.astype(np.float64), self.col_prices.astype(np.float64)
+        if self.marginal_cost is not None:
+            return u - self.marginal_cost, v
+        shift = (np.sum(self.a * u) - np.sum(self.b * v)) / (2 * self.a.sum() or 1)
+        return u - shift, v + shift
+
+    def _apply(self, values: Any) -> Any:
+        given = as_real(values, "values")
+        if given.ndim != 2 or len(given) != len(self.b):
+            raise ValueError(
+                f"`values` has shape {given.shape}, but the plan has {len(self.b)} columns. Give each one."
+            )
+        if (tensor := first_tensor(values, self.amounts)) is None:
+            return self.plan @ given
+        return with_gradient(self.plan @ given, tensor, [values], lambda upstream, _: [self.plan.T @ upstream])
+
+    def _routes(self, targets: Any) -> tuple[Any, Any, Any]:
+        rows, cols, _ = self.as_arrays()
+        ends = targets[cols]
+        return rows, like(ends, self.amounts) if is_tensor(self.amounts) and not is_tensor(ends) else ends, self.amounts
 
 
 def _missing(indices: Indices, size: int) -> Indices:

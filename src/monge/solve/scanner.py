@@ -6,13 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from monge.arrays import Array, Floats, Indices
+from monge.costs import Cost, Points
+from monge.costs.boxes import boxes_for, in_box_order, suits_boxes, unsorted
 from monge.kernels.rows import CostRows
-from monge.kernels.shortlist import Scratch, Shortlists, measure_gaps, new_scratch, refresh_rows
+from monge.kernels.shortlist import Scratch, Shortlists, measure_gaps, new_scratch, new_shortlists, refresh_marked
 from monge.kernels.threads import THREADS, run_blocks
 
 Progress = Callable[[str, int, int], None]
 
-_REPORT_EVERY = 0.2  # seconds
+_GAPS = 31  # rows sampled
+REPORT_EVERY = 0.2  # seconds
 
 
 class OutOfRange(Exception):
@@ -27,37 +31,86 @@ class Blocked(Exception):
 
 
 class Scanner:
-    def __init__(self, cost: CostRows, lists: Shortlists, progress: Progress | None) -> None:
-        self.cost, self.lists, self.n = cost, lists, len(lists.bound)
+    def __init__(
+        self, source: Cost, sign: float, lists: Shortlists, progress: Progress | None, limit: float = np.inf
+    ) -> None:
+        cost = source.for_kernels()
+        cost = cost._replace(sign=sign, limit=sign * cost.limit if cost.limit < np.inf else limit)
+        self.source, self.lists, self.n, self.boxes = source, lists, len(lists.bound), boxes_for(source, cost)
+        self.cost = self.full = self.boxes.rows if self.boxes else cost
         self.scratch = new_scratch(cost.width)
         self.status = "scanning", 0
         self._scratches: list[Scratch | None] = [self.scratch] + [None] * (THREADS - 1)
         self._progress, self._reported = progress, time.monotonic()
 
-    def scan(self, kernel: Callable[..., Any], *arguments: Any) -> list[Any]:
-        """Run `kernel(lo, hi, scratch, cost, *arguments)` over all rows."""
+    def scan(
+        self, kernel: Callable[..., Any], *arguments: Any, marked: Array | None = None, rough: bool = False
+    ) -> list[Any]:
+        """Run `kernel(lo, hi, scratch, cost, *arguments)` over all rows. It may read only the `marked` ones.
 
-        def job(lo: int, hi: int, thread: int) -> Any:
-            scratch = self._scratches[thread] = self._scratches[thread] or new_scratch(self.cost.width)
-            if not thread:
-                self.report(*self.status)
-            return kernel(lo, hi, scratch, self.cost, *arguments)
+        If `rough`, a tiled cost comes with the digits of float32, and lists made of it must be sharpened.
+        """
 
-        return run_blocks(job, self.n, self.cost.effort + 400)
+        def run(first: int, stop: int, cost: CostRows) -> list[Any]:
+            def job(lo: int, hi: int, thread: int) -> Any:
+                scratch = self._scratches[thread] = self._scratches[thread] or new_scratch(cost.width)
+                if not thread:
+                    self.report(*self.status)
+                return kernel(first + lo, first + hi, scratch, cost, *arguments)
+
+            return run_blocks(job, stop - first, cost.effort + 400)
+
+        if self.boxes:
+            self.boxes.fit(self.lists.price)
+        if not (self.source.tiled and self.cost is self.full):
+            return run(0, self.n, self.cost)
+        return [
+            result
+            for lo, hi, tile in self.source.tiles(
+                np.arange(self.n) if marked is None else np.flatnonzero(marked), rough
+            )
+            for result in run(lo, hi, tile._replace(sign=tile.sign * self.cost.sign, limit=self.cost.limit))
+        ]
+
+    def sharpen(self, lists: Shortlists, rows: Indices) -> None:
+        for lo in range(0, len(rows) if self.source.tiled else 0, 1024):
+            some = rows[lo : lo + 1024]
+            exact = self.source.at(some.repeat(lists.cols.shape[1]), lists.cols[some].ravel()).reshape(len(some), -1)
+            lists.costs[some] = np.where(lists.costs[some] < np.inf, self.cost.sign * exact, np.inf)
+
+    def sample_gap(self) -> float:
+        """The gap at the present prices, before there are lists."""
+        marked = np.zeros(self.n, np.bool_)
+        marked[np.arange(_GAPS) * self.n // _GAPS] = True
+        self.scan(refresh_marked, self.lists, marked, marked=marked)
+        return self.gap()
 
     def refresh_all(self) -> None:
-        if not all(self.scan(refresh_rows, self.lists)):
+        if not all(self.scan(refresh_marked, self.lists, np.ones(self.n, np.bool_))):
             raise OutOfRange
 
     def gap(self) -> float:
         """How far a typical row's fifth-best column is behind its best, or 0 if all listed columns tie."""
-        gaps = np.empty(31)
+        gaps = np.empty(_GAPS)
         measure_gaps(self.lists, gaps)
         positive = sorted(gap for gap in gaps.tolist() if gap > 0)
         return positive[len(positive) // 2] if positive else 0.0
 
     def report(self, stage: str, done: int) -> None:
         self.status = stage, done
-        if self._progress is not None and time.monotonic() - self._reported > _REPORT_EVERY:
+        if self._progress is not None and time.monotonic() - self._reported > REPORT_EVERY:
             self._progress(stage, int(done), self.n)
             self._reported = time.monotonic()
+
+
+def least_values(cost: Cost, sign: float, price: Floats) -> Floats:
+    """For each row, the least of signed cost plus its column's price."""
+    if isinstance(cost, Points) and not cost.boxed and suits_boxes(cost, sign):
+        boxed, rows, cols = in_box_order(cost)
+        return unsorted(least_values(boxed, sign, price[cols]), rows)
+    scanner = Scanner(cost, sign, new_shortlists(*cost.shape), None)
+    lists = scanner.lists
+    lists.price[: len(price)] = price
+    scanner.refresh_all()
+    values: Floats = (lists.costs + lists.price[lists.cols]).min(1)
+    return values

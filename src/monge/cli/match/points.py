@@ -9,7 +9,7 @@ import numpy as np
 from monge.cli.match.problem import Problem, column_list, distinct, masses, numbered, side_titles
 from monge.cli.reading import for_each_file
 from monge.costs import Points
-from monge.costs.points import Metric
+from monge.costs.metrics import Metric
 from monge.files import Table
 from monge.files.cells import counts_up, has_leading_zero
 from monge.files.header import is_id_title

@@ -1,0 +1,120 @@
+"""An approximate Cholesky factor of a plan's Laplacian, which preconditions Newton's steps at any spread of weights.
+
+Eliminating a node joins all its neighbours. Here a random tree with the same expected weights joins them, so the graph
+never grows.
+
+Source: Gao, Kyng and Spielman, "Robust and practical solution of Laplacian equations by approximate elimination"
+(2023).
+"""
+
+from typing import NamedTuple
+
+from monge.arrays import Floats, Indices
+from monge.kernels.gibbs import Edges
+from monge.kernels.jit import inline, kernel
+
+
+class Factor(NamedTuple):
+    """Nodes are the plan's columns, numbered in the order of their elimination."""
+
+    rank: Indices  # each column's node
+    starts: Indices
+    others: Indices
+    shares: Floats
+    pivots: Floats  # starts as each node's weight to the ground
+
+
+class Graph(NamedTuple):
+    """An edge is listed with its earlier node."""
+
+    head: Indices  # by node; starts as -1
+    links: Indices  # by edge: the next edge, and the later node
+    weights: Floats
+    slot: Indices  # by node: its place among the neighbours; starts as -1
+    near: Indices  # the neighbours of the node in hand
+    pull: Floats
+    rest: Floats
+
+
+@inline
+def _sort(near: Indices, pull: Floats, count: int) -> None:
+    """Shell's sort, by ascending weight."""
+    gap = 1
+    while gap < count // 9:
+        gap = 3 * gap + 1
+    while gap:
+        for k in range(gap, count):
+            node, weight = near[k], pull[k]
+            while k >= gap and pull[k - gap] > weight:
+                near[k], pull[k] = near[k - gap], pull[k - gap]
+                k -= gap
+            near[k], pull[k] = node, weight
+        gap //= 3
+
+
+@kernel
+def eliminate(edges: Edges, row_give: float, graph: Graph, factor: Factor) -> bool:
+    """Eliminate the rows, then the columns. Returns False if the factor ran out of room."""
+    near, pull, rest, links = graph.near, graph.pull, graph.rest, graph.links
+    n, free, unused, stored, random = len(edges.length), -1, 0, 0, 1
+    for node in range(-n, len(factor.rank)):
+        count = 0
+        if node < 0:
+            for edge in range(edges.place[node], edges.place[node] + edges.length[node]):
+                near[count], pull[count] = factor.rank[edges.cols[edge]], edges.amounts[edge]
+                count += 1
+        while node >= 0 and graph.head[node] >= 0:
+            edge = graph.head[node]
+            other = links[edge, 1]
+            if graph.slot[other] < 0:
+                graph.slot[other], near[count], pull[count] = count, other, 0.0
+                count += 1
+            pull[graph.slot[other]] += graph.weights[edge]
+            graph.head[node], links[edge, 0], free = links[edge, 0], free, edge
+        _sort(near, pull, count)
+        rest[count] = 0.0
+        for k in range(count - 1, -1, -1):
+            rest[k] = rest[k + 1] + pull[k]
+        ground = rest[0] * row_give / (1 - row_give) if node < 0 else factor.pivots[node]
+        pivot = rest[0] + ground + 1e-300
+        if node >= 0:
+            if stored + count > len(factor.others):
+                return False
+            for k in range(count):
+                factor.others[stored + k], factor.shares[stored + k] = near[k], pull[k] / pivot
+            stored += count
+            factor.pivots[node], factor.starts[node + 1] = pivot, stored
+        for k in range(count):
+            graph.slot[near[k]] = -1
+            factor.pivots[near[k]] += ground * (pull[k] / pivot)
+            if k == count - 1:
+                break
+            random = random * 6364136223846793005 + 1442695040888963407
+            drawn, lo, hi = rest[k + 1] * ((random >> 33 & 0x3FFFFFFF) / 2**30), k + 1, count - 1
+            while lo < hi:
+                middle = (lo + hi + 1) // 2
+                lo, hi = (middle, hi) if rest[middle] > drawn else (lo, middle - 1)
+            edge = free if free >= 0 else unused
+            free, unused = (links[edge, 0], unused) if free >= 0 else (free, unused + 1)
+            early = min(near[k], near[lo])
+            links[edge, 0], links[edge, 1], graph.head[early] = graph.head[early], max(near[k], near[lo]), edge
+            graph.weights[edge] = pull[k] * (rest[k + 1] / pivot)
+    return True
+
+
+@kernel
+def substitute(factor: Factor, right: Floats, work: Floats, out: Floats) -> None:
+    """Solve the factored system."""
+    m, others, shares = len(factor.rank), factor.others, factor.shares
+    for j in range(m):
+        work[factor.rank[j]] = right[j]
+    for node in range(m):
+        for k in range(factor.starts[node], factor.starts[node + 1]):
+            work[others[k]] += shares[k] * work[node]
+    for node in range(m - 1, -1, -1):
+        value = work[node] / factor.pivots[node]
+        for k in range(factor.starts[node], factor.starts[node + 1]):
+            value += shares[k] * work[others[k]]
+        work[node] = value
+    for j in range(m):
+        out[j] = work[factor.rank[j]]

@@ -1,0 +1,92 @@
+"""Divergences that compare two histograms bin by bin, and so know nothing of how far apart the bins are."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from monge.arrays import Floats
+from monge.arrays.convert import as_real
+from monge.arrays.tensors import as_loss
+
+Slopes = Callable[[Floats, Floats], tuple[Floats, Floats]]
+
+
+def total_variation(p: Any, q: Any) -> float:
+    """The share of the mass that lies in other bins, from 0 to 1. Counts are divided by their sums.
+
+    Example:
+        >>> total_variation([3, 1, 0], [1, 1, 2])
+        0.5
+    """
+    return _compare(
+        p, q, lambda p, q: min(np.abs(p - q).sum() / 2, 1), lambda p, q: (np.sign(p - q) / 2, np.sign(q - p) / 2)
+    )
+
+
+def kl_divergence(p: Any, q: Any) -> float:
+    """The mean under `p` of log(p / q), in nats. It is infinite if `q` is empty where `p` is not.
+
+    Counts are divided by their sums.
+    """
+
+    def slopes(p: Floats, q: Floats) -> tuple[Floats, Floats]:
+        return _log_ratio(p, q), np.where(p > 0, -p / q, 0.0)
+
+    return _compare(p, q, lambda p, q: _surprise(p, q).sum(), slopes)
+
+
+def js_divergence(p: Any, q: Any) -> float:
+    """The mean of each side's KL divergence from their mixture, in nats, from 0 to log 2.
+
+    Counts are divided by their sums. SciPy's `jensenshannon` is its square root.
+    """
+
+    def value(p: Floats, q: Floats) -> float:  # doubled, since half of a subnormal bin is 0
+        return min(float(np.sum(_surprise(2 * p, p + q) + _surprise(2 * q, p + q))) / 4, math.log(2))
+
+    return _compare(p, q, value, lambda p, q: (_log_ratio(2 * p, p + q) / 2, _log_ratio(2 * q, p + q) / 2))
+
+
+def _log_ratio(p: Floats, q: Floats) -> Floats:
+    """log(p / q), and 0 in place of the infinite slope at an empty bin of `p`."""
+    near = np.abs(p - q) < q / 2
+    return np.where(p > 0, np.where(near, np.log1p((p - q) / q), np.log(p) - np.log(q)), 0.0)
+
+
+def _surprise(p: Floats, q: Floats) -> Floats:
+    """p log(p / q) - p + q. No term is negative, so nearly equal histograms lose nothing to cancellation."""
+    gap = (p - q) / q
+    series = q * gap**2 * (1 / 2 - gap * (1 / 6 - gap * (1 / 12 - gap / 20)))
+    return np.where(np.abs(gap) < 1e-3, series, np.maximum(p * _log_ratio(p, q) - (p - q), 0))
+
+
+def _compare(p: Any, q: Any, value: Callable[[Floats, Floats], float], slopes: Slopes) -> float:
+    inputs = p, q
+    if all(hasattr(side, "reindex") for side in inputs):  # such as two `value_counts()`
+        p, q = p.align(q, fill_value=0) if all(side.index.is_unique for side in inputs) else inputs
+    (p, p_total), (q, q_total) = _shares(p, "p"), _shares(q, "q")
+    if p.shape != q.shape:
+        raise ValueError(f"`p` has shape {p.shape} and `q` has shape {q.shape}. Count both in the same bins.")
+
+    def gradients(wanted: Sequence[bool]) -> list[Floats]:
+        with np.errstate(all="ignore"):
+            sides = zip(slopes(p, q), (p, q), (p_total, q_total), strict=True)
+            return [(slope - np.sum(slope * shares, where=shares > 0)) / total for slope, shares, total in sides]
+
+    with np.errstate(all="ignore"):
+        return as_loss(float(value(p, q)), inputs, gradients)  # type: ignore[no-any-return]
+
+
+def _shares(counts: Any, name: str) -> tuple[Floats, float]:
+    values = np.atleast_1d(as_real(counts, name)).astype(np.float64)
+    if not (valid := (values >= 0) & (values < np.inf)).all():
+        place = tuple(np.argwhere(~valid)[0].tolist())
+        raise ValueError(f"`{name}{list(place)}` is {values[place]}. Counts must be finite and not negative.")
+    largest = float(values.max(initial=0))
+    if not largest:
+        raise ValueError(f"`{name}` is empty or all 0. A histogram needs some mass.")
+    unit = largest if largest > 1e280 else 1.0
+    total = float((values / unit).sum())
+    return values / unit / total, unit * total

@@ -1,0 +1,227 @@
+"""The entropic plan, which is worked out from the prices whenever it is read."""
+
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
+from typing import Any
+
+import numpy as np
+
+from monge.arrays import Array, Floats
+from monge.arrays.convert import as_real
+from monge.arrays.memory import require_room
+from monge.arrays.tensors import first_tensor, with_gradient
+from monge.costs import Grid, Points
+from monge.costs.base import Cells
+from monge.errors import ConvergenceError
+from monge.kernels.gibbs import fill_plan
+from monge.solve.entropic.curvature import solve_curvature
+from monge.solve.entropic.estimate import Estimate
+from monge.solve.entropic.gibbs import GridGibbs
+from monge.solve.entropic.solver import BALANCED, Entropic, Solution, worth
+
+# What a value gains from each unit on these pairs, given their rows, columns and costs.
+Gains = Callable[[Array, Array, Floats], Floats]
+
+
+class LazyPlan:
+    """An (n, m) plan that takes no memory. It has `@` on either side, `.T`, `.sum(axis)` and `.toarray()`."""
+
+    __array_priority__ = 10.0  # so that `array @ plan` comes here
+
+    def __init__(self, problem: Entropic, solution: Solution, masses: tuple[Any, Any] = (None, None)) -> None:
+        self._problem, self._solution, self._turned = problem, solution, False
+        self.inputs = *problem.cost.inputs, *masses
+
+    def __repr__(self) -> str:
+        return f"LazyPlan({self.shape[0]:,} × {self.shape[1]:,})"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self._problem.cost.shape[::-1] if self._turned else self._problem.cost.shape
+
+    @property
+    def T(self) -> "LazyPlan":
+        turned = copy(self)
+        turned._turned = not self._turned
+        return turned
+
+    def toarray(self) -> Floats:
+        """The plan as a NumPy array. It is refused if it would not fit in memory."""
+        require_room(self.shape, "Use `plan @ vector`, `plan.T @ vector` or the result's `map`, which need no matrix.")
+        dense = np.zeros(self._problem.cost.shape)
+        for rows, cols, _, amounts in self._cells():
+            dense[(rows, cols) if amounts.ndim == 1 else slice(rows[0, 0], rows[-1, 0] + 1)] = amounts
+        return dense.T if self._turned else dense
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return self.toarray().astype(dtype or np.float64, copy=False)
+
+    def sum(self, axis: int | None = None) -> Any:
+        if axis is None:
+            return self.sum(1).sum()
+        plan = (self.T, self)[axis]
+        return plan @ np.ones(plan.shape[1])
+
+    def __rmatmul__(self, values: Any) -> Any:
+        values = values if hasattr(values, "ndim") else np.asarray(values)
+        return self.T @ values if values.ndim == 1 else (self.T @ values.T).T
+
+    def __matmul__(self, values: Any) -> Any:
+        given = as_real(values, "vector").astype(np.float64)
+        if given.ndim not in (1, 2) or len(given) != self.shape[1]:
+            raise ValueError(
+                f"The plan has shape {self.shape}, so it applies to {self.shape[1]} rows, not {given.shape}."
+            )
+        columns = given if given.ndim == 2 else given[:, None]
+        product = self._times(columns, self._turned).reshape(self.shape[:1] + given.shape[1:])
+        if (tensor := first_tensor(values, *self.inputs)) is None:
+            return product
+
+        def backward(upstream: Array, wanted: Sequence[bool]) -> list[Array | None]:
+            pulls = upstream.reshape(self.shape[0], -1).astype(np.float64)
+            left, right = (columns, pulls) if self._turned else (pulls, columns)
+
+            def gains(rows: Array, cols: Array, costs: Floats) -> Floats:
+                return left[rows[:, 0]] @ right.T if costs.ndim == 2 else np.sum(left[rows] * right[cols], 1)
+
+            by_values = self._times(pulls, not self._turned) if wanted[0] else None
+            return [by_values, *self.gradients_through_plan(gains, wanted[1:], False)]
+
+        return with_gradient(product, tensor, (values, *self.inputs), backward)
+
+    def _logs(self, axis: int, massless: bool = False) -> Floats:
+        """The prices of a side, with its masses folded in. If `massless`, the plan is one for a unit of each mass."""
+        problem, prices = self._problem, self._solution.prices[axis]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            log_masses = 0.0 if massless else np.log((problem.a, problem.b)[axis])
+            logs = prices + problem.reg * (log_masses - np.log(problem.unit or 1) / 2)
+        return np.where(logs < np.inf, logs, -np.inf)
+
+    def _cells(
+        self, massless: int | None = None, dtype: type = np.float64
+    ) -> Iterator[tuple[Array, Array, Floats, Floats]]:
+        """Rows, columns, costs and amounts, a bounded number at a time."""
+        problem = self._problem
+        f, g = (self._logs(axis, axis == massless) for axis in (0, 1))
+        own = isinstance(problem.cost, Points)  # otherwise the numbers are the caller's, and may have changed
+        for rows, cols, values in problem.cost.chunks():
+            costs = np.ascontiguousarray(values, np.float64)
+            flat = costs.ndim == 1
+            table, logs = (costs[None], (np.zeros(1), f[rows] + g[cols])) if flat else (costs, (f[rows[:, 0]], g))
+            amounts: Array = np.empty(table.shape, dtype)
+            fill_plan(0, len(table), table, problem.sign, *logs, problem.reg, amounts)
+            if not own and massless is None:
+                sums = np.bincount(rows, amounts[0], len(f)) if flat else amounts.sum(1)
+                expected = self._solution.row_sums[slice(None) if flat else rows[:, 0]]
+                if not (np.abs(sums - expected) <= 1e-3 * expected + 1e-200 * problem.unit).all():
+                    raise ValueError("The cost was changed after the solve, and the plan reads it. Solve on a copy.")
+            yield rows, cols, costs, amounts.reshape(costs.shape)
+
+    def _times(self, columns: Floats, turned: bool) -> Floats:
+        problem = self._problem
+        cost, size = problem.cost, problem.cost.shape[turned]
+        if isinstance(cost, Grid) and GridGibbs.suits(cost, problem.sign, problem.reg) and len(self._solution.rows):
+            active = self._solution.cols if turned else self._solution.rows
+            kernel = GridGibbs(cost.take(active, np.arange(size)), lambda: None)
+            if kernel.reset(-self._logs(not turned), problem.reg, 0, False):
+                product = np.zeros((size, columns.shape[1]))
+                scales = np.exp((self._logs(turned)[active] - kernel.low) / problem.reg)
+                for k, column in enumerate(columns.T):
+                    product[active, k] = scales * kernel.times(column)
+                return product
+        product = np.zeros((size, columns.shape[1]))
+        for rows, cols, _, amounts in self._cells():
+            if amounts.ndim == 1:
+                np.add.at(product, cols if turned else rows, amounts[:, None] * columns[rows if turned else cols])
+            elif turned:
+                product += amounts.T @ columns[rows[:, 0]]
+            else:
+                product[rows[:, 0]] = amounts @ columns
+        return product
+
+    def weighted(self, dtype: type = np.float64) -> Iterator[Cells]:
+        return ((rows, cols, amounts) for rows, cols, _, amounts in self._cells(dtype=dtype))
+
+    def gradients_of_objective(self, wanted: Sequence[bool]) -> list[Array | None]:
+        """The objective is an optimum, so its gradients are the plan and the prices."""
+        problem, solution = self._problem, self._solution
+        by_cost = problem.cost.gradients(self.weighted(), wanted)
+        by_masses = []
+        for axis, masses in enumerate((problem.a, problem.b)):
+            prices, penalty = solution.prices[axis], problem.penalties[axis]
+            gradient = worth(prices, penalty)
+            if problem.penalties != BALANCED and problem.unit:
+                kept = np.exp(-prices / penalty) if penalty < np.inf else 1.0
+                gradient = gradient + problem.reg * (
+                    (solution.row_sums.sum() + problem.unit) / (2 * masses.sum()) - kept
+                )
+            by_masses.append(problem.sign * gradient)
+        return [*by_cost, *by_masses]
+
+    def gradients_through_plan(self, gains: Gains, wanted: Sequence[bool], direct: bool) -> list[Array | None]:
+        """The gradients of the sum of plan times `gains`, as the plan follows the inputs and keeps its marginals.
+
+        If `direct`, the gains are the costs themselves. By the implicit function theorem, it takes one linear system in
+        the dual's Hessian, whose solution is the part of the gains that a row or a column shares.
+        """
+        problem = self._problem
+        if not any(wanted):
+            return [None] * len(wanted)
+        shared = self._shared_gains(gains)
+
+        def weighted() -> Iterator[Cells]:
+            for rows, cols, costs, amounts in self._cells():
+                own = gains(rows, cols, costs) - shared[0][rows] - shared[1][cols]
+                yield rows, cols, amounts * (direct - own * (problem.sign / problem.reg))
+
+        by_cost = problem.cost.gradients(weighted(), wanted)
+        through_unit = 0.0
+        if problem.penalties != BALANCED:
+            totals = self._sums(lambda rows, cols, costs: np.ones(1))
+            through_unit = sum(problem.reg / problem.penalties[k] * float(totals[k] @ shared[k]) for k in (0, 1))
+
+        def by_masses(axis: int) -> Floats:
+            def unshared(rows: Array, cols: Array, costs: Floats) -> Floats:
+                return gains(rows, cols, costs) - shared[1 - axis][rows if axis else cols]
+
+            return self._sums(unshared, axis)[axis] - through_unit / (4 * (problem.a, problem.b)[axis].sum() or 1)
+
+        return [*by_cost, *(by_masses(axis) if wanted[axis - 2] else None for axis in (0, 1))]
+
+    def _sums(self, gains: Gains, massless: int | None = None) -> tuple[Floats, Floats]:
+        """The row and column sums of plan times `gains`."""
+        by_row, by_col = (np.zeros(size) for size in self._problem.cost.shape)
+        for rows, cols, costs, amounts in self._cells(massless):
+            amounts *= gains(rows, cols, costs)
+            if amounts.ndim == 1:
+                by_row += np.bincount(rows, amounts, len(by_row))
+                by_col += np.bincount(cols, amounts, len(by_col))
+            else:
+                by_row[rows[:, 0]] = amounts.sum(1)
+                by_col += amounts.sum(0)
+        return by_row, by_col
+
+    def _shared_gains(self, gains: Gains) -> tuple[Floats, Floats]:
+        problem, solution = self._problem, self._solution
+        by_row, by_col = self._sums(gains)
+        row_part, col_part, moved = np.zeros(len(by_row)), np.zeros(len(by_col)), solution.row_sums.sum()
+        if not moved:
+            return row_part, col_part
+        active, _, cols = problem.among(solution.rows, solution.cols, lambda: None)
+        estimate = Estimate(active, np.inf)
+        estimate.col_prices = solution.col_prices[cols]
+        estimate.rebuild(problem.reg, 1e-12, np.float64)
+        dual = estimate.dual
+        per_row = (1 - dual.row_give) / np.maximum(solution.row_sums, 1e-300)
+        right = np.zeros(len(dual.step))
+        right[: len(cols)] = (by_col - self._times((by_row * per_row)[:, None], True)[:, 0])[cols] / moved
+        right -= dual.wanted * (right.sum() * estimate.balanced)
+        if size := np.abs(right).sum():  # ties that only rounding breaks must not count as links
+            accuracy = max(1e-9, 1e-12 * np.abs(by_col).sum() / moved / size)
+            found, solved = solve_curvature(estimate.kernel, dual, 1e-12 * dual.wanted, right, accuracy, 5000)
+            if not solved:
+                raise ConvergenceError("The plan's gradient did not converge. Use `.objective`, or raise `reg`.")
+            col_part[cols] = found[: len(cols)]
+        row_part = (by_row - self._times(col_part[:, None], False)[:, 0]) * per_row
+        shift = (problem.a @ row_part - problem.b @ col_part) / (2 * moved) if estimate.balanced else 0.0
+        return row_part - shift, col_part + shift

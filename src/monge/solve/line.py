@@ -1,0 +1,40 @@
+"""Transport on a line. For any convex cost the optimal plan keeps the order, so it pairs the two sides' quantiles."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from monge.arrays import Floats, Indices
+from monge.kernels.line import pair_half
+
+
+def pair_in_order(a: Floats, b: Floats, total: float) -> tuple[Indices, Indices, Floats]:
+    """The moves between two sorted sides.
+
+    Each half is paired from its own end, so that rounding gathers at the median and spares the faint tails.
+    """
+    size = 2 * (len(a) + len(b))
+    rows, cols, amounts = np.empty(size, np.intp), np.empty(size, np.intp), np.empty(size)
+    lower = pair_half(a, b, total / 2, 1, rows, cols, amounts)
+    count = lower + pair_half(a, b, total / 2, -1, rows[lower:], cols[lower:], amounts[lower:])
+    if (rows[lower - 1], cols[lower - 1]) == (rows[count - 1], cols[count - 1]):
+        count -= 1
+        amounts[lower - 1] += amounts[count]
+    return rows[:count], cols[:count], amounts[:count]
+
+
+def prices_in_order(cost: Callable[[Indices, Indices], Floats], a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """The row that straddles two neighbouring columns is indifferent between them.
+
+    Where two rows meet there, any price between theirs will do, and the one nearest 0 keeps the prices small.
+    """
+    row_ends, col_ends, cols = np.cumsum(a), np.cumsum(b), np.arange(len(b))
+
+    def holder(ends: Floats, quantiles: Floats) -> Indices:
+        return np.searchsorted(ends, np.clip(quantiles, 5e-324, ends[-1]))
+
+    before, after = holder(row_ends, col_ends[:-1]), holder(row_ends, np.nextafter(col_ends[:-1], np.inf))
+    most, least = (cost(rows, cols[1:]) - cost(rows, cols[:-1]) for rows in (before, after))
+    v = np.concatenate([[0], np.cumsum(np.clip(0, least, most))])
+    held = holder(col_ends, row_ends - a / 2)
+    return cost(np.arange(len(a)), held) - v[held], v

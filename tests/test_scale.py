@@ -1,0 +1,105 @@
+"""Exact transport without a matrix: trees of boxes, tiles of products, and grids."""
+
+import tracemalloc
+
+import numpy as np
+import ot
+import pytest
+from scipy.spatial.distance import cdist
+from truth import ROUNDS
+
+import monge
+
+R = np.random.default_rng
+
+CLOUDS = {
+    "even": lambda rng, n, d: rng.random((n, d)),
+    "clusters": lambda rng, n, d: rng.random((6, d))[rng.integers(0, 6, n)] + 0.02 * rng.normal(size=(n, d)),
+    "lattice": lambda rng, n, d: rng.integers(1, 12, (n, d)).astype(float),
+    "heavy tails": lambda rng, n, d: rng.standard_t(2, (n, d)).clip(-80, 80),
+    "on a line": lambda rng, n, d: np.outer(rng.random(n), np.arange(1, d + 1)) + 1,
+}
+
+
+def pot(cost, a, b):
+    return ot.emd2(a, b, cost, numItermax=10**9)
+
+
+@pytest.mark.parametrize("cloud", CLOUDS)
+@pytest.mark.parametrize("metric", ["sqeuclidean", "euclidean", "cityblock", "cosine", "haversine"])
+def test_the_prices_hold_against_every_pair(cloud, metric):
+    for seed in range(ROUNDS):
+        rng = R([seed, len(cloud), len(metric)])
+        d, (n, m) = 2 if metric == "haversine" else rng.integers(2, 5), rng.integers(1100, 2300, 2)
+        x, y, a, b = CLOUDS[cloud](rng, n, d), CLOUDS[cloud](rng, m, d), rng.integers(0, 9, n), rng.random(m)
+        points, square = monge.Points(x, y, metric), monge.Points(x[:1100], y[:1100], metric)
+        limit = float(np.quantile(points.block(0, 20), 0.05))
+        assert monge.transport(points, a / a.sum(), b / b.sum()).verify(points)
+        assert monge.transport(points, a, b, amount=b.sum() / 2).verify(points)
+        assert monge.transport(points, a, b, max_cost=limit).verify(points)
+        assert monge.assign(points).verify(points)
+        assert monge.assign(points, max_cost=limit).verify(points)
+        assert monge.assign(square).verify(square)
+        assert monge.assign(square, maximize=True).verify(square)
+
+
+@pytest.mark.parametrize("p", [1, 1.5, 2, 3])
+def test_equals_pot(p):
+    x, y = CLOUDS["clusters"](R(0), 1500, 2), CLOUDS["clusters"](R(1), 1200, 2)
+    expected = pot(cdist(x, y) ** p, ot.unif(1500), ot.unif(1200)) ** (1 / p)
+    assert monge.wasserstein(x, y, p=p) == pytest.approx(expected, rel=1e-10)
+
+
+@pytest.mark.parametrize("d", [1, 2, 30])
+def test_an_offset_loses_no_digits(d):
+    x, y = R(0).integers(0, 1024, (2, 1500, d)) / 1024
+    near = monge.assign(monge.Points(x, y))
+    assert monge.assign(monge.Points(x + 2**40, y + 2**40)).cost == pytest.approx(near.cost, rel=1e-12)
+
+
+def test_a_slight_jitter_is_matched_and_measured():
+    x, jitter = CLOUDS["clusters"](R(0), 6000, 2), 1e-9 * R(1).normal(size=(6000, 2))
+    weights, moves = R(2).random(6000), np.sum((x + jitter - x) ** 2, 1)
+    assert monge.assign(monge.Points(x, x + jitter)).cost == pytest.approx(moves.sum(), rel=1e-9, abs=0)
+    expected = np.sqrt(moves @ weights / weights.sum())
+    assert monge.wasserstein(x, x + jitter, weights, weights) == pytest.approx(expected, rel=1e-9, abs=0)
+
+
+@pytest.mark.parametrize(("n", "d", "options"), [(20_000, 2, {}), (20_000, 2, {"amount": 0.8}), (7000, 30, {})])
+def test_memory_is_linear(n, d, options):
+    x, y = R(0).normal(size=(2, n, d))
+    points = monge.Points(x, y + 0.1)
+    monge.transport(monge.Points(x[:1100], y[:1101]), **options)  # compiles
+    tracemalloc.start()
+    result = monge.transport(points, **options)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < (2000 * n if d == 2 else 4 * n * n)  # with many axes, a coarser problem may keep its matrix
+    assert result.verify(points)
+
+
+@pytest.mark.parametrize("shape", [(1,), (300,), (3000,), (7, 5), (40, 33), (1, 50), (12, 11, 10)])
+def test_a_grid_equals_pot(shape):
+    a, b = R(0).integers(0, 200, shape) * (R(1).random(shape) < 0.9), R(2).random(shape) ** 4
+    a.flat[0] += 1
+    pixels = np.indices(shape).reshape(len(shape), -1).T
+    cost, a, b = cdist(pixels, pixels, "sqeuclidean"), a / a.sum(), b / b.sum()
+    result = monge.transport(monge.Grid(shape), a, b)
+    assert result.cost == pytest.approx(pot(cost, a.ravel(), b.ravel()), rel=1e-9)
+    assert result.verify(cost)
+
+
+def test_a_shifted_image_in_whole_numbers():
+    image = np.pad(R(0).integers(0, 256, (40, 40), np.uint8), 8)
+    result = monge.transport(monge.Grid(image.shape), image, np.roll(image, (6, -4), (0, 1)))
+    assert result.cost == 52 * int(image.sum())
+    assert isinstance(result.cost, int)
+    np.testing.assert_array_equal(result.interpolate(0.5), np.roll(image, (3, -2), (0, 1)))
+
+
+def test_bad_grids():
+    for shape in (), (0, 3), (2, 2, 2, 2), (2.5,), np.ones((4, 4)):
+        with pytest.raises(ValueError, match="one to three positive integers"):
+            monge.Grid(shape)
+    with pytest.raises(ValueError, match=r"\(3, 2\), but the grid has shape \(2, 3\)"):
+        monge.transport(monge.Grid((2, 3)), np.ones((3, 2)), np.ones((2, 3)))
