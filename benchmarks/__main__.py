@@ -4,18 +4,34 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks import latency, page, suites
+from benchmarks import entropic, latency, page, scale, suites
+
+# Suites that yield the rows of their own tables.
+TABLES = {
+    "tiny": lambda options: latency.tiny(options.seed),
+    "first-call": lambda options: latency.first_call(options.seed),
+    "points": scale.points,
+    "grids": scale.grids,
+    "lines": scale.lines,
+    "entropic": entropic.entropic,
+    "entropic-growth": entropic.entropic_growth,
+    "loss": entropic.loss,
+}
 
 
 def main() -> None:
-    names = [*suites.SUITES, *latency.SUITES]
+    names = [*suites.SUITES, *TABLES]
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(names)} (default: all)")
     parser.add_argument(
-        "--largest", type=int, default=2048, metavar="N", help="skip problems above N × N (default: 2048)"
+        "--largest",
+        type=int,
+        default=2048,
+        metavar="N",
+        help="skip matrices above N × N; larger problems follow (default: 2048)",
     )
     parser.add_argument("--seed", type=int, default=2027)
-    parser.add_argument("--data", type=Path, metavar="FOLDER", help="holds assignment/*.csv.gz, for the suite `files`")
+    parser.add_argument("--data", type=Path, metavar="FOLDER", help="for the suites `files` and `grids`")
     parser.add_argument("--write", action="store_true", help="update docs/benchmarks.md and the README's chart")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(names):
@@ -23,8 +39,14 @@ def main() -> None:
     options = suites.Options(arguments.largest, arguments.seed, arguments.data)
 
     for name in arguments.suites or names:
-        if name in latency.SUITES:
-            text = page.markdown(latency.SUITES[name](options.seed))
+        if name in TABLES:
+            rows = []
+            for row in TABLES[name](options):
+                print(f"{name}: {' | '.join(row)}", file=sys.stderr)
+                rows.append(row)
+            if not rows:
+                continue
+            text = page.markdown(rows)
         else:
             cells = []
             for row, column, result in suites.SUITES[name](options):

@@ -16,6 +16,7 @@ FIRST_CALLS = {
     "`assign`, 3 × 3": "monge.assign(rng.random((3, 3)))",
     "`assign`, 1,000 × 1,000": "monge.assign(rng.random((1000, 1000)))",
     "`transport`, 300 × 200": "monge.transport(rng.random((300, 200)))",
+    "`transport`, 300 × 200, `reg`": "monge.transport(rng.random((300, 200)), reg=0.05)",
 }
 
 
@@ -44,6 +45,3 @@ def first_call(seed: int) -> list[list[str]]:
                 seconds.append(time.perf_counter() - start)
         table.append([name, f"{seconds[0]:.1f}", f"{min(seconds[1:]):.2f}"])
     return table
-
-
-SUITES = {"tiny": tiny, "first-call": first_call}

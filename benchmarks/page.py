@@ -17,10 +17,18 @@ def markdown(table: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row).replace(' * ', ' × ')} |" for row in rows)
 
 
+def times(ratio: float, target: float = 0) -> str:
+    """A ratio, in bold if it misses the target."""
+    text = f"{ratio:.1f}×" if ratio < 10 else f"{ratio:,.0f}×"
+    return f"**{text}**" if ratio < target else text
+
+
+def duration(seconds: float) -> str:
+    return f"{float(f'{seconds * 1e3:.3g}'):,g} ms" if seconds < 1 else f"{float(f'{seconds:.3g}'):,g} s"
+
+
 def describe(result: Result) -> str:
-    ratio = f"{result.ratio:.1f}×" if result.ratio < 10 else f"{result.ratio:,.0f}×"
-    ratio = f"**{ratio}**" if result.ratio < TARGET and not result.at_limit else ratio
-    return f"{ratio} {result.peer}, {float(f'{result.ours * 1e3:.3g}'):,g} ms"
+    return f"{times(result.ratio, 0 if result.at_limit else TARGET)} {result.peer}, {duration(result.ours)}"
 
 
 def ratios(cells: list[Cell]) -> str:

@@ -2,7 +2,7 @@
 
 import os
 
-os.environ["POT_BACKEND_DISABLE_PYTORCH"] = "1"
+os.environ["POT_BACKEND_DISABLE_PYTORCH"] = os.environ["POT_BACKEND_DISABLE_JAX"] = "1"
 
 import lap
 import lapcpp
