@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks import entropic, latency, page, scale, suites
+from benchmarks import entropic, flows, latency, page, scale, suites, training
 
 # Suites that yield the rows of their own tables.
 TABLES = {
@@ -16,6 +16,10 @@ TABLES = {
     "entropic": entropic.entropic,
     "entropic-growth": entropic.entropic_growth,
     "loss": entropic.loss,
+    "batches": training.batches,
+    "matcher": training.matcher,
+    "pairs": training.pairs,
+    "flows": flows.flows,
 }
 
 

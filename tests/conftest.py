@@ -7,4 +7,4 @@ import monge.solve.assign
 def either_engine(request, monkeypatch):
     """Run a test twice: as users would, and with even tiny problems sent to the engine for large ones."""
     if request.param == "shortlists":
-        monkeypatch.setattr(monge.solve.assign, "_SMALL", 0)
+        monkeypatch.setattr(monge.solve.assign, "SMALL", 0)

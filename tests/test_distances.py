@@ -4,6 +4,7 @@ import numpy as np
 import ot
 import pandas as pd
 import pytest
+import torch
 from scipy.spatial.distance import jensenshannon
 from scipy.stats import entropy
 
@@ -112,3 +113,10 @@ def test_series_go_by_their_labels():
 def test_bad_histograms(p, words):
     with pytest.raises(ValueError, match=words):
         monge.js_divergence(p, [1, 1])
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, lambda points: torch.tensor(points, dtype=torch.float32)])
+def test_a_sinkhorn_divergence_far_below_reg(wrap):
+    x = R(0).integers(-2000, 2000, (300, 2)) / 1024
+    found = monge.sinkhorn_divergence(wrap(x), wrap(x + np.array([2**-13, 0])), reg=1)
+    assert float(found) == pytest.approx(2**-26, rel=1e-3)

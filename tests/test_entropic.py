@@ -218,3 +218,29 @@ def test_no_mass():
 def test_bad_input(cost, options, error, words):
     with pytest.raises(error, match=words):
         monge.transport(cost, **{"reg": 0.1} | options)
+
+
+@pytest.mark.parametrize("size", [1e20, 1e300])
+def test_a_huge_start_cannot_swallow_the_costs(size):
+    cost = R(0).random((50, 40))
+    for start in np.full(40, size), size * R(1).random(40):
+        found = monge.transport(cost, reg=0.01, start=(np.zeros(50), start))
+        assert found.cost == pytest.approx(monge.transport(cost, reg=0.01).cost, abs=1e-5)
+
+
+def test_prices_that_float64_cannot_hold_are_no_answer():
+    with pytest.raises(monge.ConvergenceError, match="exact solver"):
+        monge.transport(1e12 + np.eye(2), reg=0.1)
+    with pytest.raises(monge.ConvergenceError, match="Lower `unbalanced`"):
+        monge.transport(R(0).random((5, 4)), np.ones(5), np.ones(4), reg=1e-5, unbalanced=1e8)
+
+
+def test_a_long_chain_of_pairs_that_no_plan_can_use():
+    cost = np.where(np.eye(500) + np.eye(500, k=1), 1 + np.eye(500), np.inf)
+    assert_optimal(monge.transport(as_sparse(cost), reg=1), cost, np.full(500, 0.002), np.full(500, 0.002), 1)
+
+
+@pytest.mark.parametrize("reg", [1e9, 1e12, 1e30])
+def test_a_huge_reg_gives_the_mean_cost(reg):
+    cost = R(0).random((30, 20))
+    assert monge.transport(cost, reg=reg).objective == pytest.approx(cost.mean(), rel=1e-9)

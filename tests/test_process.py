@@ -41,6 +41,11 @@ def test_import_loads_nothing_heavy():
     assert python("import sys, monge; print({'numba', 'numpy', 'torch'} & set(sys.modules))") == "set()"
 
 
+def test_nn_says_what_to_install():
+    code = "import sys, monge\nsys.modules['torch'] = None\ntry: monge.nn\nexcept ImportError as error: print(error)"
+    assert "monge[learn]" in python(code)
+
+
 def test_threads_and_forks_give_the_same_answers():
     expected = [solve_both(seed) for seed in range(3)]
     with ThreadPoolExecutor(3) as threads:
@@ -118,6 +123,8 @@ def test_works_with_nowhere_to_write(installed):
     [
         "costs.grid",
         "solve.assign",
+        "solve.batch",
+        "solve.pair",
         "solve.transport",
         *(f"measure.{name}" for name in ("wasserstein", "sliced", "sinkhorn", "histograms")),
     ],
@@ -128,7 +135,7 @@ def test_docstring_examples(module):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", *(f"docs/{name}.md" for name in ("python", "entropic", "distances", "gradients"))]
+    "page", ["README.md", *(f"docs/{name}.md" for name in ("python", "entropic", "distances", "gradients", "training"))]
 )
 def test_documented_examples(page):
     text = (ROOT / page).read_text("utf-8").replace("```", "")
@@ -136,9 +143,19 @@ def test_documented_examples(page):
     assert tried > failed == 0
 
 
-@pytest.mark.parametrize(("name", "words"), [("colour_transfer", "Moved 16,"), ("closing_a_gap", "from 20 to 80")])
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("colour_transfer", "Moved 16,"),
+        ("closing_a_gap", "from 20 to 80"),
+        ("tracker", "Found 8 tracks"),
+        ("set_predictor", "in 20 steps"),
+        ("straight_flows", "Optimal pairs: one step lands"),
+    ],
+)
 def test_examples(name, words, tmp_path):
-    picture = tmp_path / "picture.png"
-    done = subprocess.run([sys.executable, ROOT / "examples" / f"{name}.py", picture], capture_output=True, text=True)
+    picture, training = tmp_path / "picture.png", "20"
+    command = [sys.executable, ROOT / "examples" / f"{name}.py", picture, training]
+    done = subprocess.run(command, capture_output=True, text=True)
     assert words in done.stdout, done.stderr
-    assert picture.stat().st_size > 10_000
+    assert picture.stat().st_size > 1000

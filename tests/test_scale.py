@@ -103,3 +103,20 @@ def test_bad_grids():
             monge.Grid(shape)
     with pytest.raises(ValueError, match=r"\(3, 2\), but the grid has shape \(2, 3\)"):
         monge.transport(monge.Grid((2, 3)), np.ones((3, 2)), np.ones((2, 3)))
+
+
+@pytest.mark.parametrize(("n", "d"), [(30, 2), (1500, 2), (500, 12)])
+def test_a_gap_between_the_clouds_changes_no_pair(n, d):
+    x, y = R(0).integers(0, 2**20, (2, n, d)) / 2**20
+    for maximize in False, True:
+        far = monge.Points(x, y + 2**30)
+        result, near = (monge.assign(each, maximize=maximize) for each in (far, monge.Points(x, y)))
+        assert np.sum((x - y[result.cols]) ** 2) == pytest.approx(near.cost, rel=1e-12)
+        assert result.verify(far)
+
+
+def test_a_far_outlier_among_empty_rows():
+    (x, y), (a, b) = R(0).normal(size=(2, 3000, 2)), R(1).random((2, 3000))
+    x[0], a[100:] = 1e6, 0
+    points = monge.Points(x, y)
+    assert monge.transport(points, a / a.sum(), b / b.sum()).verify(points)

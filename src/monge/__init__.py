@@ -7,19 +7,23 @@ from monge.errors import ConvergenceError, InfeasibleError
 
 if TYPE_CHECKING:
     import monge.compat as compat
+    from monge import nn as nn
     from monge.costs import Grid, Points
     from monge.measure.histograms import js_divergence, kl_divergence, total_variation
     from monge.measure.sinkhorn import sinkhorn_divergence
     from monge.measure.sliced import sliced_wasserstein
     from monge.measure.wasserstein import wasserstein
     from monge.solve.assign import assign
+    from monge.solve.batch import Assignments, assign_batch
     from monge.solve.entropic.result import EntropicTransport
+    from monge.solve.pair import pair
     from monge.solve.results import Assignment, Transport
     from monge.solve.transport import transport
 
 __version__ = "0.1.0"
 __all__ = [
     "Assignment",
+    "Assignments",
     "ConvergenceError",
     "EntropicTransport",
     "Grid",
@@ -27,9 +31,11 @@ __all__ = [
     "Points",
     "Transport",
     "assign",
+    "assign_batch",
     "compat",
     "js_divergence",
     "kl_divergence",
+    "pair",
     "sinkhorn_divergence",
     "sliced_wasserstein",
     "total_variation",
@@ -41,6 +47,9 @@ __all__ = [
 _HOMES = {
     "Assignment": "monge.solve.results",
     "Points": "monge.costs",
+    "Assignments": "monge.solve.batch",
+    "assign_batch": "monge.solve.batch",
+    "pair": "monge.solve.pair",
     "EntropicTransport": "monge.solve.entropic.result",
     "Grid": "monge.costs",
     "js_divergence": "monge.measure.histograms",
@@ -56,8 +65,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "compat":
-        return import_module("monge.compat")
+    if name in ("compat", "nn"):
+        return import_module(f"monge.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'monge' has no attribute {name!r}")
     globals()[name] = getattr(import_module(_HOMES[name]), name)

@@ -4,7 +4,7 @@ import numpy as np
 
 from monge.arrays import Floats, Indices
 from monge.costs.base import Cost
-from monge.costs.points import Points, extent
+from monge.costs.points import Points
 from monge.kernels.boxes import MOST_AXES, fit_boxes, halve_cells, new_boxes
 from monge.kernels.lanes import WIDTH
 from monge.kernels.rows import SQUARED, CostRows
@@ -20,7 +20,7 @@ def suits_boxes(cost: Cost, sign: float) -> bool:
         and min(cost.shape) >= _FEWEST
         and cost.sources.shape[1] <= MOST_AXES
         and (sign > 0 or (cost.kind == SQUARED and cost.power == 1))
-        and (cost.power <= 1 or extent(cost.sources, cost.targets) ** 2 * cost.sources.shape[1] <= 1)  # no overflow
+        and not cost.may_overflow
     )
 
 

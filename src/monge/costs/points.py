@@ -96,12 +96,20 @@ class Points(Cost):
 
     @property
     def vast(self) -> bool:
-        return self.shape[0] * self.shape[1] > 1 << 24
+        return self.shape[0] * self.shape[1] > 1 << 21
 
     @cached_property
     def forbids_any(self) -> bool:
-        span = extent(self.sources, self.targets) ** 2 * self.sources.shape[1] if self.power > 1 else 0
-        return span > 1 and super().forbids_any
+        return self.may_overflow and super().forbids_any
+
+    @property
+    def may_overflow(self) -> bool:
+        return self.power > 1 and self.span > 1
+
+    @property
+    def span(self) -> float:
+        """No distance between embedded points is greater."""
+        return extent(self.sources, self.targets) * math.sqrt(self.sources.shape[1])
 
     def check(self, sign: float, names: Names) -> None:
         """Finite points have valid costs."""
@@ -163,7 +171,7 @@ class Points(Cost):
     @cached_property
     def _narrow(self) -> tuple[float, Array]:
         _, y, norms = self._centred
-        size = extent(self.sources, self.targets) * math.sqrt(y.shape[1]) or 1.0
+        size = self.span or 1.0
         return size, np.c_[y / size, np.ones(len(y)), norms / size**2].astype(np.float32)
 
     @cached_property

@@ -1,8 +1,10 @@
 """Costs between points, written to memory. Matrices are given by address and the bytes between their rows."""
 
-from monge.arrays import Floats, Indices
+import numpy as np
+
+from monge.arrays import Array, Floats, Indices
 from monge.kernels.jit import kernel
-from monge.kernels.lanes import WIDTH, address_of, float64_at, load, splat, total
+from monge.kernels.lanes import WIDTH, address_of, float64_at, load, multiply_add, splat, total
 from monge.kernels.rows import CostRows, distances, raise_to
 
 
@@ -40,3 +42,16 @@ def finish_products(
                 for axis in range(d - d % WIDTH, d):
                     row[j] += (x[axis] - y[axis]) * (x[axis] - y[axis])
         raise_to(cost.power, row, cost.width)
+
+
+@kernel
+def exact_products(x: Array, y: Array, rows: Indices, cols: Indices, out: Floats) -> None:
+    """x·y for these pairs of float32 points, summed in float64."""
+    d = x.shape[1]
+    for k in range(len(out)):
+        left, right, sums = x[rows[k]], y[cols[k]], splat(0.0)
+        for axis in range(0, d - WIDTH + 1, WIDTH):
+            sums = multiply_add(load(left, axis), load(right, axis), sums)
+        out[k] = total(sums)
+        for axis in range(d - d % WIDTH, d):
+            out[k] += np.float64(left[axis]) * right[axis]

@@ -14,9 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from monge.arrays import Floats
-from monge.kernels.gibbs import LOG2_E
 from monge.kernels.jit import inline, kernel, routine
-from monge.kernels.lanes import WIDTH, load, multiply_add, power_of_two, splat, store, total
+from monge.kernels.lanes import LOG2_E, WIDTH, load, multiply_add, power_of_two, splat, store, total
 
 MEMORY = 12
 _STRIDE = 3.0  # the dual is far from quadratic over longer moves

@@ -17,6 +17,7 @@ from monge.arrays import Array, Floats, Indices
 from monge.kernels.boxes import near_leaves
 from monge.kernels.jit import inline, kernel, routine
 from monge.kernels.lanes import (
+    LOG2_E,
     WIDTH,
     address_of,
     below,
@@ -44,7 +45,6 @@ from monge.kernels.shortlist import Scratch
 
 RUN = 8
 _TRACE = 1e-37  # a sum that starts here never meets the slow subnormal numbers
-LOG2_E = 1 / math.log(2)
 
 
 class Blocks(NamedTuple):

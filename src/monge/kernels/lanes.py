@@ -17,6 +17,7 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
+LOG2_E = 1 / math.log(2)
 
 Lanes = Any  # exists inside kernels only
 
@@ -109,9 +110,9 @@ def load(builder: Any, data: Any, start: Any) -> Any:
 @_operation(_LANES)
 def load_until(builder: Any, data: Any, start: Any, stop: Any) -> Any:
     """As `load`, with infinity from position `stop` on, where nothing is read."""
-    source, rest = _vector_at(builder, data, start), _DOUBLES([float("inf")] * WIDTH)
-    inside = _inside(builder, start, stop)
-    return _call(builder, f"llvm.masked.load.v{WIDTH}f64.p0", _DOUBLES, source, _I32(8), inside, rest)
+    source, inside = _vector_at(builder, data, start), _inside(builder, start, stop)
+    kind, name = source.type.pointee, f"llvm.masked.load.v{WIDTH}{data.type.pointee.intrinsic_name}.p0"
+    return _widened(builder, _call(builder, name, kind, source, _I32(4), inside, kind([math.inf] * WIDTH)))
 
 
 @_operation(types.none)
@@ -224,6 +225,21 @@ def power_of_two(builder: Any, lanes: Any, like: Any) -> Any:
     scaled = builder.add(builder.bitcast(value, integers), builder.shl(low_bits, integers([fraction] * WIDTH)))
     normal = builder.fcmp_ordered(">=", whole, floats([lowest] * WIDTH))
     return _widened(builder, builder.select(normal, builder.bitcast(scaled, floats), floats(None)))
+
+
+@_operation(_LANES)
+def logarithm(builder: Any, lanes: Any) -> Any:
+    """Of normal positive numbers, to about 1e-13: the exponent's bits, and for the rest the series of artanh."""
+    integers = ir.VectorType(_I64, WIDTH)
+    bits = builder.bitcast(lanes, integers)
+    whole = builder.ashr(builder.sub(bits, integers([0x3FE6A09E667F3BCD] * WIDTH)), integers([52] * WIDTH))
+    rest = builder.bitcast(builder.sub(bits, builder.shl(whole, integers([52] * WIDTH))), _DOUBLES)  # 1/√2 to √2
+    one = _DOUBLES([1.0] * WIDTH)
+    ratio, series = builder.fdiv(builder.fsub(rest, one), builder.fadd(rest, one)), _DOUBLES(None)
+    for power in range(15, 0, -2):
+        series = _fused(builder, series, builder.fmul(ratio, ratio), _DOUBLES([2 / power] * WIDTH))
+    exponent = builder.sitofp(builder.trunc(whole, ir.VectorType(_I32, WIDTH)), _DOUBLES)
+    return _fused(builder, exponent, _DOUBLES([math.log(2)] * WIDTH), builder.fmul(series, ratio))
 
 
 def _power_series(degree: int) -> list[float]:

@@ -4,12 +4,12 @@ Source: Jonker and Volgenant (1987): column reduction, bidding, then shortest au
 least step, as in Bertsekas's auction, which ends the price wars that slow their method on distances.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from monge.arrays import Array, Floats, Indices
-from monge.kernels.jit import inline, kernel
+from monge.kernels.jit import inline, kernel, routine
 from monge.kernels.lanes import (
     WIDTH,
     absolute,
@@ -59,8 +59,9 @@ class _Work(NamedTuple):
     free: Indices  # a bit for each free column, `WIDTH` to a word
 
 
-def work_size(n: int, m: int) -> int:
-    return (n + _VECTORS + 1) * (m + WIDTH) if n <= m else work_size(m, n)
+def work_size(short: Any, long: Any) -> Any:
+    """The memory for a problem with these sides, or for each of many."""
+    return (short + _VECTORS + 1) * (long + WIDTH)
 
 
 @inline
@@ -274,31 +275,33 @@ def _augment(w: _Work, source: int) -> int:
 
 @kernel
 def solve_small(
-    matrix: Array,
-    kind: int,
-    sign: float,
-    limit: float,
-    whole: bool,
-    memory: Floats,
-    rows: Indices,
-    cols: Indices,
-    prices: Floats,
-) -> tuple[int, float, float, float]:
-    """Solve `sign * matrix`, which is contiguous and not empty, and write the pairs and the row and column prices.
+    matrix: Array, kind: int, sign: float, limit: float, whole: bool, memory: Floats,
+    rows: Indices, cols: Indices, prices: Floats,
+) -> tuple[int, float, float, float]:  # fmt: skip
+    """`matrix` is its bytes, row by row, so that this compiles once for every dtype."""
+    return solve_at(address_of(matrix), len(matrix), kind, sign, limit, whole, memory, rows, cols, prices)
 
-    `matrix` is its bytes, row by row, so that this compiles once for `FLOAT64`, `FLOAT32` and `INT64` as `kind`.
+
+@routine
+def solve_at(
+    matrix: int, height: int, kind: int, sign: float, limit: float, whole: bool, memory: Floats,
+    rows: Indices, cols: Indices, prices: Floats,
+) -> tuple[int, float, float, float]:  # fmt: skip
+    """Solve `sign` times the matrix at this address, and write the pairs and the row and column prices.
+
+    It is contiguous and not empty, and its `kind` is `FLOAT64`, `FLOAT32` or `INT64`.
     `whole` keeps the prices of integer costs integers.
 
     Returns the number of pairs, their total, the greatest size of a chosen cost or a price, and the least size of a
     cost. The number is `FAILED` if a cost is invalid, or a matching is impossible or slow to find.
     """
-    height, breadth = len(matrix), len(prices) - len(matrix)
+    breadth = len(prices) - height
     tall = height > breadth
     w = _carve(memory, min(height, breadth), max(height, breadth))
     for j in range(w.width):
         w.price[j], w.col_of[j], w.row_of[j] = 0.0, FREE, FREE
     _free_all(w)
-    finest, allowed = _read(address_of(matrix), kind, tall, sign, limit, w)
+    finest, allowed = _read(matrix, kind, tall, sign, limit, w)
     if finest != finest:
         return FAILED, 0.0, 0.0, 0.0
     waiting = 0
@@ -335,7 +338,7 @@ def solve_small(
     count, total = 0, 0.0
     for i in range(height):
         j = w.row_of[i] if tall else w.col_of[i]
-        value = np.inf if j == FREE else _cell(address_of(matrix), kind, i * breadth + j)
+        value = np.inf if j == FREE else _cell(matrix, kind, i * breadth + j)
         if sign * value <= limit and value < np.inf:
             rows[count], cols[count] = i, j
             count, total = count + 1, total + value

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from monge.arrays import Floats
-from monge.arrays.tensors import as_loss, is_narrow
+from monge.arrays.tensors import Gradients, as_loss, is_narrow
 from monge.costs import Points
 from monge.costs.masses import as_weights
 from monge.solve.entropic.plan import LazyPlan
-from monge.solve.entropic.solver import Entropic, solve_entropic
+from monge.solve.entropic.solver import Entropic, Solution, solve_entropic
 from monge.solve.transport import check_entropy
 
 
@@ -32,8 +32,13 @@ def sinkhorn_divergence(x: Any, y: Any, a: Any = None, b: Any = None, *, reg: fl
         >>> round(sinkhorn_divergence([[0, 0], [1, 0]], [[3, 4], [4, 4]], reg=0.5), 6)
         25.0
     """
-    check_entropy(reg, tol, exact=False)
-    inputs, cost = (x, y, a, b), Points(x, y)
+    value, gradients = measure_sinkhorn(x, y, a, b, reg, tol)
+    return as_loss(value, (x, y, a, b), gradients)  # type: ignore[no-any-return]
+
+
+def measure_sinkhorn(x: Any, y: Any, a: Any, b: Any, reg: float, tol: float) -> tuple[float, Gradients]:
+    reg, tol = check_entropy(reg, tol, exact=False)
+    cost = Points(x, y)
     narrow = is_narrow(x, y)
     weights = as_weights(a, b, cost.shape, cost.names)
     sides = list(zip((cost.x, cost.y), (side.normalised().values for side in weights), strict=True))
@@ -43,10 +48,16 @@ def sinkhorn_divergence(x: Any, y: Any, a: Any = None, b: Any = None, *, reg: fl
         for i, j in ((0, 0), (1, 1), (0, 1))
         if not same
     ]
-    solutions = [
-        solve_entropic(each, tol, cost.names, symmetric=k < 2, with_cost=False) for k, each in enumerate(problems)
-    ]
-    value = 0.0 if same else max(solutions[2].objective - (solutions[0].objective + solutions[1].objective) / 2, 0.0)
+    solutions: list[Solution] = []
+    for precise in (False, True)[not narrow :]:
+        starts: list[Floats | None] = [each.col_prices for each in solutions] or [None for _ in problems]
+        solutions = [
+            solve_entropic(each, tol, cost.names, start=starts[k], symmetric=k < 2, with_cost=precise)
+            for k, each in enumerate(problems)
+        ]
+        value = 0.0 if same else max(solutions[2].objective - (solutions[0].objective + solutions[1].objective) / 2, 0)
+        if value > reg / 100:  # a float32 kernel leaves an error of about 1e-8 of `reg`
+            break
 
     def gradients(wanted: Sequence[bool]) -> list[Floats | None]:
         if same:
@@ -67,4 +78,4 @@ def sinkhorn_divergence(x: Any, y: Any, a: Any = None, b: Any = None, *, reg: fl
         prices = [solutions[2].prices[k] - (solutions[k].row_prices + solutions[k].col_prices) / 2 for k in (0, 1)]
         return [*by_points, *(side.through_normalising(each) for side, each in zip(weights, prices, strict=True))]
 
-    return as_loss(value, inputs, gradients)  # type: ignore[no-any-return]
+    return value, gradients

@@ -8,7 +8,7 @@ import numpy as np
 
 from monge.arrays import Floats
 from monge.arrays.convert import as_point_pair, as_real, labels
-from monge.arrays.tensors import as_loss, needs_gradient
+from monge.arrays.tensors import Gradients, as_loss, needs_gradient
 from monge.costs import Names
 from monge.costs.masses import as_weights
 from monge.kernels.threads import run_blocks
@@ -34,13 +34,18 @@ def sliced_wasserstein(
         >>> sliced_wasserstein([[0, 0], [1, 0]], [[3, 4], [4, 4]], directions=[[3, 4]])
         5.0
     """
+    value, gradients = measure_sliced(x, y, a, b, p, directions, seed)
+    return as_loss(value, (x, y, a, b), gradients)  # type: ignore[no-any-return]
+
+
+def measure_sliced(x: Any, y: Any, a: Any, b: Any, p: float, directions: Any, seed: Any) -> tuple[float, Gradients]:
     check_power(p)
-    inputs, names = (x, y, a, b), Names(labels(x)[0], labels(y)[0])
+    names = Names(labels(x)[0], labels(y)[0])
     x, y = as_point_pair(x, y)
     weights = as_weights(a, b, (len(x), len(y)), names)
     axes, lines, n = _unit_vectors(directions, x.shape[1], seed), Lines(*weights, p), len(x)
     both = np.concatenate([x, y])
-    both -= x[0]  # so that an offset costs the projections no digits
+    both -= x[weights[0].values.argmax()]  # so that an offset costs the projections no digits
 
     def projections() -> Iterator[tuple[Floats, Floats]]:
         step = max(_PROJECTED // len(both), 8)
@@ -70,7 +75,7 @@ def sliced_wasserstein(
         by_weights = weights[0].through_normalising(by_a), weights[1].through_normalising(by_b)
         return [part / len(axes) for part in (by_points[:n], by_points[n:], *by_weights)]
 
-    return as_loss(distance, inputs, gradients)  # type: ignore[no-any-return]
+    return distance, gradients
 
 
 def _unit_vectors(directions: Any, d: int, seed: Any) -> Floats:

@@ -44,12 +44,17 @@ def wasserstein(
         >>> wasserstein([3, 1, 0, 0], [0, 0, 1, 3])
         0.0
     """
+    value, gradients = measure_wasserstein(x, y, a, b, p, progress)
+    return as_loss(value, (x, y, a, b), gradients)  # type: ignore[no-any-return]
+
+
+def measure_wasserstein(x: Any, y: Any, a: Any, b: Any, p: float, progress: Progress | None) -> tuple[float, Gradients]:
     check_power(p)
     inputs, names = (x, y, a, b), Names(labels(x)[0], labels(y)[0])
     x, y = as_point_pair(x, y, narrow_lines=True)
     weights = as_weights(a, b, (len(x), len(y)), names)
     if x.shape[1] == 1:
-        x, y = (x.astype(np.float64), y.astype(np.float64)) if needs_gradient(*inputs) else (x, y)
+        x, y = (x.copy(), y.copy()) if needs_gradient(*inputs) else (x, y)  # the caller's may change first
         distance, gradients = _on_a_line(x.T, y.T, *weights, p)
     else:
         distance, gradients = _in_space(x, y, *weights, p, progress)
@@ -60,20 +65,22 @@ def wasserstein(
         by_x, by_y, *by_weights = gradients(wanted)
         return [by_x, by_y, *map(Masses.through_normalising, weights, by_weights)]  # type: ignore[arg-type]
 
-    return as_loss(distance, inputs, by_inputs)  # type: ignore[no-any-return]
+    return distance, by_inputs
 
 
 def _on_a_line(x: Floats, y: Floats, a: Masses, b: Masses, p: float) -> tuple[float, Gradients]:
     lines = Lines(a, b, p)
     distance = lines.distance(x, y)
-    return distance, lambda wanted: lines.gradients(x, y, distance, any(wanted[2:]))
+    return distance, lambda wanted: lines.gradients(
+        x.astype(np.float64), y.astype(np.float64), distance, any(wanted[2:])
+    )
 
 
 def _in_space(
     x: Floats, y: Floats, a: Masses, b: Masses, p: float, progress: Progress | None
 ) -> tuple[float, Gradients]:
     # Distances are taken in a unit near the longest move, so that their powers stay within float64.
-    unit = 2.0 ** math.frexp(extent(x, y) * math.sqrt(x.shape[1]))[1]
+    unit = 2.0 ** math.frexp(min(extent(x, y) * math.sqrt(x.shape[1]), 8e307))[1]
     while True:
         points = Points.to_power(x / unit, y / unit, p)
         plan = solve_transport(points, a.normalised(), b.normalised(), Terms(False, None, Names()), progress=progress)

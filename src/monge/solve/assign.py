@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from monge.arrays import Array, Indices
+from monge.arrays import Array, Floats, Indices
 from monge.costs import Cost, Matrix, Names, Points, Sparse, as_cost, names_of
 from monge.costs.boxes import suits_boxes
 from monge.kernels.rows import FLOAT32, FLOAT64, HUGE, INT64
@@ -17,14 +17,15 @@ from monge.kernels.small import FAILED, solve_small, work_size
 from monge.solve.feasibility import too_few, trapped
 from monge.solve.flows import Problem, move_all, move_part
 from monge.solve.gates import assign_gated, looks_gated
+from monge.solve.geometry import are_far_apart
 from monge.solve.matching import match
 from monge.solve.precision import HEADROOM, WHOLE_LIMIT, as_reported, exact_sum, is_bloated, is_precise
 from monge.solve.results import Assignment, Terms
 from monge.solve.scanner import Blocked, OutOfRange, Progress
 
-_SMALL = 140_000  # cells; up to here the matrix stays in cache, and one dense kernel beats shortlists
+SMALL = 140_000  # cells; up to here the matrix stays in cache, and one dense kernel beats shortlists
 _SIMPLEX_FROM = 2500  # points a side; from here, coarse to fine beats the auction
-_KINDS = {np.dtype(np.float64): FLOAT64, np.dtype(np.float32): FLOAT32, np.dtype(np.int64): INT64}
+KINDS = {np.dtype(np.float64): FLOAT64, np.dtype(np.float32): FLOAT32, np.dtype(np.int64): INT64}
 _BYTE = np.dtype(np.uint8)
 _PLAIN = Terms(False, None, Names())
 
@@ -37,6 +38,17 @@ class _Memory(threading.local):
 
 
 _MEMORY = _Memory()
+
+
+def room(size: int) -> Floats:
+    """So much of this thread's memory, or fresh memory if that is too little."""
+    return _MEMORY.array if size <= len(_MEMORY.array) else np.empty(size)
+
+
+def is_sure(whole: bool, scale: Any, finest: Any) -> Any:
+    """Whether float64 was plainly enough for what the dense kernel returned."""
+    return scale < (WHOLE_LIMIT if whole else finest * HEADROOM)
+
 
 Solution = tuple[Indices, Indices, Array, Array]  # rows, columns, their costs, and the prices of rows and columns
 
@@ -75,7 +87,7 @@ def assign(
     limit = None if max_cost is None else as_limit(max_cost, maximize)
     tried_small = False
     # Callers with many tiny arrays feel every microsecond, so those skip the wrappers.
-    if type(cost) is np.ndarray and cost.ndim == 2 and 0 < cost.size <= _SMALL and names is None:
+    if type(cost) is np.ndarray and cost.ndim == 2 and 0 < cost.size <= SMALL and names is None:
         kind = cost.dtype.kind
         if kind in "fiub":
             terms = Terms(maximize, limit, _PLAIN.names) if maximize or limit is not None else _PLAIN
@@ -107,20 +119,20 @@ def as_limit(max_cost: Any, maximize: bool) -> float | None:
 
 def _assign_small(values: Array, whole: bool, terms: Terms) -> tuple[Assignment, bool]:
     """Solve in one kernel call. Also returns whether the result is beyond doubt."""
-    kind = _KINDS.get(values.dtype)
+    kind = KINDS.get(values.dtype)
     if kind is None or not values.flags.carray:
         values, kind = values.astype(np.float64, order="C"), FLOAT64
     n, m = values.shape
     most, sign = min(n, m), -1.0 if terms.maximize else 1.0
     rows, cols, prices = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(n + m)
     limit = math.inf if terms.max_cost is None else sign * terms.max_cost
-    memory = _MEMORY.array if n + m < 900 else np.empty(work_size(n, m))
+    memory = _MEMORY.array if n + m < 900 else room(work_size(most, max(n, m)))
     count, total, scale, finest = solve_small(values.view(_BYTE), kind, sign, limit, whole, memory, rows, cols, prices)
     if count < most:
         if count == FAILED:
             return Assignment(rows[:0], cols[:0], math.nan, prices, n, terms), False
         rows, cols = rows[:count], cols[:count]
-    sure = scale < (WHOLE_LIMIT if whole else finest * HEADROOM)
+    sure = is_sure(whole, scale, finest)
     if not sure and not whole and scale < HUGE * 1e-10:
         paid = np.full(most, limit)
         paid[:count] = values[rows, cols]
@@ -133,7 +145,10 @@ def solve_assignment(cost: Cost, terms: Terms, progress: Progress | None, tried_
     if not n or not m:
         prices = np.concatenate([np.full(n, float(terms.max_cost or 0)), np.zeros(m)])
         return Assignment(np.zeros(0, np.int64), np.zeros(0, np.int64), 0 if cost.integral else 0.0, prices, n, terms)
-    if not tried_small and n * m <= (_SMALL // 16 if isinstance(cost, Sparse) else _SMALL):
+    far = isinstance(cost, Points) and n == m and terms.max_cost is None and are_far_apart(cost)
+    if far or cost.tiled or (min(n, m) >= _SIMPLEX_FROM and suits_boxes(cost, terms.sign)):
+        return _as_assignment(_assign_as_flow(cost, terms, progress, exact=False), cost, terms)
+    if not tried_small and n * m <= (SMALL // 16 if isinstance(cost, Sparse) else SMALL):
         result, sure = _assign_small(cost.block(0, n), cost.integral, terms)
         if sure:
             return result
@@ -141,8 +156,6 @@ def solve_assignment(cost: Cost, terms: Terms, progress: Progress | None, tried_
     def gated() -> Assignment | None:
         return assign_gated(cost, terms, lambda pairs, limited: solve_assignment(pairs, limited, progress))
 
-    if cost.tiled or (suits_boxes(cost, terms.sign) and min(n, m) >= _SIMPLEX_FROM):
-        return _as_assignment(_assign_as_flow(cost, terms, progress, exact=False), cost, terms)
     if terms.max_cost is None and looks_gated(cost, terms.sign) and (matching := gated()):
         return matching
     solution = None

@@ -87,12 +87,12 @@ def _solve(problem: Problem, cost: Cost, a: Floats, b: Floats) -> Flow:
             flow = _solve_positive(problem, cost.take(rows, cols), a[rows], b[cols])
         except Shortfall as short:
             raise Shortfall(rows[short.rows], cols[short.cols], short.supply, short.demand) from None
-    dtype = flow.row_prices.dtype
+    dtype = np.dtype(np.float64) if isinstance(cost, Points) else flow.row_prices.dtype
     u, v = np.full(len(a), np.inf, dtype), np.full(len(b), np.inf, dtype)
     u[rows], v[cols] = flow.row_prices, flow.col_prices
     for axis, (prices, others) in enumerate(((u, v), (v, u))):
         empty, priced = prices == np.inf, others != np.inf
-        if isinstance(cost, Points) and dtype.kind == "f" and empty.any() and priced.any():
+        if isinstance(cost, Points) and empty.any() and priced.any():
             ends = np.flatnonzero(empty), np.flatnonzero(priced)
             part = cost.take(*ends[::-1]).transposed() if axis else cost.take(*ends)
             if len(part.targets):

@@ -1,12 +1,15 @@
-"""Exact transport on `Points`, by what their geometry allows: sorting on a line, merging twins, or a tree of boxes."""
+"""Exact transport on `Points`, by what their geometry allows: centring, sorting, merging twins, or a tree of boxes."""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from monge.arrays import Array, Floats, Indices
 from monge.costs import Cost, Points
 from monge.costs.boxes import in_box_order, suits_boxes, unsorted
+from monge.costs.points import extent
 from monge.kernels.line import share_out
-from monge.kernels.rows import GREAT_CIRCLE
+from monge.kernels.rows import GREAT_CIRCLE, SQUARED
 from monge.solve.line import pair_in_order, prices_in_order
 from monge.solve.network import Flow, Judge, solve_network
 from monge.solve.scanner import Progress
@@ -18,6 +21,8 @@ def solve_by_geometry(
     cost: Cost, sign: float, a: Floats, b: Floats, judge: Judge, progress: Progress | None, penalty: float | None
 ) -> Flow:
     """As `solve_network`, to which it hands any other cost."""
+    if isinstance(cost, Points) and are_far_apart(cost):
+        return _from_one_centre(cost, lambda near: solve_by_geometry(near, sign, a, b, judge, progress, penalty), sign)
     if not isinstance(cost, Points) or sum(cost.shape) < _FEW:
         return solve_network(cost, sign, a, b, judge, progress, penalty)
     if sign > 0 and (axis := line_axis(cost)) is not None:
@@ -43,6 +48,22 @@ def solve_by_geometry(
 
     masses: tuple[Array, Array] = merged if merging else (a, b)
     return restore(solve_network(cost, sign, masses[0][rows], masses[1][cols], judge_restored, progress, penalty))
+
+
+def are_far_apart(cost: Points) -> bool:
+    """Whether squared distances are mostly the gap between the clouds, which every complete plan pays alike."""
+    x, y = cost.sources, cost.targets
+    if cost.kind != SQUARED or cost.power != 1 or cost.shape != (len(x), len(y)) or cost.integral:
+        return False
+    gap = np.abs(x[0] - y[0]).max()
+    return bool(gap > 8 * np.abs(x[-1] - x[0]).max() and gap > 8 * max(extent(x, x[:1]), extent(y, y[:1])))
+
+
+def _from_one_centre(cost: Points, solve: Callable[[Points], Flow], sign: float) -> Flow:
+    x, y, gap = cost.sources - cost.sources[0], cost.targets - cost.targets[0], cost.sources[0] - cost.targets[0]
+    flow = solve(cost.between(x, y))
+    u, v = (np.einsum("ij,j->i", side, 2 * sign * gap) for side in (x, y))
+    return flow._replace(row_prices=flow.row_prices + u + sign * np.sum(gap**2), col_prices=flow.col_prices - v)
 
 
 def line_axis(cost: Points) -> int | None:

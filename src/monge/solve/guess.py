@@ -52,7 +52,7 @@ def cool(scanner: Scanner, a: Floats, b: Floats, heat: float) -> float:
     repeats, enough = 0, a[a > 8 / m].sum() + min(max(3.5 / math.sqrt(m), 0.1), 0.2)
     for _ in range(40):
         scanner.report("pricing", 0)
-        scanner.scan(draw_rows, lists, heat * noise, heat, weights, rough=True)
+        scanner.scan(draw_rows, lists, heat * noise, heat, weights)
         gap = scanner.gap()
         misplaced = balance(lists, weights, a, b, heat, rounds, shares, work.reshape(4, -1))
         repeats = repeats + 1 if misplaced > enough and repeats < 3 else 0

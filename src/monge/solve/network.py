@@ -61,7 +61,7 @@ class _Simplex(Scanner):
     def __init__(self, cost: Cost, sign: float, a: Floats, b: Floats, progress: Progress | None) -> None:
         n, m = cost.shape
         super().__init__(cost, sign, new_shortlists(n, n + m), progress)
-        self.a, self.b, self.m, self.rounds, self.rough = a, b, m, 0, cost.tiled
+        self.a, self.b, self.m, self.rounds = a, b, m, 0
         self.tree, self.tour, self.price = new_tree(n, m), new_tour(count_stops(n, m), 5 * m), self.lists.price[:m]
         self.found = new_shortlists(n, 0)._replace(price=self.lists.price)
 
@@ -99,6 +99,7 @@ class _Simplex(Scanner):
             to_coarse_rows = cost.between(coarse.sources, cost.targets).transposed()
             self.price[:] = -least_values(to_coarse_rows, sign, -flow.row_prices)
             heat = heat_from_coarse_prices(self)
+            self.rough = cost.tiled and heat > 2.0**-16 * cost.span ** (2 * cost.power)
         else:
             heat = heat_from_nothing(self) if self.n + self.m > 150 else 0.0
             if heat > 1 / HUGE and (stairs := find_staircase(cost, sign, self.a, self.b)):
@@ -143,7 +144,7 @@ class _Simplex(Scanner):
                 self.rough = self.rough and count > 0  # the proof needs every digit
 
     def _rescan(self, marked: Array, centre: Floats, penalty: float, tolerance: float) -> int:
-        self.scan(refresh_marked, self.found, marked, marked=marked, rough=self.rough)
+        self.scan(refresh_marked, self.found, marked, marked=marked)
         if self.rough:
             self.sharpen(self.found, np.flatnonzero(marked))
         return admit(self.lists, self.found, self.tree, centre, penalty, tolerance, marked)

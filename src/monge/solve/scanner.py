@@ -40,16 +40,12 @@ class Scanner:
         self.cost = self.full = self.boxes.rows if self.boxes else cost
         self.scratch = new_scratch(cost.width)
         self.status = "scanning", 0
+        self.rough = False  # a tiled cost comes with the digits of float32, and lists made of it must be sharpened
         self._scratches: list[Scratch | None] = [self.scratch] + [None] * (THREADS - 1)
         self._progress, self._reported = progress, time.monotonic()
 
-    def scan(
-        self, kernel: Callable[..., Any], *arguments: Any, marked: Array | None = None, rough: bool = False
-    ) -> list[Any]:
-        """Run `kernel(lo, hi, scratch, cost, *arguments)` over all rows. It may read only the `marked` ones.
-
-        If `rough`, a tiled cost comes with the digits of float32, and lists made of it must be sharpened.
-        """
+    def scan(self, kernel: Callable[..., Any], *arguments: Any, marked: Array | None = None) -> list[Any]:
+        """Run `kernel(lo, hi, scratch, cost, *arguments)` over all rows. It may read only the `marked` ones."""
 
         def run(first: int, stop: int, cost: CostRows) -> list[Any]:
             def job(lo: int, hi: int, thread: int) -> Any:
@@ -67,13 +63,13 @@ class Scanner:
         return [
             result
             for lo, hi, tile in self.source.tiles(
-                np.arange(self.n) if marked is None else np.flatnonzero(marked), rough
+                np.arange(self.n) if marked is None else np.flatnonzero(marked), self.rough
             )
             for result in run(lo, hi, tile._replace(sign=tile.sign * self.cost.sign, limit=self.cost.limit))
         ]
 
     def sharpen(self, lists: Shortlists, rows: Indices) -> None:
-        for lo in range(0, len(rows) if self.source.tiled else 0, 1024):
+        for lo in range(0, len(rows) if self.rough else 0, 1024):
             some = rows[lo : lo + 1024]
             exact = self.source.at(some.repeat(lists.cols.shape[1]), lists.cols[some].ravel()).reshape(len(some), -1)
             lists.costs[some] = np.where(lists.costs[some] < np.inf, self.cost.sign * exact, np.inf)
@@ -88,6 +84,7 @@ class Scanner:
     def refresh_all(self) -> None:
         if not all(self.scan(refresh_marked, self.lists, np.ones(self.n, np.bool_))):
             raise OutOfRange
+        self.sharpen(self.lists, np.arange(self.n * self.rough))
 
     def gap(self) -> float:
         """How far a typical row's fifth-best column is behind its best, or 0 if all listed columns tie."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 
 from monge.arrays import Array, Floats
-from monge.arrays.tensors import first_tensor
+from monge.arrays.tensors import first_tensor, needs_gradient
 from monge.costs import Cost, Grid, Points, as_cost, names_of
 from monge.costs.masses import Masses, are_counts, as_masses, float64_rounding
 from monge.errors import InfeasibleError
@@ -78,7 +78,7 @@ def transport(  # type: ignore[misc]
         array([[1., 1.],
                [0., 1.]])
     """
-    check_entropy(reg, tol, exact=True)
+    reg, tol = check_entropy(reg, tol, exact=True)
     if reg and (amount is not None or max_cost is not None):
         raise ValueError("`amount` and `max_cost` are for exact transport. With `reg`, pass `unbalanced` instead.")
     if not reg and unbalanced is not None:
@@ -94,11 +94,15 @@ def transport(  # type: ignore[misc]
     return result if first_tensor(problem.tensor, a, b) is None else result.as_tensors(problem, (a, b))
 
 
-def check_entropy(reg: float, tol: float, exact: bool) -> None:
-    if not (0 < reg < math.inf or (exact and reg == 0)):
+def check_entropy(reg: float, tol: float, exact: bool) -> tuple[float, float]:
+    """`reg` and `tol` as floats. If `exact`, `reg` may be 0."""
+    if needs_gradient(reg):
+        raise ValueError("`reg` has no gradient. Pass `reg.detach()`.")
+    if reg is None or not (0 < reg < math.inf or (exact and reg == 0)):
         raise ValueError(f"`reg` is {reg}. Give a positive number in the cost's units{', or 0 for none' * exact}.")
     if not tol > 0:
         raise ValueError(f"`tol` is {tol}. It must be positive.")
+    return float(reg), min(float(tol), 1.0)
 
 
 def _transport_entropically(

@@ -23,6 +23,9 @@ def find_prices(
 ) -> Estimate:
     """The settled estimate. A start, or the quick way down, is dropped for a careful one if it leads astray."""
     boxed = isinstance(problem.cost, Points) and problem.cost.boxed
+    if start is not None:  # a start so large that the costs would be lost in its rounding is worthless
+        start = start - np.median(start) * (not problem.symmetric)
+        start = start if np.abs(start).max() < 2.0**50 * tol * reg else None
     if start is not None or problem.symmetric:
         estimate = Estimate(problem, _spread(problem.cost, problem.sign, reg) if boxed else 0.0)
         estimate.col_prices = estimate.col_prices if start is None else start
@@ -34,15 +37,16 @@ def find_prices(
     if _cool(estimate, reg, tol, True) is not None:
         return estimate
     require_feasible()
-    error, estimate = estimate.error, Estimate(problem, spread)
+    estimate = Estimate(problem, spread)
     # Prices may have to span the costs or, to give up mass that cannot move, a penalty.
     penalty = min(problem.penalties)
     heat = max(_full_range(problem.cost), min(penalty, 1e12 * reg) if penalty < math.inf else reg)
     if heat < 1e13 * reg and _cool_from(estimate, heat, reg, tol, True, careful=True) is not None:
         return estimate
+    remedy = "Leave `reg` at 0 for the exact solver" if estimate.balanced else "Lower `unbalanced`"
     raise ConvergenceError(
-        f"Entropic transport with `reg` = {reg:.3g} got its marginals within {min(error, estimate.error):.1g}, "
-        f"not `tol` = {tol:.3g}. Leave `reg` at 0 for the exact solver, or raise `reg` or `tol`."
+        f"Entropic transport with `reg` = {reg:.3g} could not bring its marginals within `tol` = {tol:.3g} in float64. "
+        f"{remedy}, or raise `reg` or `tol`."
     )
 
 
@@ -95,8 +99,12 @@ def _cool_from(estimate: Estimate, heat: float, reg: float, tol: float, final: b
         # A price that is left wrong has further to go, in units of heat, the further there is to cool.
         fine = 0.03 / len(estimate.col_prices)
         rough = tol if careful else min(0.01 * reg / now, fine if estimate.by_newton or not step else 1)
-        if not settle(estimate, now, tol if last else max(tol, rough), last, rebuilds):
-            return None
+        before = math.inf
+        while not settle(estimate, now, tol if last else max(tol, rough), last, rebuilds):
+            # Where no plan can use some allowed pairs, prices must go far, and get there slowly.
+            if not (careful and estimate.error < 0.9 * before):
+                return None
+            before = estimate.error
         if not step or (not final and estimate.kernel.row_length < _RESOLVED):
             break
         # Once the plan is sparse, prices are nearly linear in the heat.

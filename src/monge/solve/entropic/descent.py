@@ -21,8 +21,8 @@ def settle(estimate: Estimate, heat: float, tol: float, final: bool, rebuilds: i
     estimate.caution, fed, reached = 0.3, False, math.inf
     for turn in range(rebuilds):
         estimate.rebuild(heat, goal, None if checking else dtype)
-        if checking and estimate.error <= tol:
-            return True
+        if checking and (estimate.error <= tol or estimate.rounding > tol):
+            return estimate.rounding <= tol
         estimate.deep |= estimate.error > 3 * reached
         fed = not (checking or symmetric or fed) and estimate.feed(starving=True)
         if checking or fed:
@@ -45,7 +45,7 @@ def settle(estimate: Estimate, heat: float, tol: float, final: bool, rebuilds: i
             strayed = step.max() - step.min() > estimate.slack
             checking = estimate.feed(starving=False) or strayed or estimate.problem.with_cost
             if not checking:
-                return True
+                return estimate.rounding <= tol
     return False
 
 

@@ -108,6 +108,14 @@ class Estimate:
         least: Floats = self.low - self.heat * np.log(self.dual.sums)
         return (1 - self.dual.row_give) * least
 
+    @property
+    def rounding(self) -> float:
+        """How far the plan may be from the one that was measured, once it is worked out from these prices."""
+        sizes = dot(self.dual.row_mass * self.dual.sums**self.dual.row_give, np.abs(self.low)) + dot(
+            self.dual.wanted[: self.dual.width], np.abs(self.col_prices)
+        )
+        return 2.0**-53 * sizes / self.heat
+
     def total_cost(self) -> float:
         """The signed cost of the plan, after a `rebuild` with no `dtype`."""
         dual = self.dual

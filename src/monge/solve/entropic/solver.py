@@ -129,6 +129,8 @@ def solve_entropic(
     objective = -entropic.reg * (float(sums.sum()) - unit) if entropic.penalties != BALANCED else 0.0
     for masses, prices, penalty in zip((a, b), (f, g), entropic.penalties, strict=True):
         objective += float(np.sum(masses[masses > 0] * worth(prices[masses > 0], penalty)))
+    if abs(objective - total) < 1e-13 * entropic.reg * unit:  # the entropy term is only the rounding of a huge `reg`
+        objective = total
     return Solution(f, g, total, objective, error, sums, rows, cols)
 
 

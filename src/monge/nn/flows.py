@@ -1,0 +1,66 @@
+"""Flow matching on optimally paired noise and data.
+
+Sources: Tong et al., "Improving and generalizing flow-based generative models with minibatch optimal transport" (2024);
+Pooladian et al., "Multisample flow matching" (2023).
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from monge.nn.graphs import outside_graphs
+from monge.solve.pair import pair
+
+
+class FlowMatcher:
+    """The training step of flow matching, called as torchcfm's `ExactOptimalTransportConditionalFlowMatcher` is.
+
+    Args:
+        sigma: The spread of the noise around each straight path.
+    """
+
+    def __init__(self, sigma: float = 0.0) -> None:
+        self.sigma = sigma
+
+    def sample_location_and_conditional_flow(
+        self, x0: Tensor, x1: Tensor, t: Tensor | None = None, return_noise: bool = False, **options: Any
+    ) -> tuple[Tensor, ...]:
+        """Pair the batches, and return times, points on the paths, target velocities and, if asked, the noise.
+
+        `x1` keeps its order, so its labels still hold. `options` are those of `monge.pair`.
+        """
+        return self.on_paths(x0[outside_graphs(pair)(x1, x0, **options)], x1, t, return_noise)
+
+    def guided_sample_location_and_conditional_flow(
+        self, x0: Tensor, x1: Tensor, y0: Tensor | None = None, y1: Tensor | None = None, t: Tensor | None = None,
+        return_noise: bool = False, **options: Any,
+    ) -> tuple[Tensor | None, ...]:  # fmt: skip
+        """As above, with each side's labels in the order of the pairs after the velocities."""
+        order = outside_graphs(pair)(x1, x0, **options)
+        t, xt, ut, *noise = self.on_paths(x0[order], x1, t, return_noise)
+        return t, xt, ut, None if y0 is None else y0[order], y1, *noise
+
+    def on_paths(
+        self, x0: Tensor, x1: Tensor, t: Tensor | None = None, return_noise: bool = False
+    ) -> tuple[Tensor, ...]:
+        """The same step for batches that are paired already."""
+        t = torch.rand(len(x0), dtype=x0.dtype, device=x0.device) if t is None else t
+        if len(t) != len(x0):
+            raise ValueError(f"`t` has {len(t)} times for {len(x0)} samples. Give one for each.")
+        velocities, noise = x1 - x0, torch.randn_like(x0)
+        points = x0 + t.reshape(-1, *[1] * (x0.ndim - 1)) * velocities + self.sigma * noise
+        return (t, points, velocities, noise) if return_noise else (t, points, velocities)
+
+
+def paired_batches(x0: Tensor, x1: Tensor, *labels: Tensor, size: int, **options: Any) -> Iterator[tuple[Tensor, ...]]:
+    """Pair two large pools once, and yield them in random batches: noise, data, and any labels of the data.
+
+    The larger the pool, the straighter the paths. `options` are those of `monge.pair`.
+    """
+    if size < 1 or any(len(each) != len(x1) for each in labels):
+        raise ValueError(f"Give a `size` from 1 up, and labels with a row for each of the {len(x1)} samples.")
+    order = pair(x1, x0, **options)
+    batches = torch.randperm(len(x1), device=x1.device).split(size)
+    return ((x0[order[batch]], x1[batch], *(each[batch] for each in labels)) for batch in batches)

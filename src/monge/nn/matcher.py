@@ -1,0 +1,164 @@
+"""The matching of a detector's predictions to the objects in each image."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise
+from typing import Any, NoReturn
+
+import numpy as np
+import torch
+
+from monge.arrays import Array
+from monge.arrays.tensors import to_numpy
+from monge.kernels.detection import BAD_BOX, BAD_LABEL, BAD_LOGITS, MATCHED, UNSOLVED, VECTORS, Weights, match_images
+from monge.kernels.lanes import WIDTH
+from monge.kernels.small import work_size
+from monge.kernels.threads import run_blocks
+from monge.nn.graphs import outside_graphs
+from monge.solve.assign import assign, room
+
+Outputs = Mapping[str, Any]
+Targets = Sequence[Mapping[str, Any]]
+Matches = list[tuple[torch.Tensor, torch.Tensor]]
+
+
+class HungarianMatcher(torch.nn.Module):
+    """Gives each object its own prediction, at the least weighted sum of class, L1 and GIoU costs.
+
+    Args:
+        class_cost, bbox_cost, giou_cost: The three weights.
+        focal: Take each logit's sigmoid and the focal cost, as Deformable DETR and RT-DETR do, in place of a softmax.
+        alpha, gamma: Of the focal cost.
+    """
+
+    def __init__(
+        self, class_cost: float = 1, bbox_cost: float = 1, giou_cost: float = 1, *,
+        focal: bool = False, alpha: float = 0.25, gamma: float = 2.0,
+    ) -> None:  # fmt: skip
+        super().__init__()
+        if not any((class_cost, bbox_cost, giou_cost)) or not math.isfinite(class_cost + bbox_cost + giou_cost):
+            raise ValueError("The matcher's three weights must be finite, and not all 0.")
+        if not (0 <= alpha <= 1 and 0 <= gamma < math.inf):
+            raise ValueError(f"`alpha` is {alpha} and `gamma` is {gamma}. Give 0 to 1, and a finite power from 0 up.")
+        self.class_cost, self.bbox_cost, self.giou_cost = class_cost, bbox_cost, giou_cost
+        self.focal, self.alpha, self.gamma = focal, alpha, gamma
+
+    def forward(self, outputs: Outputs, targets: Targets) -> Matches:
+        """For each image, the matched predictions, ascending, and their objects, as int64 tensors on the CPU.
+
+        Args:
+            outputs: "logits" of shape (images, predictions, classes), and "pred_boxes" as centre and size.
+            targets: For each image, "class_labels" (or "labels") and "boxes".
+        """
+        return self.match_layers([outputs], targets)[0]
+
+    def match_layers(self, layers: Sequence[Outputs], targets: Targets) -> list[Matches]:
+        """As calling the matcher on each decoder layer's outputs."""
+        return outside_graphs(self._match_layers)(layers, targets)  # type: ignore[no-any-return]
+
+    def _match_layers(self, layers: Sequence[Outputs], targets: Targets) -> list[Matches]:
+        return [
+            [(torch.from_numpy(pairs[0, lo:hi]), torch.from_numpy(pairs[1, lo:hi])) for lo, hi in pairwise(places)]
+            for pairs, places in self.match_flat(layers, targets)
+        ]
+
+    def match_flat(self, layers: Sequence[Outputs], targets: Targets) -> list[tuple[Array, list[int]]]:
+        """For each layer, all pairs as an array of shape (2, k), and where each image's start."""
+        labels, boxes = join_targets(targets)
+        labels, boxes, sizes = to_numpy(labels), to_numpy(boxes), [each["boxes"].shape[0] for each in targets]
+        if labels.dtype.kind not in "iu" and len(labels):
+            raise TypeError(f"Class labels must be integers, not {labels.dtype}.")
+        classes, l1, giou = float(self.class_cost), float(self.bbox_cost), float(self.giou_cost)
+        weights = Weights(classes, l1, giou, bool(self.focal), float(self.alpha), float(self.gamma))
+        truth = labels.astype(np.int64, copy=False), boxes.astype(np.float64), np.array([0, *accumulate(sizes)])
+        solvers = [
+            _Layer(layer, k if len(layers) > 1 else None, truth, sizes, weights) for k, layer in enumerate(layers)
+        ]
+        images = len(targets)
+
+        def job(lo: int, hi: int, thread: int) -> list[tuple[int, int, int, int]]:
+            spans = ((k, max(lo - k * images, 0), min(hi - k * images, images)) for k in range(len(layers)))
+            return [
+                (k, *fault) for k, first, stop in spans if first < stop and (fault := solvers[k].match(first, stop))
+            ]
+
+        effort = max((solver.effort for solver in solvers), default=0)
+        if faults := [fault for part in run_blocks(job, len(layers) * images, effort) for fault in part]:
+            k, image, status, index = min(faults)
+            solvers[k].refuse(image, status, index)
+        return [(solver.pairs, solver.places) for solver in solvers]
+
+
+def join_targets(targets: Targets) -> tuple[torch.Tensor, torch.Tensor]:
+    """All images' labels and boxes."""
+    labels = [each["class_labels" if "class_labels" in each else "labels"] for each in targets]
+    boxes = [each["boxes"] for each in targets]
+    for image, (names, places) in enumerate(zip(labels, boxes, strict=True)):
+        if places.shape != (*names.shape, 4) and not places.shape == names.shape == (0,):
+            raise ValueError(
+                f"Image {image} has labels of shape {tuple(names.shape)} and boxes of shape {tuple(places.shape)}. "
+                "Give each object a label and four numbers."
+            )
+    if not targets:
+        return torch.zeros(0, dtype=torch.int64), torch.zeros(0, 4)
+    joined = torch.cat(labels)
+    if joined.is_floating_point():  # `torch.tensor([])` for an image with nothing in it is of floats
+        joined = torch.cat([each if len(each) else each.long() for each in labels])
+    return joined, torch.cat(boxes).view(-1, 4)
+
+
+class _Layer:
+    def __init__(
+        self,
+        outputs: Outputs,
+        number: int | None,
+        truth: tuple[Array, Array, Array],
+        sizes: list[int],
+        weights: Weights,
+    ) -> None:
+        logits, boxes = to_numpy(outputs["logits"]), to_numpy(outputs["pred_boxes"])
+        if logits.ndim != 3 or len(logits) != len(sizes) or boxes.shape != (*logits.shape[:2], 4):
+            raise ValueError(
+                f'"logits" has shape {logits.shape} and "pred_boxes" {boxes.shape}, for {len(sizes)} images. '
+                "Give (images, predictions, classes) and (images, predictions, 4)."
+            )
+        self.logits, self.boxes = np.ascontiguousarray(logits), np.ascontiguousarray(boxes, logits.dtype)
+        self.number, self.truth, self.sizes, self.weights = number, truth, sizes, weights
+        count = logits.shape[1]
+        self.places = [0, *accumulate([min(size, count) for size in sizes])]
+        self.pairs = np.empty((2, self.places[-1]), np.int64)
+        self.effort = count * (4 * logits.shape[2] + 40 * self.places[-1] // (len(sizes) or 1)) + 1
+
+    def match(self, lo: int, hi: int) -> tuple[int, int, int] | None:
+        """Returns the first fault, as its image, status and index."""
+        count, most = self.logits.shape[1], max(self.sizes)
+        first = VECTORS * (-(-count // WIDTH) * WIDTH)
+        size = first + (most + 1) * (count + 1)
+        memory = room(size + work_size(min(most, count), max(most, count)))
+        state = self.logits, self.boxes, *self.truth, self.weights, memory[:size], memory[size:]
+        while True:
+            status, image, index = match_images(lo, hi, *state, self.pairs, np.array(self.places))
+            if status != UNSOLVED:
+                return None if status == MATCHED else (image, status, index)
+            costs = memory[first : first + self.sizes[image] * count].reshape(-1, count).T.copy()
+            self.pairs[:, self.places[image] : self.places[image + 1]], lo = tuple(assign(costs)), image + 1
+
+    def refuse(self, image: int, status: int, index: int) -> NoReturn:
+        where = f"Image {image}" + ("" if self.number is None else f" of layer {self.number}")
+        if status == BAD_LOGITS:
+            raise ValueError(f"{where}: the logits of prediction {index} hold NaN or infinity. Training has diverged.")
+        place = self.truth[2][image] + index
+        if status == BAD_LABEL:
+            raise ValueError(
+                f"Image {image}: object {index} has the label {self.truth[0][place]}, "
+                f"but the logits have classes 0 to {self.logits.shape[2] - 1}."
+            )
+        where, what, box = (
+            (where, "prediction", self.boxes[image, index])
+            if status == BAD_BOX
+            else (f"Image {image}", "object", self.truth[1][place])
+        )
+        raise ValueError(
+            f"{where}: the box of {what} {index} is ({', '.join(f'{number:.4g}' for number in box)}). "
+            "A box is centre x, centre y, width and height, all finite, and no size is negative."
+        )

@@ -1,0 +1,117 @@
+"""`pair`: the permutation that moves one batch of samples onto another at the least squared distance."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from monge.arrays import Array, Indices
+from monge.arrays.convert import as_real
+from monge.arrays.tensors import first_tensor, like
+from monge.costs import Points
+from monge.kernels.distances import exact_products
+from monge.kernels.threads import run_blocks
+from monge.solve.assign import assign
+
+_MATRIX_FROM = 9  # numbers a sample; with fewer, `Points` are as fast
+_SINGLE_FROM = 200  # with fewer, float32 saves less than its check takes
+_MOST_KEPT = 1 << 29  # bytes of a matrix
+
+
+def pair(source: Any, target: Any, *, groups: Any = None, conditions: Any = None, penalty: float = 1.0) -> Indices:
+    """The order in which `target[order[i]]` goes with `source[i]`, at the least total squared distance.
+
+    Args:
+        source, target: Arrays or tensors of one shape, (n, ...).
+        groups: n labels. `groups[i]` labels both `source[i]` and `target[i]`, and pairs stay within a group.
+        conditions: Shape (n, ...), likewise for both sides. A pair also costs `penalty` times the squared distance
+            between its two conditions.
+        penalty: The weight of the conditions.
+
+    Example:
+        >>> pair([[0.0], [5], [2], [9]], [[8.0], [1], [10], [3]])
+        array([1, 0, 3, 2])
+    """
+    tensor, x, y = first_tensor(source, target), as_real(source, "source"), as_real(target, "target")
+    if x.shape != y.shape or not x.ndim:
+        raise ValueError(
+            f"`source` has shape {x.shape} and `target` has shape {y.shape}. They need the same, (n, ...)."
+        )
+    n = len(x)
+    x, y = (side.reshape(n, math.prod(side.shape[1:])) for side in (x, y))
+    if conditions is not None:
+        if not 0 <= penalty < math.inf:
+            raise ValueError(f"`penalty` is {penalty}. Give a finite weight from 0 up.")
+        given = _one_each(as_real(conditions, "conditions"), "conditions", n)
+        _require_finite(conditions=given)
+        x, y = (np.c_[side, math.sqrt(penalty) * given.astype(np.float64)] for side in (x, y))
+    order = np.arange(n)
+    for members in [slice(None)] if groups is None else _members(groups, n):
+        if len(order[members]) > 1 and x.shape[1]:
+            try:
+                order[members] = order[members][_pair_all(x[members], y[members])]
+            except ValueError:
+                _require_finite(source=x, target=y)
+                raise
+    return order if tensor is None else like(order, tensor)
+
+
+def _one_each(values: Array, name: str, n: int) -> Array:
+    if values.shape[:1] != (n,):
+        raise ValueError(f"`{name}` has shape {values.shape}, but there are {n} samples. Give one for each.")
+    return values.reshape(n, math.prod(values.shape[1:]))
+
+
+def _require_finite(**sides: Array) -> None:
+    for name, values in sides.items():
+        if not (finite := np.isfinite(values).all(1)).all():
+            raise ValueError(f"`{name}[{finite.argmin()}]` holds NaN or infinity. Drop or fill that sample.") from None
+
+
+def _members(groups: Any, n: int) -> list[Indices]:
+    labels = _one_each(np.asarray(groups if first_tensor(groups) is None else as_real(groups, "groups")), "groups", n)
+    if (missing := (labels != labels).any(1)).any():
+        raise ValueError(f"`groups[{missing.argmax()}]` is NaN. Give every sample a group.")
+    numbers = np.unique(
+        labels[:, 0] if labels.shape[1] == 1 else labels, return_inverse=True, axis=0 if labels.shape[1] > 1 else None
+    )[1].ravel()
+    return np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers))[:-1])
+
+
+def _pair_all(x: Array, y: Array) -> Indices:
+    n, d = x.shape
+    single = d >= _SINGLE_FROM and x.dtype == y.dtype == np.float32 and 4 * n * n <= _MOST_KEPT
+    if single and (cols := _pair_by_single_products(np.ascontiguousarray(x), np.ascontiguousarray(y))) is not None:
+        return cols
+    points = Points(x, y)
+    return assign(points.block(0, n) if d >= _MATRIX_FROM and 8 * n * n <= _MOST_KEPT else points).cols
+
+
+def _pair_by_single_products(x: Array, y: Array) -> Indices | None:
+    """Maximise the sum of x·y from a float32 product, or return None if that has too few digits.
+
+    Each rough entry, less its possible error, is a lower bound on the cost. Pairs that might be chosen are worked out
+    exactly, and a matching that uses only those is optimal.
+    """
+    (n, d), rows = x.shape, np.arange(len(x))
+    with np.errstate(all="ignore"):
+        size = math.sqrt(math.prod(float(np.einsum("ij,ij->i", side, side).max()) for side in (x, y)))
+    if not 1e-15 < size < 1e30:
+        return None
+    # Rounding errors add up as a random walk (Higham and Mary, 2019), and this is many times what that gives.
+    error, slack = (8 + math.sqrt(d)) * 2.0**-24 * size, x @ y.T
+    result = assign(slack, maximize=True)
+    u, v = result.row_prices, result.col_prices
+    np.subtract(u.astype(np.float32)[:, None], slack, out=slack)
+    slack += v.astype(np.float32)
+    doubtful, known = np.flatnonzero(slack < 8 * error), rows[:0]
+    for _ in range(5):
+        if len(doubtful) > 30 * n:
+            break
+        (i, j), exact = np.divmod(doubtful, n), np.empty(len(doubtful))
+        run_blocks(lambda lo, hi, _: exact_products(x, y, i[lo:hi], j[lo:hi], exact[lo:hi]), len(i), 2 * d)  # noqa: B023
+        slack[i, j], known = u[i] + v[j] - exact + error, np.append(known, doubtful)
+        cols = assign(slack).cols
+        if not len(doubtful := np.setdiff1d(rows * n + cols, known)):
+            return cols
+    return None

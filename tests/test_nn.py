@@ -1,0 +1,84 @@
+"""Losses as modules, and the flow-matching step."""
+
+import pytest
+import torch
+
+import monge
+from monge import nn
+
+LOSSES = {
+    "exact": (nn.WassersteinLoss, {"p": 1}, monge.wasserstein),
+    "sinkhorn": (nn.SinkhornLoss, {"reg": 0.1, "tol": 1e-10}, monge.sinkhorn_divergence),
+}
+MODULES = [nn.WassersteinLoss(), nn.SinkhornLoss(0.1), nn.SlicedWassersteinLoss(directions=8)]
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_a_batch_is_its_pairs(name):
+    module, options, function = LOSSES[name]
+    torch.manual_seed(0)
+    leaves = [torch.rand(shape, dtype=torch.float64, requires_grad=True) for shape in ((3, 6, 2), (5, 2), (3, 6))]
+    x, y, a = leaves
+    found = module(**options, reduction="none")(x, y, a)
+    expected = torch.stack([function(x[k], y, a[k], **options) for k in range(3)])
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(each, leaves, a[:, 0]) for each in (found, expected)))
+    torch.testing.assert_close(module(**options)(x, y, a), expected.mean())
+    assert module(**options, reduction="none")(x[0], y).shape == ()
+
+
+def test_sliced_draws_new_directions_from_the_seed():
+    x, loss = torch.rand(9, 3, dtype=torch.float64, requires_grad=True), nn.SlicedWassersteinLoss(directions=4)
+
+    def seeded(x):
+        torch.manual_seed(0)
+        return loss(x, torch.ones(2, 3))
+
+    assert seeded(x) == seeded(x) != loss(x, torch.ones(2, 3))
+    assert torch.autograd.gradcheck(seeded, x)
+
+
+@pytest.mark.parametrize("loss", MODULES, ids=str)
+@pytest.mark.parametrize("autocast", [False, True])
+def test_inside_one_compiled_graph(loss, autocast):
+    layer, x, y = torch.nn.Linear(3, 2), torch.rand(2, 8, 3), torch.rand(2, 7, 2)
+
+    def model():
+        with torch.autocast("cpu", enabled=autocast):
+            return loss(layer(x), y)
+
+    def run(function):
+        torch.manual_seed(0)
+        value = function()
+        return value, torch.autograd.grad(value, layer.weight)
+
+    torch.compiler.reset()
+    torch.testing.assert_close(run(torch.compile(model, fullgraph=True, backend="aot_eager")), run(model))
+    assert model().dtype == torch.float32
+
+
+def test_bad_batches():
+    x = torch.rand(2, 4, 3)
+    with pytest.raises(ValueError, match="batch axes"):
+        nn.WassersteinLoss()(x, x[:1])
+    x[1, 2, 0] = torch.nan
+    with pytest.raises(ValueError, match=r"Pair 1 of the batch: `x` has nan at row 2"):
+        nn.WassersteinLoss()(x, x[0])
+
+
+def test_the_flow_step_lies_on_optimal_paths():
+    x0, x1, labels = torch.randn(40, 2, 3), torch.rand(40, 2, 3), torch.arange(40)
+    t, xt, ut, y0, y1, noise = nn.FlowMatcher(0.1).guided_sample_location_and_conditional_flow(
+        x0, x1, labels, labels, return_noise=True
+    )
+    torch.testing.assert_close(ut, x1[y1] - x0[y0])
+    torch.testing.assert_close(xt, x0[y0] + t[:, None, None] * ut + 0.1 * noise)
+    torch.testing.assert_close(ut.square().sum(), monge.assign(monge.Points(x0.flatten(1), x1.flatten(1))).cost.float())
+    torch.testing.assert_close(nn.FlowMatcher().sample_location_and_conditional_flow(x0, x1, t)[2], ut)
+
+
+def test_a_pool_is_paired_as_a_whole_and_used_once():
+    x0, x1 = torch.randn(2, 100, 1)
+    noise, samples, labels = map(torch.cat, zip(*nn.paired_batches(x0, x1, torch.arange(100), size=32), strict=True))
+    assert torch.equal(samples, x1[labels])
+    assert torch.equal(noise[samples[:, 0].argsort()], x0.sort(0).values)
