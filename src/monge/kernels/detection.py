@@ -32,7 +32,7 @@ from monge.kernels.lanes import (
     where,
 )
 from monge.kernels.rows import FLOAT64
-from monge.kernels.small import FAILED, solve_at
+from monge.kernels.small import FAILED, View, solve_at
 
 MATCHED, UNSOLVED, BAD_LOGITS, BAD_BOX, BAD_OBJECT, BAD_LABEL = range(6)
 VECTORS = 8  # of one number a prediction, before the costs in `work`
@@ -130,9 +130,8 @@ def match_images(
             continue
         predictions, matched = pairs[0, places[image] :], pairs[1, places[image] :]
         prices = costs[size * count : size * count + size + count]
-        found = solve_at(
-            address_of(costs), size, as_int(FLOAT64), 1.0, np.inf, size < 0, memory, matched, predictions, prices
-        )[0]
+        view = View(address_of(costs), size, count, 8 * count, as_int(8), as_int(FLOAT64))
+        found = solve_at(view, 1.0, np.inf, size < 0, memory, matched, predictions, prices)[0]
         if found == FAILED:
             return UNSOLVED, image, 0
         for k in range(1, found):

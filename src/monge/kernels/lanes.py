@@ -164,6 +164,17 @@ def gather_via(builder: Any, data: Any, table: Any, indices: Any, start: Any) ->
     return _gather(builder, [table, data], indices, start)
 
 
+@_operation(_LANES)
+def load_apart(builder: Any, data: Any, stride: Any) -> Any:
+    """`WIDTH` numbers of any of the matrices' dtypes, so many bytes apart."""
+    kind, start = data.type.pointee, builder.bitcast(data, cgutils.voidptr_t)
+    values = ir.VectorType(kind, WIDTH)(ir.Undefined)
+    for k in range(WIDTH):
+        place = builder.bitcast(builder.gep(start, [builder.mul(stride, _I64(k))]), data.type)
+        values = builder.insert_element(values, builder.load(place), _I32(k))
+    return builder.sitofp(values, _DOUBLES) if kind == _I64 else _widened(builder, values)
+
+
 def _choose(builder: Any, relation: str, a: Any, b: Any) -> Any:
     a, b = _spread(builder, a), _spread(builder, b)
     return builder.select(builder.fcmp_ordered(relation, a, b), a, b)

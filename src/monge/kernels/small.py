@@ -21,10 +21,12 @@ from monge.kernels.lanes import (
     first_bit,
     float32_at,
     float64_at,
+    greatest,
     int64_at,
     lane,
     least,
     load,
+    load_apart,
     load_until,
     maximum,
     minimum,
@@ -33,11 +35,22 @@ from monge.kernels.lanes import (
     where,
 )
 from monge.kernels.matching import FREE, rounding
-from monge.kernels.rows import FLOAT64, HUGE, INT64
+from monge.kernels.rows import FLOAT32, FLOAT64, HUGE, INT64
 
 FAILED = -1
 _FEW = 28  # so few waiting rows, or rows with so few choices, are matched sooner without bidding
 _VECTORS = 10  # arrays of one value a column in `_Work`
+
+
+class View(NamedTuple):
+    """A matrix in memory."""
+
+    address: int
+    height: int
+    breadth: int
+    down: int  # bytes to the next row
+    across: int
+    kind: int  # `FLOAT64`, `FLOAT32` or `INT64`
 
 
 class _Work(NamedTuple):
@@ -77,33 +90,50 @@ def _carve(memory: Floats, n: int, m: int) -> _Work:
 
 
 @inline
-def _cell(address: int, kind: int, k: int) -> float:
+def _cell(address: int, kind: int) -> float:
     if kind == FLOAT64:
-        return float64_at(address)[k]
-    return np.float64(int64_at(address)[k]) if kind == INT64 else np.float64(float32_at(address)[k])
+        return float64_at(address)[0]
+    return np.float64(int64_at(address)[0]) if kind == INT64 else np.float64(float32_at(address)[0])
 
 
 @inline
-def _read(matrix: int, kind: int, tall: bool, sign: float, limit: float, w: _Work) -> tuple[float, int]:
+def _copy(view: View, w: _Work) -> None:
+    """A vector of every row at a time: if the matrix is tall, those lie together."""
+    down, across = (view.across, view.down) if view.height > view.breadth else (view.down, view.across)
+    for start in range(0, w.m if w.m >= WIDTH else 0, WIDTH):
+        j = min(start, w.m - WIDTH)
+        for i in range(w.n):
+            at = view.address + i * down + j * across
+            if view.kind == FLOAT64:
+                store(w.costs, i * w.width + j, load_apart(float64_at(at), across))
+            elif view.kind == INT64:
+                store(w.costs, i * w.width + j, load_apart(int64_at(at), across))
+            else:
+                store(w.costs, i * w.width + j, load_apart(float32_at(at), across))
+    for i in range(w.n if w.m < WIDTH else 0):
+        for j in range(w.m):
+            w.costs[i * w.width + j] = _cell(view.address + i * down + j * across, view.kind)
+
+
+@inline
+def _read(view: View, sign: float, limit: float, w: _Work) -> tuple[float, int]:
     """Copy the costs, capped at the limit, and let each row claim a column while it is in cache.
 
     Returns the least size of a cost that is not 0, or NaN if a cost is invalid; and how many pairs are allowed.
     """
     finest, invalid, allowed = splat(np.inf), 0, 0
+    down, across = (view.across, view.down) if view.height > view.breadth else (view.down, view.across)
+    single, first = view.kind == FLOAT32 and across == 4, view.address
+    if not single and (view.kind != FLOAT64 or across != 8):
+        _copy(view, w)
+        first, down = address_of(w.costs), 8 * w.width
     for i in range(w.n):
-        start = i * w.width
-        source = address_of(w.costs) + 8 * start
-        if tall:
-            for j in range(w.m):
-                w.costs[start + j] = _cell(matrix, kind, j * w.n + i)
-        elif kind == FLOAT64:
-            source = matrix + 8 * i * w.m
-        else:
-            for j in range(w.m):
-                w.costs[start + j] = _cell(matrix, kind, i * w.m + j)
-        lowest = splat(np.inf)
+        start, source, lowest = i * w.width, first + i * down, splat(np.inf)
         for j in range(0, w.width, WIDTH):
-            costs = load(float64_at(source), j) if j + WIDTH <= w.m else load_until(float64_at(source), j, w.m)
+            if single:
+                costs = load_until(float32_at(source), j, w.m)
+            else:
+                costs = load(float64_at(source), j) if j + WIDTH <= w.m else load_until(float64_at(source), j, w.m)
             if sign < 0:
                 costs = where(equal(costs, np.inf), np.inf, costs * sign)
             invalid |= below_or_nan(costs, -HUGE)
@@ -279,29 +309,30 @@ def solve_small(
     rows: Indices, cols: Indices, prices: Floats,
 ) -> tuple[int, float, float, float]:  # fmt: skip
     """`matrix` is its bytes, row by row, so that this compiles once for every dtype."""
-    return solve_at(address_of(matrix), len(matrix), kind, sign, limit, whole, memory, rows, cols, prices)
+    height, breadth, size = len(matrix), len(prices) - len(matrix), 4 if kind == FLOAT32 else 8
+    view = View(address_of(matrix), height, breadth, breadth * size, size, kind)
+    return solve_at(view, sign, limit, whole, memory, rows, cols, prices)
 
 
 @routine
 def solve_at(
-    matrix: int, height: int, kind: int, sign: float, limit: float, whole: bool, memory: Floats,
+    view: View, sign: float, limit: float, whole: bool, memory: Floats,
     rows: Indices, cols: Indices, prices: Floats,
 ) -> tuple[int, float, float, float]:  # fmt: skip
-    """Solve `sign` times the matrix at this address, and write the pairs and the row and column prices.
+    """Solve `sign` times the matrix, which is not empty, and write the pairs and the row and column prices.
 
-    It is contiguous and not empty, and its `kind` is `FLOAT64`, `FLOAT32` or `INT64`.
     `whole` keeps the prices of integer costs integers.
 
     Returns the number of pairs, their total, the greatest size of a chosen cost or a price, and the least size of a
     cost. The number is `FAILED` if a cost is invalid, or a matching is impossible or slow to find.
     """
-    breadth = len(prices) - height
+    height, breadth = view.height, view.breadth
     tall = height > breadth
     w = _carve(memory, min(height, breadth), max(height, breadth))
     for j in range(w.width):
         w.price[j], w.col_of[j], w.row_of[j] = 0.0, FREE, FREE
     _free_all(w)
-    finest, allowed = _read(matrix, kind, tall, sign, limit, w)
+    finest, allowed = _read(view, sign, limit, w)
     if finest != finest:
         return FAILED, 0.0, 0.0, 0.0
     waiting = 0
@@ -323,9 +354,10 @@ def solve_at(
             if read == 0 or budget < 0:
                 return FAILED, 0.0, 0.0, 0.0
 
-    floor, scale = np.inf, 0.0
-    for j in range(w.m):
-        floor, scale = min(floor, w.price[j]), max(scale, abs(w.price[j]))
+    lowest, largest = splat(np.inf), splat(0.0)
+    for j in range(0, w.m, WIDTH):
+        lowest, largest = minimum(load_until(w.price, j, w.m), lowest), maximum(absolute(load(w.price, j)), largest)
+    floor, scale = least(lowest), greatest(largest)
     # The short side's prices stay under the limit, and the long side's under 0: the caller's rows take the limit.
     shift = limit if tall and limit < np.inf else 0.0
     short, long = (height, 0) if tall else (0, height)
@@ -338,7 +370,7 @@ def solve_at(
     count, total = 0, 0.0
     for i in range(height):
         j = w.row_of[i] if tall else w.col_of[i]
-        value = np.inf if j == FREE else _cell(matrix, kind, i * breadth + j)
+        value = np.inf if j == FREE else _cell(view.address + i * view.down + j * view.across, view.kind)
         if sign * value <= limit and value < np.inf:
             rows[count], cols[count] = i, j
             count, total = count + 1, total + value

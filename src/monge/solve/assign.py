@@ -45,11 +45,6 @@ def room(size: int) -> Floats:
     return _MEMORY.array if size <= len(_MEMORY.array) else np.empty(size)
 
 
-def is_sure(whole: bool, scale: Any, finest: Any) -> Any:
-    """Whether float64 was plainly enough for what the dense kernel returned."""
-    return scale < (WHOLE_LIMIT if whole else finest * HEADROOM)
-
-
 Solution = tuple[Indices, Indices, Array, Array]  # rows, columns, their costs, and the prices of rows and columns
 
 
@@ -132,7 +127,7 @@ def _assign_small(values: Array, whole: bool, terms: Terms) -> tuple[Assignment,
         if count == FAILED:
             return Assignment(rows[:0], cols[:0], math.nan, prices, n, terms), False
         rows, cols = rows[:count], cols[:count]
-    sure = is_sure(whole, scale, finest)
+    sure = scale < (WHOLE_LIMIT if whole else finest * HEADROOM)
     if not sure and not whole and scale < HUGE * 1e-10:
         paid = np.full(most, limit)
         paid[:count] = values[rows, cols]

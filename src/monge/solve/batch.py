@@ -6,18 +6,18 @@ from typing import Any, overload
 
 import numpy as np
 
-from monge.arrays import Array, Indices
+from monge.arrays import Array, Floats, Indices
 from monge.arrays.convert import as_real
-from monge.arrays.tensors import is_tensor
+from monge.arrays.tensors import is_tensor, to_numpy
 from monge.costs import Names, as_cost
-from monge.kernels.batch import solve_batch
-from monge.kernels.rows import FLOAT64
-from monge.kernels.small import FAILED, work_size
+from monge.kernels.batch import ADDRESS, COUNT, FIELDS, IDENTITIES, KIND, UNREAD, WHOLE, lay_out, locate, solve_batch
+from monge.kernels.small import FAILED
 from monge.kernels.threads import run_blocks
-from monge.solve.assign import KINDS, SMALL, as_limit, assign, is_sure, room
+from monge.solve.assign import KINDS, SMALL, as_limit, assign, room
+from monge.solve.precision import HEADROOM, WHOLE_LIMIT
 from monge.solve.results import Assignment, Terms
 
-_COPIED = 2000  # cells; copying smaller matrices together is faster than asking each for its address
+_UNNAMED = Names()
 
 
 class Assignments(Sequence[Assignment]):
@@ -27,15 +27,9 @@ class Assignments(Sequence[Assignment]):
         costs: Each problem's total, as one float64 array.
     """
 
-    def __init__(self, problems: Indices, whole: bool, terms: Terms, given: Any) -> None:
-        sizes = np.minimum(problems[1], problems[2]), problems[1] + problems[2]
-        problems[3:] = np.cumsum(sizes, 1) - sizes
-        self._problems, self._whole, self._terms, self._given = problems, whole, terms, given
-        self._rows, self._cols = np.empty((2, sizes[0].sum()), np.int64)
-        self._prices, self._found = np.empty(sizes[1].sum()), np.full((4, problems.shape[1]), float(FAILED))
-        self._apart: dict[int, Assignment] = {}
-        self._listed: list[list[int]] = []
-        self.costs = self._found[1]
+    def __init__(self, table: Indices, pairs: Indices, prices: Floats, costs: Floats, terms: Terms) -> None:
+        self.costs, self._table, self._pairs, self._prices, self._terms = costs, table, pairs, prices, terms
+        self._made: dict[int, Assignment] = {}
 
     def __len__(self) -> int:
         return len(self.costs)
@@ -48,33 +42,20 @@ class Assignments(Sequence[Assignment]):
     @overload
     def __getitem__(self, index: slice) -> list[Assignment]: ...
     def __getitem__(self, index: int | slice) -> Assignment | list[Assignment]:
-        k = range(len(self))[index]
+        k = range(len(self.costs))[index]
         if isinstance(k, range):
             return [self[each] for each in k]
-        if k in self._apart:
-            return self._apart[k]
-        self._listed = self._listed or np.c_[self._problems[1:].T, self._found[0].astype(np.int64)].tolist()
-        n, m, pair, price, count = self._listed[k]
-        total = self.costs.item(k)
-        rows, cols = self._rows[pair : pair + count], self._cols[pair : pair + count]
-        prices = self._prices[price : price + n + m]
-        result = Assignment(rows, cols, int(total) if self._whole else total, prices, n, self._terms)
-        return result if self._given is None else result.as_tensors(as_cost(self._given[k]))
+        if k in self._made:
+            return self._made[k]
+        _, n, m, _, _, _, whole, pair, price, count = self._table[k].tolist()
+        rows, cols, total = self._pairs[0, pair : pair + count], self._pairs[1, pair : pair + count], self.costs.item(k)
+        return Assignment(
+            rows, cols, int(total) if whole else total, self._prices[price : price + n + m], n, self._terms
+        )
 
-    def _solve(self, kind: int) -> Indices:
-        """Solve the small problems in the dense kernel. Returns those that are left."""
-        problems, terms = self._problems, self._terms
-        cells = problems[1] * problems[2]
-        problems[0] *= (cells > 0) & (cells <= SMALL)
-        if problems[0].any():
-            short, long = (pick(problems[1], problems[2])[problems[0] != 0] for pick in (np.minimum, np.maximum))
-            size = int(work_size(short, long).max())
-            limit = math.inf if terms.max_cost is None else terms.sign * terms.max_cost
-            state = problems, kind, terms.sign, limit, self._whole
-            results = self._rows, self._cols, self._prices, self._found
-            effort = int(np.mean(cells * (8 + np.sqrt(short.mean())))) + 3000
-            run_blocks(lambda lo, hi, _: solve_batch(lo, hi, *state, room(size), *results), len(self), effort)
-        return np.flatnonzero((self._found[0] == FAILED) | ~is_sure(self._whole, self._found[2], self._found[3]))
+    def replace(self, k: int, result: Assignment) -> None:
+        self._made[k] = result
+        self.costs[k] = to_numpy(result.cost) if is_tensor(result.cost) else result.cost
 
 
 def assign_batch(costs: Any, *, maximize: bool = False, max_cost: float | None = None) -> Assignments:
@@ -91,60 +72,71 @@ def assign_batch(costs: Any, *, maximize: bool = False, max_cost: float | None =
         >>> [result.cost for result in assign_batch([[[4, 1], [2, 8]], [[7, 5, 6]]])]
         [3, 5]
     """
-    terms = Terms(maximize, None if max_cost is None else as_limit(max_cost, maximize), Names())
-    stacked = getattr(costs, "dtype", object) != object  # noqa: E721
-    if stacked and costs.ndim != 3:
-        raise ValueError(f"`costs` has shape {tuple(costs.shape)}. Give three axes or a list; `assign` takes one cost.")
+    terms = Terms(maximize, None if max_cost is None else as_limit(max_cost, maximize), _UNNAMED)
+    stacked = is_tensor(costs) or (type(costs) is np.ndarray and costs.dtype.kind != "O")
     costs = costs if stacked else list(costs)
-    tensors = is_tensor(costs) or (not stacked and bool(costs) and is_tensor(costs[0]))
-    problems = np.zeros((5, len(costs)), np.int64)
-    dtype, _memory = (_locate_stack if stacked else _locate_list)(costs, tensors, problems)
-    results = Assignments(problems, dtype.kind != "f", terms, costs if tensors else None)
-    for k in results._solve(KINDS.get(dtype, FLOAT64)).tolist():
+    table = np.empty((len(costs), FIELDS), np.int64)
+    arrays = (_locate_stack if stacked else _locate_list)(costs, table)
+    pair_count, price_count, size, effort = lay_out(table, SMALL)
+    found = np.empty((2, pair_count), np.int64), np.empty(price_count), np.empty(len(table))
+    state = (
+        table,
+        terms.sign,
+        math.inf if terms.max_cost is None else terms.sign * terms.max_cost,
+        WHOLE_LIMIT,
+        HEADROOM,
+    )
+    left = run_blocks(
+        lambda lo, hi, _: solve_batch(lo, hi, *state, room(size), *found), len(table), effort // (len(table) or 1)
+    )
+    results = Assignments(table, *found, terms)
+    for k in np.flatnonzero(table[:, COUNT] == FAILED).tolist() if any(left) else ():
         try:
-            result = results._apart[k] = assign(costs[k], maximize=maximize, max_cost=max_cost)
+            results.replace(k, assign(costs[k], maximize=maximize, max_cost=max_cost))
         except (ValueError, TypeError) as error:
             error.args = (f"Problem {k}: {error}",)
             raise
-        results.costs[k] = result.cost.item() if is_tensor(result.cost) else result.cost  # type: ignore[attr-defined]
+    for k, cost in enumerate(costs if is_tensor(costs) or (not stacked and arrays is not costs) else ()):
+        if is_tensor(cost) and table[k, COUNT] != FAILED:
+            results.replace(k, results[k].as_tensors(as_cost(cost)))
     return results
 
 
 def _readable(values: Array) -> Array:
-    return np.require(values, values.dtype if values.dtype in KINDS else np.float64, ["C", "A"])
+    """Every real dtype but the widest integers fits one that the kernel reads."""
+    if values.dtype.kind not in "fiub" or values.dtype == np.uint64:
+        return values
+    dtype = values.dtype if values.dtype in KINDS else np.float64 if values.dtype.kind == "f" else np.int64
+    return np.require(values, np.dtype(dtype).type, ["A"])
 
 
-def _locate_stack(costs: Any, tensors: bool, problems: Indices) -> tuple[np.dtype[Any], Any]:
-    """Write each problem's address and shape. Returns their dtype, and the memory that must outlive the solve."""
-    if np.ma.isMaskedArray(costs):
-        return costs.dtype, None
-    values = as_real(costs, "costs")
-    memory = _readable(values)
-    problems[0] = memory.ctypes.data + memory.itemsize * math.prod(memory.shape[1:]) * np.arange(len(memory))
-    problems[1], problems[2] = memory.shape[1:]
-    return _as_read(values.dtype, memory.dtype), memory
+def _locate_stack(costs: Any, table: Indices) -> Array:
+    """Fill in the table, and return the memory that it points to."""
+    values = _readable(as_real(costs, "costs"))
+    if values.ndim != 3:
+        raise ValueError(f"`costs` has shape {values.shape}. Give three axes or a list; `assign` takes one cost.")
+    table[:, : WHOLE + 1] = (
+        0,
+        *values.shape[1:],
+        *values.strides[1:],
+        KINDS.get(values.dtype, UNREAD),
+        values.dtype.kind != "f",
+    )
+    table[:, ADDRESS] = values.ctypes.data + values.strides[0] * np.arange(len(values))
+    return values
 
 
-def _as_read(given: np.dtype[Any], stored: np.dtype[Any]) -> np.dtype[Any]:
-    """The stored dtype, or for integers that are stored as float64 one of integers that is not among the `KINDS`."""
-    return stored if (given.kind == "f") == (stored.kind == "f") else np.dtype(np.int8)
+def _locate_list(costs: list[Any], table: Indices) -> list[Any]:
+    """As `_locate_stack`. What is neither an array nor a tensor stays unread."""
 
+    def read(arrays: list[Any]) -> int:
+        return locate(np.fromiter(map(id, arrays), np.int64, len(arrays)), IDENTITIES, table)
 
-def _locate_list(costs: list[Any], tensors: bool, problems: Indices) -> tuple[np.dtype[Any], Any]:
-    """As `_locate_stack`, for the plain arrays or tensors that have the first one's dtype."""
-    arrays: list[Any] = [as_real(cost, "costs") if is_tensor(cost) else None for cost in costs] if tensors else costs
-    dtype = next((each.dtype for each in arrays if type(each) is np.ndarray and each.size), np.dtype(object))
-    plain = [k for k, each in enumerate(arrays) if type(each) is np.ndarray and each.ndim == 2 and each.dtype == dtype]
-    if not plain or dtype.kind not in "fiub":
-        return dtype, None
-    arrays = arrays if len(plain) == len(arrays) else [arrays[k] for k in plain]
-    shapes = np.fromiter((size for each in arrays for size in each.shape), np.int64).reshape(-1, 2).T
-    cells = shapes[0] * shapes[1]
-    if cells.mean() < _COPIED:
-        memory = [_readable(np.concatenate(arrays, axis=None))]
-        addresses = memory[0].ctypes.data + memory[0].itemsize * (np.cumsum(cells) - cells)
-    else:
-        memory = [each if each.flags.carray and dtype in KINDS else _readable(each) for each in arrays]
-        addresses = [each.ctypes.data for each in memory]
-    problems[0, plain], problems[1:3, plain] = addresses, shapes
-    return _as_read(dtype, memory[0].dtype), memory
+    if not read(costs):
+        return costs
+    arrays = costs.copy()
+    for k in np.flatnonzero(table[:, KIND] == UNREAD).tolist():
+        values = to_numpy(costs[k]) if is_tensor(costs[k]) else costs[k]
+        arrays[k] = _readable(values) if type(values) is np.ndarray else None
+    read(arrays)
+    return arrays
