@@ -61,7 +61,7 @@ def lay_out(table: Indices, most: int) -> tuple[int, int, int, int]:
         short, long = min(row[HEIGHT], row[BREADTH]), max(row[HEIGHT], row[BREADTH])
         row[PAIRS], row[PRICES] = pairs, prices
         pairs, prices, memory = pairs + short, prices + short + long, max(memory, _work_size(short, long))
-        effort += 12_000 + short * long * (20 + 2 * int(math.sqrt(short)))
+        effort += 8000 + short * long * (10 + int(math.sqrt(short)))
     return pairs, prices, memory, effort
 
 

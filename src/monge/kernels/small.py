@@ -12,6 +12,7 @@ from monge.arrays import Array, Floats, Indices
 from monge.kernels.jit import inline, kernel, routine
 from monge.kernels.lanes import (
     WIDTH,
+    Lanes,
     absolute,
     address_of,
     below,
@@ -32,6 +33,7 @@ from monge.kernels.lanes import (
     minimum,
     splat,
     store,
+    total,
     where,
 )
 from monge.kernels.matching import FREE, rounding
@@ -116,6 +118,13 @@ def _copy(view: View, w: _Work) -> None:
 
 
 @inline
+def _vector(row: int, single: bool, j: int, m: int) -> Lanes:
+    if j + WIDTH <= m:
+        return load(float32_at(row), j) if single else load(float64_at(row), j)
+    return load_until(float32_at(row), j, m) if single else load_until(float64_at(row), j, m)
+
+
+@inline
 def _read(view: View, sign: float, limit: float, w: _Work) -> tuple[float, int]:
     """Copy the costs, capped at the limit, and let each row claim a column while it is in cache.
 
@@ -127,13 +136,21 @@ def _read(view: View, sign: float, limit: float, w: _Work) -> tuple[float, int]:
     if not single and (view.kind != FLOAT64 or across != 8):
         _copy(view, w)
         first, down = address_of(w.costs), 8 * w.width
+    plain = sign > 0 and limit == np.inf
     for i in range(w.n):
         start, source, lowest = i * w.width, first + i * down, splat(np.inf)
-        for j in range(0, w.width, WIDTH):
-            if single:
-                costs = load_until(float32_at(source), j, w.m)
-            else:
-                costs = load(float64_at(source), j) if j + WIDTH <= w.m else load_until(float64_at(source), j, w.m)
+        if plain:  # most rows need only a copy and their least value
+            sizes = splat(0.0)
+            for j in range(0, w.width, WIDTH):
+                costs = _vector(source, single, j, w.m)
+                store(w.costs, start + j, costs)
+                size = absolute(costs)
+                lowest, finest = minimum(costs, lowest), where(equal(size, 0.0), finest, minimum(size, finest))
+                sizes = sizes + (size if j + WIDTH <= w.m else where((1 << w.m - j) - 1, size, 0.0))
+            plain = total(sizes) < HUGE
+            allowed += w.m * plain
+        for j in range(0, 0 if plain else w.width, WIDTH):
+            costs = _vector(source, single, j, w.m)
             if sign < 0:
                 costs = where(equal(costs, np.inf), np.inf, costs * sign)
             invalid |= below_or_nan(costs, -HUGE)
@@ -367,11 +384,11 @@ def solve_at(
         paid = w.costs[i * w.width + w.col_of[i]]
         prices[short + i] = sign * (paid + (w.price[w.col_of[i]] - floor) - shift)
         scale = max(scale, abs(paid))
-    count, total = 0, 0.0
+    count, paid_in_all = 0, 0.0
     for i in range(height):
         j = w.row_of[i] if tall else w.col_of[i]
         value = np.inf if j == FREE else _cell(view.address + i * view.down + j * view.across, view.kind)
         if sign * value <= limit and value < np.inf:
             rows[count], cols[count] = i, j
-            count, total = count + 1, total + value
-    return count, total, scale, finest
+            count, paid_in_all = count + 1, paid_in_all + value
+    return count, paid_in_all, scale, finest
