@@ -33,15 +33,16 @@ def apart(job: Callable[[], Iterator[Any]], patience: float | None = None) -> An
         child.join()
 
 
-def once(function: Callable[[], Any]) -> tuple[float, float, Any]:
+def once(function: Callable[[], Any], patience: float | None = None) -> tuple[float, float, Any] | None:
     """The seconds that one call takes, the gigabytes that it adds to the process at its peak, and the result."""
 
     def job() -> Iterator[Any]:
+        yield None
         start, before = time.perf_counter(), _peak()
         result = function()
         yield time.perf_counter() - start, _peak() - before, result
 
-    return apart(job)
+    return apart(job, patience)
 
 
 def _peak() -> float:

@@ -82,7 +82,7 @@ def entropic(options: Options) -> Iterator[list[str]]:
                 for peer in contenders:
                     patience = min(limit, 1.5 * min(found.values(), default=limit))
                     found[peer] = _race_peer(peer, x, y, a, b, reg, from_points, patience)
-                contenders = sorted(found, key=found.get)[: 10 if n < 1000 else 2]
+                contenders = sorted(found, key=found.get)[: 4 if n < 1000 else 2]
                 ratios.append(min(found[contenders[0]], limit) / seconds)
                 peer = f" {contenders[0]}" if found[contenders[0]] < math.inf else " or more"
                 row.append(f"{times(ratios[-1], 2)}{peer}, {duration(seconds)}")

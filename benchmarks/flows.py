@@ -10,7 +10,7 @@ import monge
 from benchmarks.apart import apart
 from benchmarks.suites import Options
 
-SECONDS, BATCH, POOL, FRESH, STEPS = 15, 256, 4096, 20_000, (1, 2, 4, 100)
+SECONDS, BATCH, POOL, PASSES, FRESH, STEPS = 15, 256, 4096, 8, 20_000, (1, 2, 4, 100)
 
 
 def _gaussian(rng, n):
@@ -70,7 +70,7 @@ def _train(source, target, method, seed):
 
     def ours():
         while True:
-            for batch in monge.nn.paired_batches(draw(source, POOL), draw(target, POOL), size=BATCH):
+            for batch in monge.nn.paired_batches(draw(source, POOL), draw(target, POOL), size=BATCH, passes=PASSES):
                 yield monge.nn.FlowMatcher().on_paths(*batch)
 
     hidden = [layer for _ in range(2) for layer in (nn.Linear(64, 64), nn.SELU())]

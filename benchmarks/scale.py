@@ -14,6 +14,7 @@ from benchmarks.race import best_time
 from benchmarks.solvers import NO_CAP, ot
 from benchmarks.suites import Options
 
+PATIENCE = 60  # seconds
 Table = Iterator[list[str]]
 
 
@@ -47,22 +48,22 @@ def points(options: Options) -> Table:
         yield [name, *cells, *[""] * (len(sizes) + 1 - len(cells))]
 
 
-def _run(solver, problem):
-    return once(lambda: solver(*problem))
+def _run(solver, problem, patience=None):
+    return once(lambda: solver(*problem), patience)
 
 
 def grids(options: Options) -> Table:
     if not options.data:
         return
     photos = np.load(options.data / "grids" / "photos128.npz")["images"].astype(np.float64)
-    yield ["", "mean of 10 pairs", "slowest", "POT, first pairs", "monge, the same", "ratio"]
-    for side, raced in (32, 10), (64, 5), (128, 1), (256, 0), (512, 0):
+    yield ["", "mean", "slowest", "POT, first pairs", "monge, the same", "ratio"]
+    for side, raced in (32, 10), (64, 3), (128, 1), (256, 0), (512, 0):
         if side**2 > 32 * options.largest:
             return
         large = photos.repeat(max(side // 128, 1), 1).repeat(max(side // 128, 1), 2)
         images = large.reshape(10, side, len(large[0]) // side, side, -1).sum((2, 4))
         images /= images.sum((1, 2), keepdims=True)
-        pairs = [(images[k], images[k - 3]) for k in range(10 if side <= 256 else 2)]
+        pairs = [(images[k], images[k - 3]) for k in range(10 if side <= 128 else 3 if side == 256 else 1)]
         grid = monge.Grid((side, side))
         monge.transport(grid, *pairs[0]) if side <= 64 else None
         ours = [best_time(lambda pair, grid=grid: monge.transport(grid, *pair).cost, [pair]) for pair in pairs]
@@ -70,10 +71,14 @@ def grids(options: Options) -> Table:
         row = [f"{side} × {side}", duration(np.mean(seconds)), duration(max(seconds)), "", "", ""]
         if raced:
             cost = ot.dist(grid.x, grid.y)
-            theirs = [_run(lambda a, b, c=cost: ot.emd2(a.ravel(), b.ravel(), c, 1, NO_CAP), p) for p in pairs[:raced]]
-            assert np.allclose([run[2] for run in theirs], [each[1][0] for each in ours[:raced]], rtol=1e-9)
-            pot, same = np.mean([run[0] for run in theirs]), np.mean(seconds[:raced])
-            row[3:] = duration(pot), duration(same), times(pot / same)
+            theirs = [
+                _run(lambda a, b, cost=cost: ot.emd2(a.ravel(), b.ravel(), cost, 1, NO_CAP), pair, PATIENCE)
+                for pair in pairs[:raced]
+            ]
+            assert all(not run or math.isclose(run[2], own[1][0]) for run, own in zip(theirs, ours, strict=False))
+            pot, same = np.mean([run[0] if run else PATIENCE for run in theirs]), np.mean(seconds[:raced])
+            over = "" if all(theirs) else "over "
+            row[3:] = over + duration(pot), duration(same), over + times(pot / same)
         yield row
 
 

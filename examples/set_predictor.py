@@ -9,7 +9,7 @@ from torch import nn
 
 from monge.nn import SetLoss
 
-SIDE, SLOTS, STEPS = 24, 6, int(sys.argv[2]) if len(sys.argv) > 2 else 1000
+SIDE, SLOTS, STEPS = 24, 6, int(sys.argv[2]) if len(sys.argv) > 2 else 2500
 PIXELS = (torch.arange(SIDE) + 0.5) / SIDE
 
 

@@ -156,3 +156,26 @@ def test_a_real_detector_on_real_photos():
     found = SetLoss()(outputs, targets)
     expected = {name: term for name, term in outputs.loss_dict.items() if name.startswith("loss")}
     torch.testing.assert_close(found, expected | {"loss": outputs.loss})
+
+
+@pytest.mark.parametrize("widths", [(1e-8, 0), (1e-8, 1e-8), (0, 0), (1e-7, 1e-7)])
+def test_collapsed_boxes_keep_the_giou_in_range(widths):
+    found, wanted = (torch.tensor([[0.7, 0.5, width, 0.2]], requires_grad=True) for width in widths)
+    outputs = {"logits": torch.zeros(1, 1, 4), "pred_boxes": found[None]}
+    loss = SetLoss()(outputs, [{"class_labels": torch.tensor([0]), "boxes": wanted}])["loss_giou"]
+    assert 0 <= loss <= 2
+    assert torch.autograd.grad(loss, found)[0].abs().max() < 1e8
+
+
+def test_the_set_loss_calls_any_matcher_and_is_never_nan():
+    outputs, targets = batch([5, 0], layers=1)
+    torch.testing.assert_close(SetLoss(detr.HungarianMatcher(1, 5, 2))(outputs, targets), SetLoss()(outputs, targets))
+    assert SetLoss(no_object=0)(*batch([0]))["loss"] == 0
+
+
+def test_misshapen_targets():
+    outputs, (target,) = batch([2])
+    with pytest.raises(ValueError, match=r"Image 0 has labels of shape \(1, 2\)"):
+        HungarianMatcher()(outputs, [{name: part[None] for name, part in target.items()}])
+    with pytest.raises(ValueError, match="one more class"):
+        SetLoss()(outputs, [target | {"class_labels": torch.tensor([0, 20])}])

@@ -81,4 +81,12 @@ def test_a_pool_is_paired_as_a_whole_and_used_once():
     x0, x1 = torch.randn(2, 100, 1)
     noise, samples, labels = map(torch.cat, zip(*nn.paired_batches(x0, x1, torch.arange(100), size=32), strict=True))
     assert torch.equal(samples, x1[labels])
+    assert len([*nn.paired_batches(x0, x1, size=32, passes=3)]) == 12
     assert torch.equal(noise[samples[:, 0].argsort()], x0.sort(0).values)
+
+
+def test_flow_errors_name_the_right_batch():
+    with pytest.raises(ValueError, match=r"x0\[0\]"):
+        nn.FlowMatcher().sample_location_and_conditional_flow(torch.full((1, 2), torch.nan), torch.zeros(1, 2))
+    with pytest.raises(ValueError, match="one shape"):
+        nn.FlowMatcher().on_paths(torch.rand(5, 1), torch.rand(5))

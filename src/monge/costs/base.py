@@ -50,7 +50,7 @@ class Cost(ABC):
 
     def pull_back(self, weighted: Iterable[Cells], wanted: Sequence[bool]) -> list[Array | None]:
         """The gradient of the sum of weight times cost by the `wanted` inputs. A matrix of weights is whole rows."""
-        raise NotImplementedError
+        return [None] * len(wanted)
 
     def gradients(self, weighted: Iterable[Cells], wanted: Sequence[bool]) -> list[Array | None]:
         """As `pull_back`, where `wanted` may go on past the cost's inputs, and may want none of them."""
@@ -58,11 +58,11 @@ class Cost(ABC):
         return self.pull_back(weighted, wanted) if any(wanted) else [None] * len(wanted)
 
     def tiles(self, rows: Indices, rough: bool = False) -> Iterator[tuple[int, int, CostRows]]:
-        """For a `tiled` cost: ranges that cover these ascending rows, each valid for them until the next one.
+        """Ranges that cover these ascending rows, each valid for them until the next one.
 
         If `rough`, they have only the digits of float32, and their `sign` is their unit.
         """
-        raise NotImplementedError
+        yield 0, self.shape[0], self.for_kernels()
 
     @property
     def vast(self) -> bool:

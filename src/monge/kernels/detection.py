@@ -81,15 +81,16 @@ def _class_costs(scores: Lanes, weights: Weights, like: Array) -> Lanes:
 
 @inline
 def _box_costs(work: Floats, width: int, q: int, box: Array, weights: Weights) -> Lanes:
-    distance, shared, hull, area = splat(0.0), splat(1.0), splat(1.0), splat(1.0)
+    distance, shared, hull, areas, area = splat(0.0), splat(1.0), splat(1.0), splat(1.0), 1.0
     for axis in range(2):
         centres, sizes = load(work, axis * width + q), load(work, (axis + 2) * width + q)
         centre, size = np.float64(box[axis]), np.float64(box[axis + 2])
         distance = distance + absolute(centres - centre) + absolute(sizes - size)
         lows, highs, low, high = centres - sizes * 0.5, centres + sizes * 0.5, centre - size / 2, centre + size / 2
         shared = shared * maximum(minimum(highs, high) - maximum(lows, low), 0.0)
-        hull, area = hull * (maximum(highs, high) - minimum(lows, low)), area * sizes
-    union = area + np.float64(box[2]) * np.float64(box[3]) - shared
+        hull = hull * (maximum(highs, high) - minimum(lows, low))
+        areas, area = areas * (highs - lows), area * (high - low)  # from the corners, so that they fit in the hull
+    union = areas + area - shared
     giou = shared / maximum(union, 1e-300) - (hull - union) / maximum(hull, 1e-300)
     return distance * weights.l1 - giou * weights.giou
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from monge.nn.graphs import outside_graphs
-from monge.solve.pair import pair
+from monge.solve.pair import pair_named
 
 
 class FlowMatcher:
@@ -31,14 +31,14 @@ class FlowMatcher:
 
         `x1` keeps its order, so its labels still hold. `options` are those of `monge.pair`.
         """
-        return self.on_paths(x0[outside_graphs(pair)(x1, x0, **options)], x1, t, return_noise)
+        return self.on_paths(x0[outside_graphs(pair_named)({"x1": x1, "x0": x0}, **options)], x1, t, return_noise)
 
     def guided_sample_location_and_conditional_flow(
         self, x0: Tensor, x1: Tensor, y0: Tensor | None = None, y1: Tensor | None = None, t: Tensor | None = None,
         return_noise: bool = False, **options: Any,
     ) -> tuple[Tensor | None, ...]:  # fmt: skip
         """As above, with each side's labels in the order of the pairs after the velocities."""
-        order = outside_graphs(pair)(x1, x0, **options)
+        order = outside_graphs(pair_named)({"x1": x1, "x0": x0}, **options)
         t, xt, ut, *noise = self.on_paths(x0[order], x1, t, return_noise)
         return t, xt, ut, None if y0 is None else y0[order], y1, *noise
 
@@ -47,20 +47,28 @@ class FlowMatcher:
     ) -> tuple[Tensor, ...]:
         """The same step for batches that are paired already."""
         t = torch.rand(len(x0), dtype=x0.dtype, device=x0.device) if t is None else t
-        if len(t) != len(x0):
-            raise ValueError(f"`t` has {len(t)} times for {len(x0)} samples. Give one for each.")
+        if x0.shape != x1.shape or t.numel() != len(x0):
+            raise ValueError(
+                f"`x0` has shape {tuple(x0.shape)}, `x1` {tuple(x1.shape)} and `t` {tuple(t.shape)}. "
+                "Give two batches of one shape, and a time for each sample."
+            )
         velocities, noise = x1 - x0, torch.randn_like(x0)
         points = x0 + t.reshape(-1, *[1] * (x0.ndim - 1)) * velocities + self.sigma * noise
         return (t, points, velocities, noise) if return_noise else (t, points, velocities)
 
 
-def paired_batches(x0: Tensor, x1: Tensor, *labels: Tensor, size: int, **options: Any) -> Iterator[tuple[Tensor, ...]]:
+def paired_batches(
+    x0: Tensor, x1: Tensor, *labels: Tensor, size: int, passes: int = 1, **options: Any
+) -> Iterator[tuple[Tensor, ...]]:
     """Pair two large pools once, and yield them in random batches: noise, data, and any labels of the data.
 
-    The larger the pool, the straighter the paths. `options` are those of `monge.pair`.
+    The larger the pool, the straighter the paths. Several `passes` over it share the time of the pairing.
+    `options` are those of `monge.pair`.
     """
-    if size < 1 or any(len(each) != len(x1) for each in labels):
-        raise ValueError(f"Give a `size` from 1 up, and labels with a row for each of the {len(x1)} samples.")
-    order = pair(x1, x0, **options)
-    batches = torch.randperm(len(x1), device=x1.device).split(size)
+    if min(size, passes) < 1 or any(len(each) != len(x1) for each in labels):
+        raise ValueError(
+            f"Give `size` and `passes` from 1 up, and labels with a row for each of the {len(x1)} samples."
+        )
+    order = pair_named({"x1": x1, "x0": x0}, **options)
+    batches = (batch for _ in range(passes) for batch in torch.randperm(len(x1), device=x1.device).split(size))
     return ((x0[order[batch]], x1[batch], *(each[batch] for each in labels)) for batch in batches)

@@ -123,4 +123,6 @@ class SlicedWassersteinLoss(_CloudLoss):
 
     def __init__(self, p: float = 2, *, directions: int = 256, reduction: Reduction = "mean") -> None:
         check_power(p)
+        if directions < 1:
+            raise ValueError(f"`directions` is {directions}. Give a count from 1 up.")
         super().__init__("sliced", {"p": p, "directions": directions}, reduction)

@@ -53,7 +53,7 @@ class HungarianMatcher(torch.nn.Module):
         return self.match_layers([outputs], targets)[0]
 
     def match_layers(self, layers: Sequence[Outputs], targets: Targets) -> list[Matches]:
-        """As calling the matcher on each decoder layer's outputs."""
+        """As calling the matcher on each decoder layer's outputs: the main one, then the auxiliary ones."""
         return outside_graphs(self._match_layers)(layers, targets)  # type: ignore[no-any-return]
 
     def _match_layers(self, layers: Sequence[Outputs], targets: Targets) -> list[Matches]:
@@ -71,9 +71,7 @@ class HungarianMatcher(torch.nn.Module):
         classes, l1, giou = float(self.class_cost), float(self.bbox_cost), float(self.giou_cost)
         weights = Weights(classes, l1, giou, bool(self.focal), float(self.alpha), float(self.gamma))
         truth = labels.astype(np.int64, copy=False), boxes.astype(np.float64), np.array([0, *accumulate(sizes)])
-        solvers = [
-            _Layer(layer, k if len(layers) > 1 else None, truth, sizes, weights) for k, layer in enumerate(layers)
-        ]
+        solvers = [_Layer(layer, k or None, truth, sizes, weights) for k, layer in enumerate(layers)]
         images = len(targets)
 
         def job(lo: int, hi: int, thread: int) -> list[tuple[int, int, int, int]]:
@@ -89,12 +87,16 @@ class HungarianMatcher(torch.nn.Module):
         return [(solver.pairs, solver.places) for solver in solvers]
 
 
+def labels_of(target: Mapping[str, Any]) -> torch.Tensor:
+    return target["class_labels" if "class_labels" in target else "labels"]
+
+
 def join_targets(targets: Targets) -> tuple[torch.Tensor, torch.Tensor]:
     """All images' labels and boxes."""
-    labels = [each["class_labels" if "class_labels" in each else "labels"] for each in targets]
+    labels = [labels_of(each) for each in targets]
     boxes = [each["boxes"] for each in targets]
     for image, (names, places) in enumerate(zip(labels, boxes, strict=True)):
-        if places.shape != (*names.shape, 4) and not places.shape == names.shape == (0,):
+        if (names.ndim != 1 or places.shape != (*names.shape, 4)) and not places.shape == names.shape == (0,):
             raise ValueError(
                 f"Image {image} has labels of shape {tuple(names.shape)} and boxes of shape {tuple(places.shape)}. "
                 "Give each object a label and four numbers."
@@ -144,7 +146,7 @@ class _Layer:
             self.pairs[:, self.places[image] : self.places[image + 1]], lo = tuple(assign(costs)), image + 1
 
     def refuse(self, image: int, status: int, index: int) -> NoReturn:
-        where = f"Image {image}" + ("" if self.number is None else f" of layer {self.number}")
+        where = f"Image {image}" + ("" if self.number is None else f" of auxiliary layer {self.number - 1}")
         if status == BAD_LOGITS:
             raise ValueError(f"{where}: the logits of prediction {index} hold NaN or infinity. Training has diverged.")
         place = self.truth[2][image] + index

@@ -4,13 +4,17 @@ Sources: Carion et al. (2020) and Zhu et al. (2021), as for the matcher; Rezatof
 over union" (2019).
 """
 
+from itertools import accumulate
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from monge.arrays import Array
+from monge.arrays.tensors import to_numpy
 from monge.nn.graphs import outside_graphs
-from monge.nn.matcher import HungarianMatcher, Outputs, Targets, join_targets
+from monge.nn.matcher import HungarianMatcher, Outputs, Targets, join_targets, labels_of
 
 
 class SetLoss(torch.nn.Module):
@@ -20,7 +24,7 @@ class SetLoss(torch.nn.Module):
     "no object" is all classes off.
 
     Args:
-        matcher: The default has the same weights as the losses.
+        matcher: Ours, or any module that is called as it is. The default has the same weights as the losses.
         class_weight, bbox_weight, giou_weight: Of the three terms in "loss".
         no_object: The weight of that class under a softmax.
     """
@@ -30,9 +34,11 @@ class SetLoss(torch.nn.Module):
         class_weight: float = 1, bbox_weight: float = 5, giou_weight: float = 2, no_object: float = 0.1,
     ) -> None:  # fmt: skip
         super().__init__()
+        if not 0 <= no_object < np.inf:
+            raise ValueError(f"`no_object` is {no_object}. Give a finite weight from 0 up.")
         self.matcher = HungarianMatcher(class_weight, bbox_weight, giou_weight) if matcher is None else matcher
         self.weights = {"loss_ce": class_weight, "loss_bbox": bbox_weight, "loss_giou": giou_weight}
-        self.no_object = no_object
+        self.no_object, self.focal = no_object, getattr(self.matcher, "focal", False)
 
     def forward(self, outputs: Outputs, targets: Targets, *, objects: float | None = None) -> dict[str, Tensor]:
         """The weighted total as "loss", and the terms "loss_ce", "loss_bbox" and "loss_giou".
@@ -51,7 +57,7 @@ class SetLoss(torch.nn.Module):
         total = 0
         for k, (layer, (images, predictions, matched)) in enumerate(zip(layers, matches, strict=True)):
             logits, found = _widened(layer["logits"]), _widened(layer["pred_boxes"][images, predictions])
-            wanted, class_loss = boxes[matched].to(found.dtype), self._focal if self.matcher.focal else self._softmax
+            wanted, class_loss = boxes[matched].to(found.dtype), self._focal if self.focal else self._softmax
             terms = {
                 "loss_ce": class_loss(logits, (images, predictions), labels[matched].long(), objects),
                 "loss_bbox": (found - wanted).abs().sum() / objects,
@@ -64,23 +70,36 @@ class SetLoss(torch.nn.Module):
     def _match(self, layers: list[Outputs], targets: Targets) -> list[Tensor]:
         """For each layer, the matched pairs' images, predictions, and objects among those of the whole batch."""
         starts, matches = np.cumsum([0, *(len(each["boxes"]) for each in targets)]), []
-        for pairs, places in self.matcher.match_flat(layers, targets):
+        last = layers[0]["logits"].shape[-1] - 1
+        for image, each in enumerate(() if self.focal else targets):
+            if last in labels_of(each).tolist():
+                raise ValueError(
+                    f'Image {image} has the label {last}, which is "no object". Give the logits one more class.'
+                )
+        for pairs, places in self._match_flat(layers, targets):
             images = np.repeat(np.arange(len(targets)), np.diff(places))
             indices = np.stack([images, pairs[0], pairs[1] + starts[images]])
             matches.append(torch.as_tensor(indices, device=layers[0]["logits"].device))
         return matches
 
+    def _match_flat(self, layers: list[Outputs], targets: Targets) -> list[tuple[Array, list[int]]]:
+        if type(self.matcher).forward is HungarianMatcher.forward:
+            return self.matcher.match_flat(layers, targets)
+        found = [[to_numpy(torch.stack(pair)) for pair in self.matcher(layer, targets)] for layer in layers]
+        return [(np.concatenate(pairs, 1), [0, *accumulate(each.shape[1] for each in pairs)]) for pairs in found]
+
     def _softmax(self, logits: Tensor, matched: tuple[Tensor, Tensor], labels: Tensor, objects: float) -> Tensor:
         last = logits.shape[2] - 1
         classes, weights = torch.full_like(logits[..., 0], last, dtype=torch.int64), logits.new_ones(last + 1)
         classes[matched], weights[last] = labels, self.no_object
-        return functional.cross_entropy(logits.flatten(0, 1), classes.flatten(), weights)
+        total = functional.cross_entropy(logits.flatten(0, 1), classes.flatten(), weights, reduction="sum")
+        return _ratio(total, weights[classes].sum())
 
     def _focal(self, logits: Tensor, matched: tuple[Tensor, Tensor], labels: Tensor, objects: float) -> Tensor:
         present = torch.zeros_like(logits, dtype=torch.bool)
         present[(*matched, labels)] = True
         towards_wrong, alpha = torch.where(present, -logits, logits), self.matcher.alpha
-        doubt = (self.matcher.gamma * functional.logsigmoid(towards_wrong)).exp()
+        doubt = (self.matcher.gamma * functional.logsigmoid(towards_wrong.clamp(min=-1e4))).exp()
         return (torch.where(present, alpha, 1 - alpha) * doubt * functional.softplus(towards_wrong)).sum() / objects
 
 
@@ -92,8 +111,15 @@ def _giou(boxes: Tensor, others: Tensor) -> Tensor:
     """Of each box with its own other one."""
     both = torch.stack([boxes, others])
     lows, highs = both[..., :2] - both[..., 2:] / 2, both[..., :2] + both[..., 2:] / 2
-    shared, hull = (
-        sides[:, 0] * sides[:, 1] for sides in ((highs.amin(0) - lows.amax(0)).relu(), highs.amax(0) - lows.amin(0))
+    own, shared, hull = (
+        sides[..., 0] * sides[..., 1]
+        for sides in (highs - lows, (highs.amin(0) - lows.amax(0)).relu(), highs.amax(0) - lows.amin(0))
     )
-    union = (both[..., 2] * both[..., 3]).sum(0) - shared
-    return shared / union.clamp(min=1e-18) - (hull - union) / hull.clamp(min=1e-18)
+    union = own.sum(0) - shared
+    return _ratio(shared, union) - _ratio(hull - union, hull)
+
+
+def _ratio(part: Tensor, whole: Tensor) -> Tensor:
+    """0, with no gradient, where the whole has collapsed to nothing."""
+    solid = whole > 1e-18
+    return torch.where(solid, part / torch.where(solid, whole, 1), 0)

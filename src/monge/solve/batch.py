@@ -74,6 +74,8 @@ def assign_batch(costs: Any, *, maximize: bool = False, max_cost: float | None =
     """
     terms = Terms(maximize, None if max_cost is None else as_limit(max_cost, maximize), _UNNAMED)
     stacked = is_tensor(costs) or (type(costs) is np.ndarray and costs.dtype.kind != "O")
+    if stacked and costs.ndim != 3:
+        raise ValueError(f"`costs` has shape {tuple(costs.shape)}. Give three axes or a list; `assign` takes one cost.")
     costs = costs if stacked else list(costs)
     table = np.empty((len(costs), FIELDS), np.int64)
     arrays = (_locate_stack if stacked else _locate_list)(costs, table)
@@ -113,8 +115,6 @@ def _readable(values: Array) -> Array:
 def _locate_stack(costs: Any, table: Indices) -> Array:
     """Fill in the table, and return the memory that it points to."""
     values = _readable(as_real(costs, "costs"))
-    if values.ndim != 3:
-        raise ValueError(f"`costs` has shape {values.shape}. Give three axes or a list; `assign` takes one cost.")
     table[:, : WHOLE + 1] = (
         0,
         *values.shape[1:],

@@ -32,10 +32,16 @@ def pair(source: Any, target: Any, *, groups: Any = None, conditions: Any = None
         >>> pair([[0.0], [5], [2], [9]], [[8.0], [1], [10], [3]])
         array([1, 0, 3, 2])
     """
-    tensor, x, y = first_tensor(source, target), as_real(source, "source"), as_real(target, "target")
+    return pair_named({"source": source, "target": target}, groups, conditions, penalty)
+
+
+def pair_named(sides: dict[str, Any], groups: Any = None, conditions: Any = None, penalty: float = 1.0) -> Indices:
+    """As `pair`, with the two sides under the names that errors should use."""
+    tensor, (x, y) = first_tensor(*sides.values()), (as_real(side, name) for name, side in sides.items())
+    source, target = sides
     if x.shape != y.shape or not x.ndim:
         raise ValueError(
-            f"`source` has shape {x.shape} and `target` has shape {y.shape}. They need the same, (n, ...)."
+            f"`{source}` has shape {x.shape} and `{target}` has shape {y.shape}. They need the same, (n, ...)."
         )
     n = len(x)
     x, y = (side.reshape(n, math.prod(side.shape[1:])) for side in (x, y))
@@ -47,12 +53,11 @@ def pair(source: Any, target: Any, *, groups: Any = None, conditions: Any = None
         x, y = (np.c_[side, math.sqrt(penalty) * given.astype(np.float64)] for side in (x, y))
     order = np.arange(n)
     for members in [slice(None)] if groups is None else _members(groups, n):
-        if len(order[members]) > 1 and x.shape[1]:
-            try:
-                order[members] = order[members][_pair_all(x[members], y[members])]
-            except ValueError:
-                _require_finite(source=x, target=y)
-                raise
+        try:
+            order[members] = order[members][_pair_all(x[members], y[members]) if x.size else slice(None)]
+        except ValueError:
+            _require_finite(**{source: x, target: y})
+            raise
     return order if tensor is None else like(order, tensor)
 
 
@@ -69,12 +74,13 @@ def _require_finite(**sides: Array) -> None:
 
 
 def _members(groups: Any, n: int) -> list[Indices]:
-    labels = _one_each(np.asarray(groups if first_tensor(groups) is None else as_real(groups, "groups")), "groups", n)
-    if (missing := (labels != labels).any(1)).any():
-        raise ValueError(f"`groups[{missing.argmax()}]` is NaN. Give every sample a group.")
-    numbers = np.unique(
-        labels[:, 0] if labels.shape[1] == 1 else labels, return_inverse=True, axis=0 if labels.shape[1] > 1 else None
-    )[1].ravel()
+    if first_tensor(groups) is not None:
+        groups = as_real(groups, "groups")
+    labels = _one_each(np.asarray(groups, None if hasattr(groups, "dtype") else object), "groups", n)
+    if (missing := ((labels != labels) | (labels == None)).any(1)).any():  # noqa: E711
+        raise ValueError(f"`groups[{missing.argmax()}]` is NaN or None. Give every sample a group.")
+    known: dict[tuple[Any, ...], int] = {}
+    numbers = np.array([known.setdefault(tuple(label), len(known)) for label in labels.tolist()], int)
     return np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers))[:-1])
 
 
