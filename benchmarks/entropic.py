@@ -78,7 +78,7 @@ def entropic(options: Options) -> Iterator[list[str]]:
 
                 apart(ours) if n == sizes[0] else None
                 seconds, found = apart(ours), {}
-                limit = max(12 * seconds, 2)
+                limit = max(6 * seconds, 2)
                 for peer in contenders:
                     patience = min(limit, 1.5 * min(found.values(), default=limit))
                     found[peer] = _race_peer(peer, x, y, a, b, reg, from_points, patience)

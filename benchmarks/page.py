@@ -75,6 +75,6 @@ def draw_chart(cells: list[Cell]) -> None:
     axes.grid(color="#e5e5e5")
     axes.spines[:].set_visible(False)
     axes.tick_params(length=0)
-    axes.legend(loc="lower right")
+    axes.legend(loc="center right")
     axes.set_title("monge.assign: speed over the fastest of SciPy, lap, lapcpp and POT", loc="right", fontsize=11)
     figure.savefig(DOCS / "speed.png", dpi=130)
