@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks import entropic, flows, latency, page, scale, suites, training
+from benchmarks import comparison, dimension, entropic, flows, generation, latency, page, rules, scale, suites, training
 
 # Suites that yield the rows of their own tables.
 TABLES = {
@@ -20,6 +20,10 @@ TABLES = {
     "matcher": training.matcher,
     "pairs": training.pairs,
     "flows": flows.flows,
+    **rules.TABLES,
+    **dimension.TABLES,
+    **comparison.TABLES,
+    **generation.TABLES,
 }
 
 
@@ -35,8 +39,8 @@ def main() -> None:
         help="skip matrices above N × N; larger problems follow (default: 2048)",
     )
     parser.add_argument("--seed", type=int, default=2027)
-    parser.add_argument("--data", type=Path, metavar="FOLDER", help="for the suites `files` and `grids`")
-    parser.add_argument("--write", action="store_true", help="update docs/benchmarks.md and the README's chart")
+    parser.add_argument("--data", type=Path, metavar="FOLDER", help="for the suites on real data")
+    parser.add_argument("--write", action="store_true", help="update the benchmark pages and the README's chart")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(names):
         parser.error(f"no suite {', '.join(unknown)}; choose from {', '.join(names)}")

@@ -49,10 +49,11 @@ def ratios(cells: list[Cell]) -> str:
 
 
 def publish(section: str, text: str) -> None:
-    """Replace what stands between the section's two marks on the benchmark page."""
-    path, mark = DOCS / "benchmarks.md", f"<!-- {section} -->"
-    page = re.sub(f"{mark}.*{mark}", lambda _: f"{mark}\n\n{text}\n\n{mark}", path.read_text("utf-8"), flags=re.DOTALL)
-    path.write_text(page, "utf-8")
+    """Replace what stands between the section's two marks on the benchmark page that has them."""
+    mark = f"<!-- {section} -->"
+    for path in DOCS.glob("benchmarks*.md"):
+        page = re.sub(f"{mark}.*{mark}", lambda _: f"{mark}\n\n{text}\n\n{mark}", path.read_text("utf-8"), flags=re.S)
+        path.write_text(page, "utf-8")
 
 
 def draw_chart(cells: list[Cell]) -> None:

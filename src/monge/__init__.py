@@ -61,6 +61,17 @@ _HOMES = {
     "assign": "monge.solve.assign",
     "transport": "monge.solve.transport",
     "wasserstein": "monge.measure.wasserstein",
+    "coding_rate": "monge.measure.rates",
+    "rate_distance": "monge.measure.rates",
+    "rate_reduction": "monge.measure.rates",
+    "dimension": "monge.structure.dimension",
+    "Dimension": "monge.structure.dimension",
+    "inspect": "monge.structure.inspection",
+    "Inspection": "monge.structure.inspection",
+    "compare": "monge.comparison",
+    "Comparison": "monge.comparison",
+    "fit": "monge.generate",
+    "load": "monge.generate",
 }
 
 

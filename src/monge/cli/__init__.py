@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from monge import __version__
-from monge.cli import match
+from monge.cli import check, compare, fit, inspect, match, sample, score
 from monge.report.terminal import printable
 
 _BAD_INPUT, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
@@ -23,15 +23,17 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
-    parser = _Parser(prog="monge", description="Match distributions by optimal transport.")
+    parser = _Parser(prog="monge", description="Match, compare and generate distributions by optimal transport.")
     parser.add_argument("--version", action="version", version=f"monge {__version__}")
-    match.add_command(parser.add_subparsers(title="commands", metavar="COMMAND", required=True))
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in (match, compare, inspect, check, fit, sample, score):
+        command.add_command(commands)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     atexit.register(gc.freeze)  # spares the exit a sweep of all that Numba has loaded
     try:
         args = parser.parse_args(argv)
-        args.run(args)
+        status: int = args.run(args) or 0
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _INTERRUPTED
@@ -40,11 +42,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _BROKEN_PIPE
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
-    except (ValueError, OverflowError) as error:
+    except (ValueError, OverflowError, ModuleNotFoundError) as error:
         return _fail(str(error))
     except MemoryError:
-        return _fail("Out of memory. A list of allowed pairs or two tables of points need less than a cost table.")
-    return 0
+        return _fail("Out of memory. Use fewer rows or, to match, pairs or points in place of a cost table.")
+    return status
 
 
 def _fail(message: str) -> int:

@@ -1,0 +1,96 @@
+"""Columns from Arrow arrays and back. Every dataframe library reaches monge this way."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from monge.arrays import Array
+from monge.arrays.columns import Column, Storage
+
+_ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?")
+_TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
+
+
+def from_arrow(name: str, array: pa.Array | pa.ChunkedArray, pandas: str | None = None) -> Column:
+    """A column of numbers, booleans, times, durations or text. Text that is all ISO times counts as times."""
+    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    storage = Storage(pandas=pandas)
+    if pa.types.is_dictionary(array.type):
+        listed = from_arrow(name, array.dictionary)
+        categories = array.dictionary.to_pylist() if listed.storage.separator else listed.cells()
+        storage = replace(storage, categories=tuple(categories), ordered=array.type.ordered)
+        array = array.dictionary.cast(_plain(array.dictionary.type)).take(array.indices)
+    kind = array.type
+    storage = replace(storage, arrow=str(kind))
+    gaps = array.is_null().to_numpy(zero_copy_only=False)
+    if pa.types.is_decimal(kind):
+        storage = replace(storage, arrow=None, decimal=(kind.precision, kind.scale))
+        digits = array.cast(pa.string())
+        array = digits.cast(pa.float64())
+        if not array.cast(pa.string()).cast(kind, safe=False).equals(digits.cast(kind)):  # too many digits for a float
+            array = digits
+    elif pa.types.is_timestamp(kind):
+        storage = replace(storage, arrow=f"timestamp[{kind.unit}]", zone=kind.tz)
+    elif pa.types.is_time(kind):
+        array = array.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
+    elif pa.types.is_null(kind) or pa.types.is_float16(kind):
+        array = array.cast(pa.float32())
+
+    if array.type in _TEXT_TYPES:
+        hashed = array.cast(_plain(array.type)).dictionary_encode()
+        indices, words = hashed.indices.fill_null(0).to_numpy(), hashed.dictionary.to_pylist()
+        return _as_times(Column.of_text(name, indices, words, gaps, storage))
+    if not pa.types.is_primitive(array.type) or pa.types.is_interval(array.type):
+        raise TypeError(f"Column {name!r} holds {kind}, not numbers, text or times. Drop it, or split it into columns.")
+    zero = pa.array([0], pa.int32() if array.type == pa.date32() else pa.int64()).cast(array.type)[0]
+    values = array.fill_null(zero).to_numpy(zero_copy_only=False)
+    return Column(name, values, gaps | np.isnan(values) if values.dtype.kind == "f" else gaps, None, storage)
+
+
+def _plain(kind: pa.DataType) -> pa.DataType:
+    return pa.large_string() if kind == pa.string_view() else kind
+
+
+def _as_times(text: Column) -> Column:
+    """The times that a text column spells, if they can be spelled again to the letter."""
+    assert text.words is not None
+    if (first := _ISO_TIME.fullmatch(text.words[0])) and all(map(_ISO_TIME.fullmatch, text.words)):
+        with suppress(ValueError):  # 2024-13-45 is a code
+            times, separator = text.words.astype("datetime64"), first[1] or "T"
+            if (_spell(times, separator) == text.words).all():
+                return Column(
+                    text.name, times[text.values], text.gaps, None, replace(text.storage, separator=separator)
+                )
+    return text
+
+
+def _spell(times: Array, separator: str) -> Array:
+    return np.strings.replace(times.astype(str), "T", separator) if len(times) else times.astype(str)
+
+
+def to_arrow(column: Column) -> pa.Array:
+    """The column in the type that it came in, but not dictionary-encoded."""
+    storage, values, gaps = column.storage, column.values, column.gaps
+    if column.words is not None:
+        array = pa.array(column.words, pa.large_string()).take(pa.array(values, mask=gaps))
+    elif storage.separator:
+        array = pa.array(_spell(values, storage.separator).astype(object), pa.large_string(), mask=gaps)
+    else:
+        if column.kind == "time" and np.datetime_data(values.dtype)[0] in "hm":
+            values = values.astype("M8[s]")
+        array = pa.array(values, mask=gaps & ~np.isnan(values) if column.kind == "float" else gaps)
+
+    if storage.decimal:
+        wide = pa.decimal128 if storage.decimal[0] <= 38 else pa.decimal256
+        return array.cast(pa.string()).cast(wide(*storage.decimal), safe=False)
+    if storage.arrow is None:
+        return array
+    kind = pa.type_for_alias(storage.arrow)
+    if pa.types.is_null(kind):
+        return pa.nulls(len(array))
+    if pa.types.is_time(kind):
+        array = array.cast(pa.int64()).cast(pa.time64("ns"))
+    return array.cast(pa.timestamp(kind.unit, storage.zone) if storage.zone else kind, safe=False)

@@ -1,0 +1,167 @@
+"""Tables at the boundary: pandas, Polars, Arrow, mappings and arrays in, and the same kind out."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import pyarrow as pa
+
+from monge.arrays import Bools, Indices
+from monge.arrays.arrow import from_arrow, to_arrow
+from monge.arrays.columns import Column
+from monge.arrays.tensors import is_tensor, to_numpy
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """Named columns of one length."""
+
+    columns: list[Column]
+    length: int
+    library: str = "pyarrow"  # what `native` gives: "pandas", "polars", "pyarrow", "dict", "numpy" or "records"
+    index: Any = None  # the rows' names: a pandas index, or an array of the lines of a file
+    keys: Mapping[str, Any] = field(default_factory=dict)  # the names of columns that were not strings
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __iter__(self) -> Iterator[Column]:
+        return iter(self.columns)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._named
+
+    def __getitem__(self, name: str) -> Column:
+        return self._named[name]
+
+    @cached_property
+    def _named(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._named)
+
+    def row_names(self, rows: Indices) -> list[Any]:
+        """What the user calls the rows at these positions."""
+        return list((rows if self.index is None else self.index[rows]).tolist())
+
+    def take(self, rows: Indices | Bools | slice) -> Self:
+        rows = np.arange(self.length)[rows]
+        index = rows if self.index is None else self.index[rows]
+        return replace(self, columns=[column.take(rows) for column in self.columns], length=len(rows), index=index)
+
+    def native(self) -> Any:
+        """The table in the library, and with the types, that it came in."""
+        if self.library == "pandas":
+            return _to_pandas(self)
+        if self.library in ("numpy", "records"):
+            arrays = [to_arrow(column).to_numpy(zero_copy_only=False) for column in self]
+            if self.library == "records":
+                return np.rec.fromarrays(arrays, names=self.names).view(np.ndarray)  # type: ignore[call-overload]
+            return np.stack(arrays, axis=1) if arrays else np.empty((self.length, 0))
+        if self.library == "dict":
+            return {self.keys.get(column.name, column.name): to_arrow(column).to_pylist() for column in self}
+        declared = [column for column in self if column.storage.categories is not None]
+        table = nw.from_arrow(pa.table({column.name: to_arrow(column) for column in self}), backend=self.library)  # type: ignore[arg-type]
+        for column in declared:
+            listed = column.storage.ordered and self.library == "polars"
+            kind = nw.Enum(column.storage.categories or ()) if listed else nw.Categorical()
+            table = table.with_columns(nw.col(column.name).cast(kind)) if column.kind == "text" else table
+        return table.to_native()
+
+
+def as_frame(table: Any, name: str = "table") -> Frame:
+    """Read a DataFrame, a mapping of columns, a list of records or an array, whose columns become x0, x1, ....
+
+    Raises:
+        TypeError: It is no table, or a column mixes types or holds lists.
+        ValueError: Columns share a name or differ in length.
+    """
+    if isinstance(table, Frame):
+        return table
+    if isinstance(table, pa.Table) or nw.dependencies.is_pandas_like_dataframe(table):  # others allow no repeats
+        _check_names(table.column_names if isinstance(table, pa.Table) else list(table.columns), name)
+    frame = nw.from_native(table, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    if isinstance(frame, nw.DataFrame):
+        known = frame.implementation.is_pandas() or frame.implementation.is_polars()
+        library = str(frame.implementation) if known else "pyarrow"
+        series = {key: frame.get_column(key) for key in frame.columns}
+        return _assemble(series, len(frame), library, name, nw.maybe_get_index(frame))
+    if isinstance(table, list | tuple) and table and all(isinstance(row, Mapping) for row in table):
+        table = {key: [row.get(key) for row in table] for key in dict.fromkeys(key for row in table for key in row)}
+    if isinstance(table, Mapping):
+        _check_names(list(table), name)
+        return _assemble(table, None, "dict", name)
+    return _from_array(table, name)
+
+
+def _from_array(table: Any, name: str) -> Frame:
+    if isinstance(table, list | tuple):
+        listed = np.array(table, object)
+        array = np.array(table) if all(isinstance(cell, int | float) for cell in listed.flat) else listed
+    else:
+        array = to_numpy(table) if is_tensor(table) else np.asanyarray(table)
+    if array.dtype.names and array.ndim == 1:
+        return _assemble({key: array[key] for key in array.dtype.names}, len(array), "records", name)
+    if array.ndim not in (1, 2):
+        found = f"has shape {array.shape}" if array.ndim else f"is a {type(table).__name__}"
+        raise TypeError(f"`{name}` {found}. Give a DataFrame, a dict of columns, or an array of rows and columns.")
+    columns = {f"x{k}": column for k, column in enumerate(array.T if array.ndim == 2 else [array])}
+    return _assemble(columns, len(array), "numpy", name)
+
+
+def _check_names(keys: Sequence[Any], name: str) -> None:
+    for key, count in Counter(map(str, keys)).items():
+        if count > 1:
+            raise ValueError(f"`{name}` has {count} columns named {key!r}. Give each its own name.")
+
+
+def _assemble(series: Mapping[Any, Any], length: int | None, library: str, name: str, index: Any = None) -> Frame:
+    columns = [_column(str(key), cells, library) for key, cells in series.items()]
+    for column in columns:
+        if len(column) != len(columns[0]):
+            raise ValueError(
+                f"In `{name}`, column {column.name!r} has {len(column)} cells and {columns[0].name!r} has "
+                f"{len(columns[0])}. Give every column the same number."
+            )
+    keys = {str(key): key for key in series if not isinstance(key, str)}
+    return Frame(columns, len(columns[0]) if columns else length or 0, library, index, keys)
+
+
+def _column(name: str, cells: Any, library: str) -> Column:
+    try:
+        array = cells.to_arrow() if isinstance(cells, nw.Series) else pa.array(cells, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError) as error:
+        raise TypeError(
+            f"Column {name!r} mixes types or holds other things than numbers, text and times ({error}). "
+            "Convert it to one type, or drop it."
+        ) from error
+    return from_arrow(name, array, str(cells.to_native().dtype) if library == "pandas" else None)
+
+
+def _to_pandas(frame: Frame) -> Any:
+    import pandas as pd
+
+    def convert(column: Column) -> Any:
+        array, storage = to_arrow(column), column.storage
+        if storage.categories is not None:
+            cells = array.to_pandas(integer_object_nulls=True)
+            categories = pa.array(storage.categories).cast(array.type).to_pandas()
+            return pd.Series(pd.Categorical(cells, categories, storage.ordered))
+        if (storage.pandas or "").endswith("[pyarrow]"):
+            return pd.Series(pd.arrays.ArrowExtensionArray(array))
+        fits = storage.pandas and not (storage.pandas.startswith(("int", "uint", "bool")) and column.gaps.any())
+        if fits or storage.pandas == "boolean":
+            return array.to_pandas(integer_object_nulls=True).astype(storage.pandas)
+        return array.to_pandas()
+
+    columns = {frame.keys.get(column.name, column.name): convert(column) for column in frame}
+    table = pd.DataFrame(columns, index=pd.RangeIndex(len(frame)))
+    return table if frame.index is None else table.set_axis(frame.index)

@@ -1,0 +1,1 @@
+"""How many numbers the data really has: rules and dimension."""
