@@ -41,11 +41,12 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_csv(file: TextIO, rows: Iterable[Sequence[object]], separator: str = ",") -> None:
-    """Write rows, with an apostrophe before any text that a spreadsheet would run as a formula."""
+    """Write rows of Python values, in which text stays text."""
     writer = csv.writer(file, delimiter=separator, lineterminator="\n")
-    writer.writerows([_as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    writer.writerows([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
 
 
-def _as_text(cell: str) -> str:
+def as_text(cell: str) -> str:
+    """The cell, with an apostrophe before it if a spreadsheet would run it as a formula."""
     cell = cell.replace("\r", "\n")  # the writer quotes only its own line ending
     return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) and not is_number(cell) else cell
