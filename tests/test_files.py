@@ -124,14 +124,6 @@ def test_numpy_arrays_but_no_pickles(tmp_path):
         read_table(tmp_path / "t.npy")
 
 
-def test_columns_in_their_own_types(read):
-    table = read("n,x,day,zip,kind\n1,0.5,2024-01-31,01234,a\n,NaN,,99999,NA\n")
-    values = [table.values(k) for k in range(5)]
-    assert [column.dtype.kind for column in values] == list("ifMOO")
-    assert [column.mask.tolist() for column in values] == [[False, k != 3] for k in range(5)]
-    assert values[2][0] == np.datetime64("2024-01-31")
-
-
 @pytest.mark.parametrize(
     ("text", "header"),
     [
@@ -207,3 +199,28 @@ def test_an_input_is_not_overwritten_through_a_link(tmp_path):
     (tmp_path / "link.csv").symlink_to("in.csv")
     with pytest.raises(ValueError, match="is an input"):
         check_outputs([tmp_path / "link.csv"], [tmp_path / "in.csv"])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_blocks_of_any_length_give_the_same_cells_and_lines(read, monkeypatch, seed):
+    r = np.random.default_rng(seed)
+    monkeypatch.setattr("monge.files.delimited._BLOCK_LENGTH", int(r.integers(1, 200)))
+    monkeypatch.setattr("monge.files.delimited._BLOCK_LENGTH_PER_COLUMN", 0)
+    spellings = {"a": "a", " é ": "é", '"b,""c"""': 'b,"c"', "": "", '"d\n\ne"': "d\n\ne", ' "f,"': "f,", '5"': '5"'}
+    text, lines, expected = "k,x,y\n", [], []
+    for k in range(300):
+        cells = r.choice(list(spellings), 2, p=[0.3, 0.3, 0.2, 0.17, 0.01, 0.01, 0.01])
+        text += r.choice(["", "\n", ",,\n"], p=[0.9, 0.05, 0.05])
+        lines.append(text.count("\n") + 1)
+        expected.append((str(k), *(spellings[cell] for cell in cells)))
+        text += ",".join([str(k), *cells]) + "\n"
+    table = read(text)
+    assert (list(table.lines), list(zip(*map(table.text, range(3)), strict=True))) == (lines, expected)
+    for bad, message in ("1,2,3,4\n", "has 4 cells"), ('1,"2"x,3\n', "has a stray quote"):
+        with pytest.raises(ValueError, match=f"row {text.count(chr(10)) + 1} {message}"):
+            read(text + bad + "1,2,3\n")
+
+
+@pytest.mark.parametrize("lines", [["full name", "Ann Lee", "Bo Li"], ["day", "31 Jan 2024", "1 Feb 2024"]])
+def test_one_column_with_spaces(read, lines):
+    assert read("\n".join(lines)).text(0) == lines[1:]

@@ -13,7 +13,8 @@ _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon"
 _DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 
 
-def add_reading_options(parser: argparse.ArgumentParser) -> None:
+def add_reading_options(parser: argparse.ArgumentParser, *, typed: bool = True) -> None:
+    """Add the options; `typed` is for commands that give every column a type."""
     group = parser.add_argument_group("reading files (needed only when a message asks for one)")
     group.add_argument("--header", action=argparse.BooleanOptionalAction, help="the first row holds column names")
     group.add_argument("--sheet", action="append", metavar="NAME", help="sheet, or array of an .npz; twice for two")
@@ -21,6 +22,11 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--separator", type=_separator, metavar="CHAR", help="between cells: a character, tab or space")
     group.add_argument("--decimal", choices=_DECIMALS, metavar="point|comma", help="the decimal mark")
     group.add_argument("--encoding", default="utf-8", metavar="NAME", help="of text files (default: utf-8)")
+    parser.set_defaults(dates=None, gap=[], as_text=[])
+    if typed:
+        group.add_argument("--dates", choices=["dmy", "mdy", "ymd"], help="the order of day, month and year")
+        group.add_argument("--gap", action="append", metavar="WORD", help="a cell that marks a gap; may be repeated")
+        group.add_argument("--as-text", action="append", metavar="COLUMN", help="keep as written; may be repeated")
 
 
 def for_each_file(values: list[str] | None, option: str, count: int) -> list[str | None]:
@@ -34,8 +40,9 @@ def read_tables(paths: list[Path], args: argparse.Namespace) -> list[Table]:
     from monge.files import ReadOptions, read_table
 
     decimal = _DECIMALS.get(args.decimal)
+    typing = args.dates, tuple(args.gap), tuple(args.as_text)
     return [
-        read_table(path, ReadOptions(args.separator, decimal, args.encoding, sheet, args.skip, args.header))
+        read_table(path, ReadOptions(args.separator, decimal, args.encoding, sheet, args.skip, args.header, *typing))
         for path, sheet in zip(paths, for_each_file(args.sheet, "--sheet", len(paths)), strict=True)
     ]
 

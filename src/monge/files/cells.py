@@ -14,7 +14,7 @@ Cells = NDArray[Any]
 Masked = np.ma.MaskedArray[Any, Any]
 
 _SAMPLE_CELLS = 200
-_GAPS = frozenset({"", "-", "–", "—", "?", "na", "n/a", "#n/a", "null", "none", "\\n"})
+GAPS = frozenset({"", "-", "–", "—", "?", "na", "n/a", "#n/a", "null", "none", "\\n"})
 _CURRENCY = re.compile(r"\s*([$€£¥₹])\s*")
 _NOT_FINITE = re.compile(r"[+-]?(inf|infinity|nan)", re.IGNORECASE)
 _SPELLINGS = {
@@ -35,7 +35,7 @@ class NotANumberError(ValueError):
 
 
 def is_gap(cell: str) -> bool:
-    return cell.casefold() in _GAPS
+    return cell.casefold() in GAPS
 
 
 def plain_number(cell: str, decimal: str) -> str | None:
@@ -100,7 +100,7 @@ def parse_numbers(
         usual_decimal: The mark that this kind of file implies, if any.
         context: Other cells of the file, read only if `cells` leave the decimal mark open.
     """
-    likely = decimal or _proven_mark(cells.ravel()[:_SAMPLE_CELLS].tolist(), usual_decimal) or usual_decimal
+    likely = likely_mark(cells.ravel()[:_SAMPLE_CELLS].tolist(), decimal, usual_decimal)
     with suppress(ValueError):
         return _parse_in_bulk(cells, likely)
 
@@ -122,6 +122,10 @@ def parse_numbers(
             raise NotANumberError(f"{quote(cell)}, which is not a number.", cell)
     numbers = _cast(np.array([plain.get(cell, "0") for cell in flat], TEXT))
     return np.ma.MaskedArray(numbers, [cell not in plain for cell in flat]).reshape(cells.shape)
+
+
+def likely_mark(first_cells: list[str], decimal: str | None, usual_decimal: str | None) -> str | None:
+    return decimal or _proven_mark(first_cells, usual_decimal) or usual_decimal
 
 
 def _parse_in_bulk(cells: Cells, decimal: str | None) -> Masked:

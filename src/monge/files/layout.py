@@ -1,83 +1,65 @@
 """Finding the table on a page of text cells: without titles, footnotes, empty rows and totals."""
 
 from collections import Counter
-from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from itertools import compress
 
 import numpy as np
 
-from monge.files.cells import TEXT, Masked, is_number, is_word
+from monge.files.cells import Masked, NotANumberError, is_number, is_word
 from monge.files.header import has_header
 from monge.files.options import ReadOptions
-from monge.files.table import SAMPLE_ROWS, Table, fold
+from monge.files.page import Page, Row
+from monge.files.table import SAMPLE_ROWS, ArrowColumns, Table, fold
 
 _TOTALS = frozenset({"total", "totals", "sum", "grand total", "all", "summe", "gesamt"})
 
 
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> list[str]:
-        return [cell for cell in self.cells if cell]
-
-    @property
-    def reach(self) -> int:
-        """The position of the last filled cell, from 1."""
-        return next(k for k in range(len(self.cells), 0, -1) if self.cells[k - 1])
-
-
-def find_table(page: Iterable[Row], source: str, options: ReadOptions, usual_decimal: str | None) -> Table:
+def find_table(page: Page, source: str, options: ReadOptions, usual_decimal: str | None) -> Table:
     """Cut the table out of a page. Every row with content that is left out gets a note."""
-    stripped = (Row(line, list(map(str.strip, cells))) for line, cells in page if line > (options.skip or 0))
-    rows = [row for row in stripped if any(row.cells)]
-    if not rows:
+    if not len(page):
         raise ValueError(f"{source} is empty. Give a file that holds a table.")
-    start = 0 if options.skip is not None else _title_length(rows)
-    stop = len(rows) - _footnote_length(rows[start:])
-    notes = [_left_out(source, part) for part in (rows[:start], rows[stop:]) if part]
-    rows = rows[start:stop]
+    head = page.rows(0, SAMPLE_ROWS)
+    start = 0 if options.skip is not None else _title_length(head)
+    stop = len(page) - _footnote_length(page.part(start))
+    notes = [_left_out(source, rows) for rows in (head[:start], page.rows(stop)) if rows]
+    page, head = page.part(start, stop), head[start:stop]
 
-    if _lacks_corner(rows):
-        rows[0] = Row(rows[0].line, ["", *rows[0].cells])
-    width = len(rows[0].cells)
-    short_lines = []
-    for row in rows:
-        if any(row.cells[width:]):
-            raise ValueError(
-                f"{source}, row {row.line} has {row.reach} cells, but row {rows[0].line} has {width}. "
-                "Quote cells that contain the separator, or set --separator or --skip."
-            )
-        if len(row.cells) != width:
-            if len(row.cells) < rows[0].reach:
-                short_lines.append(row.line)
-            row.cells[:] = (row.cells + [""] * width)[:width]
+    top, width, named = head[0], int(page.lengths[0]), options.header
+    if named is not False and _lacks_corner(page):
+        top, width, named = Row(top.line, ["", *top.cells[:-1]]), width + 1, True
+    for k in np.flatnonzero(page.reaches > width)[:1]:
+        raise ValueError(
+            f"{source}, row {page.lines[k]} has {page.reaches[k]} cells, but row {top.line} has {width}. "
+            "Quote cells that contain the separator, or set --separator or --skip."
+        )
 
-    grid = np.array([row.cells for row in rows], TEXT)
-    used = (grid != "").any(axis=0)
-    named = options.header
+    used = [bool(top.cells[k]) or not page.is_blank(k) for k in range(width)]
     if named is None:
-        named = has_header(grid[:SAMPLE_ROWS, used].tolist(), f"{source}, row {rows[0].line}")
+        named = has_header([list(compress(row.cells, used)) for row in (top, *head[1:])], f"{source}, row {top.line}")
     if not named:  # columns then go by position, which an empty one between them must not shift
-        used[used.argmax() : np.flatnonzero(used)[-1]] = True
-    if not used.all():
-        grid = grid[:, used]
-    first = int(named)
-    if len(rows) == first:
+        left, right = used.index(True), width - used[::-1].index(True)
+        used[left:right] = [True] * (right - left)
+    page = page.part(int(named))
+    if not len(page):
         raise ValueError(f"{source} has a header but no rows of data. Add rows, or set --separator or --no-header.")
+    first, last = page.lines[[0, -1]].tolist()
+    arrays = list(compress(page.columns, used))
     table = Table(
         source,
-        header=grid[0].tolist() if named else None,
-        columns=list(grid[first:].T),
-        lines=[row.line for row in rows[first:]],
-        decimal=options.decimal,
+        header=list(compress(top.cells, used)) if named else None,
+        columns=ArrowColumns(arrays),
+        lines=range(first, last + 1) if last - first < len(page) else page.lines.tolist(),
+        options=options,
         usual_decimal=usual_decimal,
-        short_lines=short_lines,
+        short_lines=page.lines[page.lengths < top.reach].tolist(),
         notes=notes,
     )
-    return _without_totals(table)
+    if not _has_totals(table, list(compress(page.row(-1).cells, used))):
+        return table
+    notes.append(f"{source}: left out row {last}, which totals the others.")
+    return replace(table, columns=ArrowColumns([array[:-1] for array in arrays]), lines=table.lines[:-1])
 
 
 def _left_out(source: str, rows: list[Row]) -> str:
@@ -85,8 +67,7 @@ def _left_out(source: str, rows: list[Row]) -> str:
     return f"{source}: left out {where} ({rows[0].filled[0][:40]!r}) as not part of the table."
 
 
-def _title_length(rows: list[Row]) -> int:
-    head = rows[:SAMPLE_ROWS]
+def _title_length(head: list[Row]) -> int:
     reaches = Counter(row.reach for row in head)
     reach = max(reaches, key=lambda k: (reaches[k], k))
     margin = min(row.cells.index(row.filled[0]) for row in head)
@@ -108,24 +89,26 @@ def _title_length(rows: list[Row]) -> int:
     return lone
 
 
-def _footnote_length(rows: list[Row]) -> int:
+def _footnote_length(page: Page) -> int:
     """Count the single cells of text at the end that an empty row or a # sets apart from the table."""
-    length = 0
-    for k in range(len(rows) - 1, 1, -1):
-        row, above = rows[k], rows[k - 1]
-        if len(row.filled) > 1 or not is_word(row.filled[0]) or len(rows[0].filled) == 1:
+    length, lines = 0, page.lines
+    if len(page.row(0).filled) == 1:
+        return 0
+    for k in range(len(page) - 1, max(1, len(page) - SAMPLE_ROWS), -1):
+        filled = page.row(k).filled
+        if len(filled) > 1 or not is_word(filled[0]):
             break
-        double_spaced = rows[1].line > rows[0].line + 1 and rows[2].line > rows[1].line + 1
-        if (row.line > above.line + 1 and not double_spaced) or row.filled[0].startswith("# "):
-            length = len(rows) - k
+        double_spaced = lines[1] > lines[0] + 1 and lines[2] > lines[1] + 1
+        if (lines[k] > lines[k - 1] + 1 and not double_spaced) or filled[0].startswith("# "):
+            length = len(page) - k
     return length
 
 
-def _lacks_corner(rows: list[Row]) -> bool:
+def _lacks_corner(page: Page) -> bool:
     """R writes no header cell above its row names."""
-    header, *body = rows
-    one_longer = all(len(row.cells) == len(header.cells) + 1 for row in body) and any(row.cells[-1] for row in body)
-    return one_longer and len(header.cells) > 1 and all(map(is_word, header.cells))
+    width = page.lengths[0]
+    one_longer = (page.lengths[1:] == width + 1).all() and (page.reaches > width).any()
+    return bool(one_longer and width > 1 and all(map(is_word, page.row(0).cells[:width])))
 
 
 def is_total_title(title: str) -> bool:
@@ -138,15 +121,12 @@ def ends_in_total(numbers: Masked) -> bool:
     return np.allclose(filled[:-1].sum(axis=0), filled[-1], rtol=1e-3, atol=0)
 
 
-def _without_totals(table: Table) -> Table:
-    """Drop a last row that is called a total and is one; a depot named Total stays."""
-    last = [str(column[-1]) for column in table.columns]
+def _has_totals(table: Table, last: list[str]) -> bool:
+    """Whether the last row is called a total and is one; a depot named Total is not."""
     words = [cell for cell in last if is_word(cell)]
     if len(table) < 3 or len(words) != 1 or not is_total_title(words[0]):
-        return table
-    summed = [k for k, cell in enumerate(last) if is_number(cell) and not any(map(is_word, table.text(k)))]
-    if not summed or not ends_in_total(table.numbers(summed)):
-        return table
-    note = f"{table.source}: left out row {table.lines[-1]}, which totals the others."
-    columns = [column[:-1] for column in table.columns]
-    return replace(table, columns=columns, lines=table.lines[:-1], notes=[*table.notes, note])
+        return False
+    summed = [k for k, cell in enumerate(last) if is_number(cell) and not any(map(is_word, table.text(k, SAMPLE_ROWS)))]
+    with suppress(NotANumberError):
+        return bool(summed) and ends_in_total(table.numbers(summed))
+    return False

@@ -13,3 +13,6 @@ class ReadOptions:
     sheet: str | None = None
     skip: int | None = None
     header: bool | None = None
+    dates: str | None = None  # "dmy", "mdy" or "ymd"
+    gaps: tuple[str, ...] = ()  # each --gap
+    as_text: tuple[str, ...] = ()

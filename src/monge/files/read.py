@@ -1,26 +1,20 @@
 """One reader for every file format. Each format's library loads only when a file needs it."""
 
-import csv
 import gzip
 import io
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
-from monge.files.cells import TEXT, Cells
+from monge.files.cells import TEXT
 from monge.files.formulas import uncalculated_cell
-from monge.files.layout import Row, find_table
 from monge.files.options import ReadOptions
-from monge.files.table import Table
-
-_SEPARATORS = [",", ";", "\t", "|", " "]
-_SAMPLE_LINES = 60
-_SAMPLE_LINE_LENGTH = 1000
+from monge.files.table import ArrowColumns, Table
 
 
 def read_table(path: str | Path, options: ReadOptions | None = None) -> Table:
@@ -55,11 +49,18 @@ def _choose_sheet(path: Path, sheets: list[str], wanted: str | None) -> str:
 
 
 def _read_text(path: Path, options: ReadOptions) -> Table:
+    from monge.files.delimited import split_text
+    from monge.files.layout import find_table
+
     source = "standard input" if str(path) == "-" else str(path)
-    data = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
     try:
-        data = gzip.decompress(data) if path.suffix.lower() == ".gz" else data
-        text = data.decode(options.encoding).removeprefix("\ufeff")
+        with ExitStack() as stack:
+            file = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
+            text = io.TextIOWrapper(
+                gzip.GzipFile(fileobj=file) if path.suffix.lower() == ".gz" else file, options.encoding
+            )
+            stack.callback(text.detach)  # or it would close standard input
+            page, separator = split_text(text, source, options.separator, options.skip or 0)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise _damaged(path, "gzip", error) from error
     except (UnicodeError, LookupError) as error:
@@ -67,39 +68,15 @@ def _read_text(path: Path, options: ReadOptions) -> Table:
             f"{source} is not {options.encoding} text. Save it as UTF-8, or name its encoding, "
             "such as --encoding cp1252 (Excel's CSV) or --encoding utf-16 (Excel's Unicode text)."
         ) from error
-    if "\0" in text:
-        raise ValueError(f"{source} holds NUL bytes, so it is binary or damaged. If it is text, set --encoding.")
-    separator = options.separator or _find_separator(text, source, options.skip or 0)
     # Semicolons and tabs are what spreadsheets write where 1.234 is over a thousand.
-    return find_table(_split(text, separator, source), source, options, None if separator in ";\t" else ".")
-
-
-def _find_separator(text: str, source: str, skip: int) -> str:
-    from clevercsv import Detector
-
-    lines = (line.rstrip("\n") for line in islice(io.StringIO(text, newline=None), skip, None) if line.strip())
-    sample = "\n".join(line[:_SAMPLE_LINE_LENGTH] for line in islice(lines, _SAMPLE_LINES))
-    if not sample:
-        return ","
-    dialect = Detector().detect(sample, delimiters=_SEPARATORS)
-    if dialect is None:
-        raise ValueError(f"{source} has no clear separator between its cells. Name it, as in --separator ';'.")
-    return dialect.delimiter or ","
-
-
-def _split(text: str, separator: str, source: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True, strict=True)
-    line = 1
-    try:
-        for cells in reader:
-            yield Row(line, cells)
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(f"{source}, row {line} has a stray quote. Close or remove it, or set --separator.") from error
+    return find_table(page, source, options, None if separator in ";\t" else ".")
 
 
 def _read_workbook(path: Path, options: ReadOptions) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
+
+    from monge.files.layout import find_table
+    from monge.files.page import Page, Row
 
     try:
         with path.open("rb") as file:
@@ -126,8 +103,8 @@ def _read_workbook(path: Path, options: ReadOptions) -> Table:
         return repr(cell).removesuffix(".0").replace(".", options.decimal or ".")
 
     page: Sequence[Sequence[object]] = pages[name].to_python(skip_empty_area=False, preserve_errors=True)
-    rows = (Row(line, [spell(cell) for cell in cells]) for line, cells in enumerate(page, 1))
-    return find_table(rows, f"{path} ({name})" if options.sheet else str(path), options, ".")
+    rows = [Row(line, list(map(spell, cells))) for line, cells in enumerate(page, 1) if line > (options.skip or 0)]
+    return find_table(Page.of_rows(rows), f"{path} ({name})" if options.sheet else str(path), options, ".")
 
 
 def _read_parquet(path: Path, options: ReadOptions) -> Table:
@@ -140,19 +117,14 @@ def _read_parquet(path: Path, options: ReadOptions) -> Table:
     except pa.ArrowException as error:
         raise _damaged(path, "Parquet", error) from error
 
-    def convert(column: pa.ChunkedArray) -> Cells:
-        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-            return np.ma.MaskedArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
-        return np.array(["" if cell is None else str(cell).strip() for cell in column.to_pylist()], TEXT)
-
     # pandas stores its index last, but the index names the rows.
     index = (stored.schema.pandas_metadata or {}).get("index_columns", [])
     names = stored.column_names
     order = sorted(range(len(names)), key=lambda k: names[k] not in index)
     header = ["" if names[k].startswith("__index_level_") else names[k] for k in order]
-    columns = [convert(stored.column(k)) for k in order]
+    columns = ArrowColumns([stored.column(k) for k in order], typed=True)
     row_names = True if names and names[order[0]] in index else None
-    return Table(str(path), header, columns, range(1, stored.num_rows + 1), options.decimal, row_names=row_names)
+    return Table(str(path), header, columns, range(1, stored.num_rows + 1), options, row_names=row_names)
 
 
 def _read_numpy(path: Path, options: ReadOptions) -> Table:
@@ -171,9 +143,7 @@ def _read_numpy(path: Path, options: ReadOptions) -> Table:
         raise ValueError(f"{path} holds values of type {array.dtype}. Save real numbers or text in it.")
     columns = [column.astype(np.uint8) if column.dtype.kind == "b" else column for column in columns]
     columns = [column if column.dtype.kind in "iuf" else column.astype(str).astype(TEXT) for column in columns]
-    return Table(
-        str(path), header, columns, range(1, len(array) + 1), options.decimal, row_names=None if header else False
-    )
+    return Table(str(path), header, columns, range(1, len(array) + 1), options, row_names=None if header else False)
 
 
 _READERS = {

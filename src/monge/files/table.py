@@ -2,16 +2,19 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from monge.files.cells import TEXT, Cells, Masked, has_leading_zero, is_gap, is_word, mostly_words, parse_numbers
+from monge.files.cells import TEXT, Cells, Masked, mostly_words, parse_numbers
+from monge.files.options import ReadOptions
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 SAMPLE_ROWS = 200
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
 
 
 def fold(name: str) -> str:
@@ -24,15 +27,39 @@ def words(title: str) -> str:
     return fold(re.sub(r"(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z])(?=[A-Z][a-z]|\d)|(?<=\d)(?=[A-Za-z])|\.(?=\w)", " ", title))
 
 
+class ArrowColumns(Sequence[Cells]):
+    """Columns that stay in Arrow, and become NumPy arrays only when they are asked for."""
+
+    def __init__(self, arrays: "list[pa.ChunkedArray]", *, typed: bool = False) -> None:
+        self.arrays = arrays
+        self.typed = typed  # whether the file records types, so that its text is known to be text
+
+    def __len__(self) -> int:
+        return len(self.arrays)
+
+    def __getitem__(self, column: Any) -> Any:
+        return self.head(column, None)
+
+    def head(self, column: int, limit: int | None) -> Cells:
+        import pyarrow as pa
+
+        array = self.arrays[column][:limit]
+        if not self.typed:
+            return np.array(array.to_pylist(), TEXT)
+        if pa.types.is_integer(array.type) or pa.types.is_floating(array.type):
+            return np.ma.MaskedArray(array.fill_null(0).to_numpy(), array.is_null().to_numpy())
+        return np.array(["" if cell is None else str(cell).strip() for cell in array.to_pylist()], TEXT)
+
+
 @dataclass(frozen=True)
 class Table:
     """The rows of one file, below any header."""
 
     source: str
     header: list[str] | None
-    columns: list[Cells]  # text, or numbers where the format stores numbers
+    columns: Sequence[Cells]  # text, or numbers where the format stores numbers
     lines: Sequence[int]  # the line or sheet row on which the user finds each row
-    decimal: str | None = None
+    options: ReadOptions = ReadOptions()
     usual_decimal: str | None = "."
     row_names: bool | None = None  # whether the first column names the rows, where the format records it
     short_lines: Sequence[int] = ()  # lines that end before the last column
@@ -43,11 +70,14 @@ class Table:
 
     @property
     def names(self) -> list[str]:
-        """The columns' names; a column without one goes by its position, from 1."""
-        return [name or str(k) for k, name in enumerate(self.header or [""] * len(self.columns), 1)]
+        return [self.name(k) for k in range(len(self.columns))]
+
+    def name(self, column: int) -> str:
+        """A column without a name goes by its position, from 1."""
+        return (self.header[column] if self.header else "") or str(column + 1)
 
     def place(self, row: int, column: int) -> str:
-        return f"{self.source}, row {self.lines[row]}, column {self.names[column]}"
+        return f"{self.source}, row {self.lines[row]}, column {self.name(column)}"
 
     def find(self, name: str) -> int:
         """The index of the column with this name, in any letter case, or at this position, counted from 1."""
@@ -71,7 +101,8 @@ class Table:
 
     def text(self, column: int, limit: int | None = None) -> list[str]:
         """The cells of a column as they are written."""
-        cells = self.columns[column][:limit].tolist()
+        columns = self.columns
+        cells = (columns.head(column, limit) if isinstance(columns, ArrowColumns) else columns[column][:limit]).tolist()
         return ["" if cell is None else unicodedata.normalize("NFC", str(cell)) for cell in cells]
 
     def holds_text(self, column: int) -> bool:
@@ -79,22 +110,25 @@ class Table:
 
     def numbers(self, columns: Sequence[int], rows: slice = slice(None)) -> Masked:
         """The columns as a matrix with gaps masked: integers if all are, else floats. Other text is an error."""
-        written = [k for k in columns if self.columns[k].dtype == TEXT]
-        parsed = {}
+        cells = {k: self.columns[k][rows] for k in columns}
+        written = [k for k in columns if cells[k].dtype == TEXT]
         if written:
             row_indices = range(len(self))[rows]
-            block = parse_numbers(
-                np.stack([self.columns[k][rows] for k in written], axis=1),
+            block = self.parse_numbers(
+                np.stack([cells[k] for k in written], axis=1),
                 lambda flat: self.place(row_indices[flat // len(written)], written[flat % len(written)]),
-                decimal=self.decimal,
-                usual_decimal=self.usual_decimal,
-                context=(cell for k in range(len(self.columns)) for cell in self.text(k, SAMPLE_ROWS)),
             )
             if len(written) == len(columns):
                 return block
-            parsed = dict(zip(written, block.T, strict=True))
-        stacked: Masked = np.ma.stack([parsed.get(k, self.columns[k][rows]) for k in columns], axis=1)
+            cells.update(zip(written, block.T, strict=True))
+        stacked: Masked = np.ma.stack([cells[k] for k in columns], axis=1)
         return stacked
+
+    def parse_numbers(self, cells: Cells, place: Callable[[int], str]) -> Masked:
+        """Read some of the table's text as numbers, by the decimal mark of the file."""
+        context = (cell for k in range(len(self.columns)) for cell in self.text(k, SAMPLE_ROWS))
+        decimal = self.options.decimal
+        return parse_numbers(cells, place, decimal=decimal, usual_decimal=self.usual_decimal, context=context)
 
     def finite_numbers(self, columns: Sequence[int], rows: slice = slice(None)) -> Cells:
         """As `numbers`, for columns in which every cell must be filled and finite."""
@@ -104,16 +138,3 @@ class Table:
             place = self.place(range(len(self))[rows][unusable[0, 0]], columns[unusable[0, 1]])
             raise ValueError(f"{place} needs a finite number. Fill it in, or remove its row.")
         return np.asarray(numbers.data)
-
-    def values(self, column: int) -> Masked:
-        """A column in its own type, with gaps masked: integers, floats, ISO dates as datetime64, or else text."""
-        cells = self.text(column)
-        gaps = [is_gap(cell) for cell in cells]
-        filled = [cell for cell in dict.fromkeys(cells) if not is_gap(cell)]
-        if not any(map(is_word, filled)) and not has_leading_zero(filled):
-            numbers: Masked = self.numbers([column])[:, 0]
-            return np.ma.MaskedArray(numbers, np.isnan(numbers.data))
-        if all(_ISO_DATE.fullmatch(cell) for cell in filled):
-            with suppress(ValueError):  # 2024-13-45 is a code
-                return np.ma.MaskedArray(np.where(gaps, "NaT", cells).astype("datetime64"), gaps)
-        return np.ma.MaskedArray(np.array(cells, object), gaps)

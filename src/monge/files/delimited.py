@@ -1,0 +1,114 @@
+"""Splitting delimited text into cells, a block of lines at a time.
+
+Arrow splits a block in which every line is one row of the same width. It neither counts lines nor minds a stray
+quote, so any other block goes to Python's `csv`, which does both.
+"""
+
+import csv
+import io
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import TextIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from monge.files.cells import is_number, is_word
+from monge.files.page import Page, Row, strings
+
+_SEPARATORS = [",", ";", "\t", "|", " "]
+_SAMPLE_LINES = 60
+_SAMPLE_LINE_LENGTH = 1000
+_BLOCK_LENGTH = 1 << 20
+_BLOCK_LENGTH_PER_COLUMN = 1 << 12
+
+
+def split_text(text: TextIO, source: str, separator: str | None, skip: int) -> tuple[Page, str]:
+    """The cells below the first `skip` lines, and the separator between them."""
+    line = 1 + sum(1 for _ in islice(text, max(skip, 0)))
+    block = "".join(islice(text, _SAMPLE_LINES)).removeprefix("\ufeff")  # short, since a title makes it irregular
+    _check_no_nul(block, source)
+    separator = separator or _find_separator(block, source)
+    pages = [Page.of_rows([])]
+    while block:
+        _check_no_nul(block, source)
+        block += "" if block.endswith("\n") else "\n"
+        page, count = _split_regular(block, separator, line) or _split_any(block, text, separator, line, source)
+        pages.append(page)
+        line += count
+        block = text.read(max(_BLOCK_LENGTH, _BLOCK_LENGTH_PER_COLUMN * len(page.columns))) + text.readline()
+    return Page.joined(pages), separator
+
+
+def _check_no_nul(block: str, source: str) -> None:
+    if "\0" in block:
+        raise ValueError(f"{source} holds NUL bytes, so it is binary or damaged. If it is text, set --encoding.")
+
+
+def _find_separator(block: str, source: str) -> str:
+    lines = [line for line in block.split("\n") if line.strip()]
+    commas = {line.count(",") for line in lines}
+    if not lines or (len(commas) == 1 and commas != {0} and not any(other in block for other in ";\t|")):
+        return ","  # without waiting for the detector to load
+
+    from clevercsv import Detector
+
+    dialect = Detector().detect("\n".join(line[:_SAMPLE_LINE_LENGTH] for line in lines), delimiters=_SEPARATORS)
+    if dialect is None:
+        raise ValueError(f"{source} has no clear separator between its cells. Name it, as in --separator ';'.")
+    if dialect.delimiter == " " and _is_one_column(lines):
+        return ","
+    return dialect.delimiter or ","
+
+
+def _is_one_column(lines: list[str]) -> bool:
+    """Whether the spaces in these lines lie within cells, as in New York or 31 Jan 2024."""
+    first, *below = (line.split() for line in lines)
+    if not any(is_number(cell) for cells in (first, *below) for cell in cells):
+        return True
+    return len(first) == 1 and all(len(cells) == 1 or any(map(is_word, cells[1:])) for cells in below)
+
+
+def _split_regular(block: str, separator: str, line: int) -> tuple[Page, int] | None:
+    if separator == " " or not separator.isascii():
+        return None
+    whole = strings([block])
+    if '"' in block:
+        mark = rf"\x{ord(separator):02x}"
+        well_quoted = rf'\A(?:(?:"(?:[^"\n]|"")*"|[^"\n{mark}]*)[\n{mark}])*\z'
+        if not pc.match_substring_regex(whole, well_quoted)[0].as_py():
+            return None
+    # Quotes pair up, so every other piece between them is outside a quoted cell.
+    width = "".join(block[: block.index("\n")].split('"')[::2]).count(separator) + 1
+    names, data = list(map(str, range(width))), whole.buffers()[2]
+    try:
+        table = pa.csv.read_csv(
+            pa.BufferReader(data),
+            pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=data.size + 1),
+            pa.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        )
+    except pa.ArrowInvalid:  # rows of other widths
+        return None
+    count = table.num_rows
+    columns = (column.combine_chunks() for column in table.columns)
+    return Page.of_columns(columns, np.arange(line, line + count), np.full(count, width, np.int32)), count
+
+
+def _split_any(block: str, rest: TextIO, separator: str, line: int, source: str) -> tuple[Page, int]:
+    """Split the block, and as much of the `rest` as belongs to its last row."""
+    reader = csv.reader(chain(io.StringIO(block), rest), delimiter=separator, skipinitialspace=True, strict=True)
+    count = block.count("\n")
+
+    def rows() -> Iterator[Row]:
+        while (done := reader.line_num) < count:
+            try:
+                yield Row(line + done, next(reader))
+            except csv.Error as error:
+                raise ValueError(
+                    f"{source}, row {line + done} has a stray quote. Close or remove it, or set --separator."
+                ) from error
+
+    return Page.of_rows(list(rows())), reader.line_num

@@ -1,0 +1,195 @@
+import datetime as dt
+
+import numpy as np
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from monge.arrays.frames import as_frame
+from monge.files import ReadOptions, read_table
+from monge.files.frames import to_frame, to_frames
+from monge.files.write_frames import write_frames
+
+
+@pytest.fixture
+def table(tmp_path):
+    """The table of a file with a counter and these cells in column c."""
+
+    def table(cells, **options):
+        path = tmp_path / "t.csv"
+        path.write_text("k,c\n" + "".join(f'{k},"{cell}"\n' for k, cell in enumerate(cells)), encoding="utf-8")
+        return read_table(path, ReadOptions(**options))
+
+    return table
+
+
+def typed(frame):
+    return frame["c"].kind, frame["c"].cells()
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "values"),
+    [
+        (["1", "", "None", str(2**63 - 1)], "integer", [1, None, None, 2**63 - 1]),
+        (["+1", "(2)", "1,234,567"], "integer", [1, -2, 1234567]),
+        (["0.5", "NaN", "2", "-inf"], "float", [0.5, None, 2, -np.inf]),
+        (["1e3", "2"], "float", [1000, 2]),
+        (["$1,200.50", "-", "$3"], "float", [1200.5, None, 3]),
+        (["1.234,5", "0,5", "12%"], "float", [1234.5, 0.5, 0.12]),
+        (["", "NA"], "float", [None, None]),
+        (["true", "FALSE", "?"], "boolean", [True, False, None]),
+        (["None", "Na", "NA", "N/A", "null", "?", "", "-"], "text", ["None", "Na", *[None] * 6]),
+        (["5:30", "21:18:00", "12:05 AM", "2:05 pm", ""], "duration", [19800, 76680, 300, 50700, None]),
+        (["26:00:00.5", "-0:30", "1 day, 2:00:00", "-1 days +23:00:00"], "duration", [93600.5, -1800, 93600, -3600]),
+        (["1/2/69", "12/31/49", ""], "time", ["1969-01-02", "2049-12-31", None]),
+        (["1/31/2024 2:05 PM", "2/1/2024"], "time", ["2024-01-31T14:05:00", "2024-02-01T00:00:00"]),
+        (["2024-01-31T14:05+01:00", "2024-06-01 00:00:00Z"], "time", ["2024-01-31T13:05:00", "2024-06-01T00:00:00"]),
+        (["Wed, 31 Jan 2024 23:05:00 -0530"], "time", ["2024-02-01T04:35:00"]),
+        (["2024-01-31 00:00:00.000000001"], "time", ["2024-01-31T00:00:00.000000001"]),
+        (["9999-12-31 23:59:59.9999999"], "time", ["9999-12-31T23:59:59.999999"]),
+    ],
+)
+def test_types(table, cells, kind, values):
+    assert typed(to_frame(table(cells))) == (kind, values)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["007", "12"],
+        [str(2**64), "1"],
+        ["None", "None"],
+        ["+", "-"],
+        ["113803", "A/5 21171", "PC 17599", "373450", "330877"],
+        [*map(str, range(1000, 1500)), "C1", "C2", "C3", "C4"],
+        ["0", "1", "2", "3+"] * 5,
+        ["true", "false", "maybe"],
+        ["1.2.10", "1.3.11"],
+        ["20-45-67", "40-47-84"],
+        ["Mar-2018", "Feb-2018"],
+    ],
+)
+def test_codes_and_categories_stay_as_written(table, cells):
+    assert typed(to_frame(table(cells))) == ("text", cells)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d/%m/%y", "%m/%d/%y", "%m-%d-%Y", "%d %b %Y", "%d-%b-%y", "%b %d, %Y"],
+        *["%A, %B %d, %Y", "%Y-%m-%dT%H:%M:%S.%f", "%d.%m.%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%d%b%Y"],
+    ],
+)
+def test_dates_agree_with_strptime(table, form):
+    seconds = np.random.default_rng(0).uniform(0, 1e8, 300)
+    cells = [(dt.datetime(2021, 1, 1) + dt.timedelta(seconds=s)).strftime(form) for s in seconds]
+    expected = np.array([dt.datetime.strptime(cell, form) for cell in cells], "M8[us]")
+    assert (to_frame(table(cells))["c"].values == expected).all()
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["1", "2", "l0"], "row 4, column c has 'l0', which is not a number.*--gap l0.*--as-text c"),
+        (["1.5", "#DIV/0!", "#DIV/0!"], "row 3, column c has '#DIV/0!'"),
+        ([*map(str, range(40)), *["unknown"] * 60], "row 42, column c has 'unknown'"),
+        (["1", "2", "3", "0x1F"], "'0x1F'"),
+        (["true", "#REF!"], "not true or false"),
+        (["2024-01-31", "2024-02-01", "2024-02-30"], "row 4, column c has '2024-02-30', which is not a date"),
+        (["2024-01-31 10:00", "2024-02-01 11:00", "2024-02-01 25:00"], "row 4"),
+        (["13/01/2024", "14/01/2024", "01/15/2024"], "row 4.*not a date in dmy order"),
+        (["2024-01-31T10:00Z", "2024-01-31T10:00"], "row 3.*zone"),
+        (["01/01/2024", "01/02/2024"], "row 3, column c has '01/02/2024'.*--dates dmy or --dates mdy"),
+        (["24/01/30", "24/01/31"], "--dates dmy or --dates ymd"),
+        (["1:00", "2:00", "soon"], "not a time or duration"),
+    ],
+)
+def test_a_cell_that_does_not_fit_is_named(table, cells, message):
+    with pytest.raises(ValueError, match=message):
+        to_frame(table(cells))
+
+
+def test_the_ways_out(table):
+    assert typed(to_frame(table(["1", "-999", "lost"], gaps=("lost", "-999")))) == ("integer", [1, None, None])
+    assert typed(to_frame(table(["1", "NA", ""], as_text=("C",)))) == ("text", ["1", "NA", None])
+    for order, day in ("dmy", "2003-02-01"), ("mdy", "2003-01-02"), ("ymd", "2001-02-03"):
+        assert typed(to_frame(table(["01/02/03"], dates=order))) == ("time", [day])
+    with pytest.raises(ValueError, match="has no column 'd'"):
+        to_frame(table(["1"], as_text=("d",)))
+
+
+def test_another_column_settles_the_day_and_names_must_differ(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("Orders\n\nc,end\n01/02/2024,01/13/2024\n")
+    frame = to_frame(read_table(path))
+    assert (frame["c"].cells(), frame.index.tolist()) == (["2024-01-02"], [4])
+    path.write_text("a,b,a\n1,2,3\n")
+    with pytest.raises(ValueError, match="2 columns named 'a', at positions 1 and 3"):
+        to_frame(read_table(path))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        (["a"], [""], ("text", [None])),
+        (["true"], [""], ("boolean", [None])),
+        (["1"], [""], ("integer", [None])),
+        (["2024-01-31"], [""], ("time", [None])),
+        (["5:30"], [""], ("duration", [None])),
+        (["0.5"], ["1"], ("float", [1])),
+        (["007"], ["12"], ("text", ["12"])),
+    ],
+)
+def test_files_of_one_source_get_the_same_types(table, first, second, expected):
+    first, second = table(first), table(second)
+    assert typed(to_frames([first, second])[1]) == typed(to_frames([second, first])[0]) == expected
+    assert typed(to_frame(second, like=to_frame(first))) == typed(to_frame(second, {"c": expected[0]})) == expected
+
+
+def test_another_file_settles_the_day_and_shows_a_word_to_be_stray(table):
+    assert to_frames([table(["01/02/2024"]), table(["13/02/2024"])])[0]["c"].cells() == ["2024-02-01"]
+    with pytest.raises(ValueError, match="'many', which is not a number"):
+        to_frames([table(["1"]), table(["many"])])
+
+
+def test_workbook_types(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["day", "at", "clock", "span", "ok"])
+    noon = dt.datetime(2024, 1, 2, 12)
+    book.active.append([noon.date(), noon, dt.time(5, 30), dt.timedelta(hours=26), True])
+    book.save(tmp_path / "t.xlsx")
+    cells = [column.cells()[0] for column in to_frame(read_table(tmp_path / "t.xlsx"))]
+    assert cells == ["2024-01-02", "2024-01-02T12:00:00", 19800, 93600, True]
+
+
+def test_parquet_keeps_its_types(tmp_path, table):
+    stored = pa.table({"c": pa.array([7, None], pa.int8()), "s": ["12", "NA"], "t": [dt.time(5), None]})
+    pq.write_table(stored, tmp_path / "t.parquet")
+    assert to_frame(read_table(tmp_path / "t.parquet")).native().equals(stored)
+    assert typed(to_frames([table(["A7"]), read_table(tmp_path / "t.parquet")])[1]) == ("text", ["7", None])
+    pq.write_table(pa.table({"c": [[1]]}), tmp_path / "t.parquet")
+    with pytest.raises(ValueError, match="Column 'c' holds list"):
+        to_frame(read_table(tmp_path / "t.parquet"))
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv", "t.csv.gz", "t.parquet"])
+def test_what_is_written_reads_back_the_same(tmp_path, name):
+    r, n = np.random.default_rng(0), 300
+    values = {
+        "n": r.integers(-(2**62), 2**62, n),
+        "x": r.normal(size=n) * 10.0 ** r.integers(-30, 30, n),
+        "whole": r.integers(0, 9, n).astype(float),
+        "ok": r.random(n) < 0.5,
+        "word": r.choice(["=1+1", "-a", "None", 'a "b", c', "two\nlines", "007", "Zoë;"], n),
+        "day": r.integers(-30000, 30000, n).astype("M8[D]"),
+        "at": r.integers(0, 2**60, n).astype("M8[ns]"),
+        "took": r.integers(-(10**9), 10**9, n).astype("m8[ms]"),
+    }
+    arrays = {key: pa.array(cells, mask=(r.random(n) < 0.1) | (np.arange(n) == 5)) for key, cells in values.items()}
+    arrays["zoned"] = arrays["at"].cast(pa.timestamp("ns", "Europe/Paris"))
+    for keys in [list(arrays), *([key] for key in arrays)]:
+        frame = as_frame(pa.table({key: arrays[key] for key in keys}))
+        write_frames([frame], tmp_path / name)
+        back = to_frame(read_table(tmp_path / name))
+        assert [(c.name, c.kind, c.cells()) for c in back] == [(c.name, c.kind, c.cells()) for c in frame]
