@@ -1,12 +1,15 @@
+import argparse
 import datetime as dt
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from monge.arrays.frames import as_frame
+from monge.cli.reading import add_reading_options, read_tables
 from monge.files import ReadOptions, read_table
 from monge.files.frames import to_frame, to_frames
 from monge.files.write_frames import write_frames
@@ -37,6 +40,8 @@ def typed(frame):
         (["1e3", "2"], "float", [1000, 2]),
         (["$1,200.50", "-", "$3"], "float", [1200.5, None, 3]),
         (["1.234,5", "0,5", "12%"], "float", [1234.5, 0.5, 0.12]),
+        (["20.25-", "3"], "float", [-20.25, 3]),
+        (["Zoe\u0308\xa0Li", "Zoë Li"], "text", ["Zoë Li"] * 2),
         (["", "NA"], "float", [None, None]),
         (["true", "FALSE", "?"], "boolean", [True, False, None]),
         (["None", "Na", "NA", "N/A", "null", "?", "", "-"], "text", ["None", "Na", *[None] * 6]),
@@ -64,6 +69,7 @@ def test_types(table, cells, kind, values):
         ["113803", "A/5 21171", "PC 17599", "373450", "330877"],
         [*map(str, range(1000, 1500)), "C1", "C2", "C3", "C4"],
         ["0", "1", "2", "3+"] * 5,
+        [*"23456789JQKA"] * 4,
         ["true", "false", "maybe"],
         ["1.2.10", "1.3.11"],
         ["20-45-67", "40-47-84"],
@@ -94,6 +100,9 @@ def test_dates_agree_with_strptime(table, form):
         (["1", "2", "l0"], "row 4, column c has 'l0', which is not a number.*--gap l0.*--as-text c"),
         (["1.5", "#DIV/0!", "#DIV/0!"], "row 3, column c has '#DIV/0!'"),
         ([*map(str, range(40)), *["unknown"] * 60], "row 42, column c has 'unknown'"),
+        ([*"12345" * 20, *["unknown"] * 5], "row 102, column c has 'unknown'"),
+        ([*map(str, range(40)), "about 3", "4kg", "<5", "6 KG", "7-8"], "'about 3'"),
+        ([*"12345", *["lost"] * 6], "'lost'"),
         (["1", "2", "3", "0x1F"], "'0x1F'"),
         (["true", "#REF!"], "not true or false"),
         (["2024-01-31", "2024-02-01", "2024-02-30"], "row 4, column c has '2024-02-30', which is not a date"),
@@ -151,6 +160,28 @@ def test_another_file_settles_the_day_and_shows_a_word_to_be_stray(table):
     assert to_frames([table(["01/02/2024"]), table(["13/02/2024"])])[0]["c"].cells() == ["2024-02-01"]
     with pytest.raises(ValueError, match="'many', which is not a number"):
         to_frames([table(["1"]), table(["many"])])
+
+
+def test_row_numbers_are_left_out_and_short_rows_noted(tmp_path):
+    saved = pd.DataFrame({"c": [5, 6, 7], "d": [1, 2, 3]}, index=[4, 0, 9])
+    saved.to_parquet(tmp_path / "t.parquet")
+    (tmp_path / "t.csv").write_text(saved.to_csv().removesuffix(",3\n"))
+    tables = [read_table(tmp_path / name) for name in ("t.parquet", "t.csv")]
+    assert [frame.native().to_pydict() for frame in to_frames(tables)] == [
+        {"c": [5, 6, 7], "d": [1, 2, last]} for last in (3, None)
+    ]
+    assert "numbers the rows" in tables[0].notes[0] and "from row 4" in tables[1].notes[1]
+
+
+def test_a_decimal_comma_elsewhere_puts_a_point_in_doubt_and_options_settle_all(tmp_path):
+    path, parser = tmp_path / "t.csv", argparse.ArgumentParser()
+    path.write_text('price,count,day,zip,age\n"0,5",1.200,01/02/2024,12,lost\n')
+    add_reading_options(parser)
+    with pytest.raises(ValueError, match=r"column count has '1.200', but another cell has '0,5'.*--decimal"):
+        to_frames(read_tables([path], parser.parse_args([])))
+    args = parser.parse_args(["--decimal", "comma", "--dates", "dmy", "--as-text", "zip", "--gap", "lost"])
+    (frame,) = to_frames(read_tables([path], args))
+    assert [column.cells()[0] for column in frame] == [0.5, 1200, "2024-02-01", "12", None]
 
 
 def test_workbook_types(tmp_path):

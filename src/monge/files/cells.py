@@ -43,6 +43,8 @@ def plain_number(cell: str, decimal: str) -> str | None:
     cell = _CURRENCY.sub("", cell, count=1).replace("−", "-").replace("∞", "inf")
     if cell.startswith("(") and cell.endswith(")"):  # an accountant's minus
         cell = "-" + cell[1:-1]
+    elif cell.endswith("-") and decimal in cell:  # as SAP writes it
+        cell = "-" + cell[:-1]
     if _NOT_FINITE.fullmatch(cell):
         return cell
     parts = _SPELLINGS[decimal].fullmatch(cell)
@@ -128,6 +130,11 @@ def likely_mark(first_cells: list[str], decimal: str | None, usual_decimal: str 
     return decimal or _proven_mark(first_cells, usual_decimal) or usual_decimal
 
 
+def only_mark(cell: str) -> str | None:
+    """The decimal mark of a number that can be read with one only: 1,5 can, 1,500 cannot."""
+    return _proven_mark([cell], None)
+
+
 def _parse_in_bulk(cells: Cells, decimal: str | None) -> Masked:
     """Parse bare numbers and empty cells at array speed; raise ValueError if any cell needs a closer look."""
     if decimal != "." and (np.strings.find(cells, ".") >= 0).any():
@@ -167,7 +174,7 @@ def _decimal_mark(cells: list[str], quote: Callable[[str], str], usual: str | No
 
 
 def _proven_mark(cells: Iterable[str], usual: str | None) -> str | None:
-    """The decimal mark of the first cell that can be read in one way only: 1,5 can, 1,500 cannot."""
+    """The decimal mark that these cells show. Where the point is usual, 1.500 shows it too."""
     proven = None
     for cell in cells:
         by_point, by_comma = plain_number(cell, "."), plain_number(cell, ",")

@@ -1,7 +1,7 @@
 """Splitting delimited text into cells, a block of lines at a time.
 
-Arrow splits a block in which every line is one row of the same width. It neither counts lines nor minds a stray
-quote, so any other block goes to Python's `csv`, which does both.
+Arrow splits a block whose rows are complete, equally wide and plainly quoted. It pads no short row and minds no
+stray quote, so any other block goes to Python's `csv`, which is several times slower.
 """
 
 import csv
@@ -49,9 +49,11 @@ def _check_no_nul(block: str, source: str) -> None:
 
 def _find_separator(block: str, source: str) -> str:
     lines = [line for line in block.split("\n") if line.strip()]
-    commas = {line.count(",") for line in lines}
-    if not lines or (len(commas) == 1 and commas != {0} and not any(other in block for other in ";\t|")):
-        return ","  # without waiting for the detector to load
+    if not lines:
+        return ","
+    even = [mark for mark in ",;\t|" if mark in lines[0] and len({line.count(mark) for line in lines}) == 1]
+    if len(even) == 1 and (even != [","] or not any(mark in block for mark in ";\t|")):
+        return even[0]  # without waiting for the detector to load
 
     from clevercsv import Detector
 
@@ -77,24 +79,27 @@ def _split_regular(block: str, separator: str, line: int) -> tuple[Page, int] | 
     whole = strings([block])
     if '"' in block:
         mark = rf"\x{ord(separator):02x}"
-        well_quoted = rf'\A(?:(?:"(?:[^"\n]|"")*"|[^"\n{mark}]*)[\n{mark}])*\z'
+        well_quoted = rf'\A(?:(?:"(?:[^"]|"")*"|[^"\n{mark}]*)[\n{mark}])*\z'
         if not pc.match_substring_regex(whole, well_quoted)[0].as_py():
             return None
-    # Quotes pair up, so every other piece between them is outside a quoted cell.
-    width = "".join(block[: block.index("\n")].split('"')[::2]).count(separator) + 1
+    first_line = block[: block.index("\n")]
+    width = "".join(first_line.split('"')[::2]).count(separator) + 1  # every other piece is within quotes
     names, data = list(map(str, range(width))), whole.buffers()[2]
     try:
         table = pa.csv.read_csv(
             pa.BufferReader(data),
             pa.csv.ReadOptions(column_names=names, use_threads=False, block_size=data.size + 1),
-            pa.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            pa.csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False),
             pa.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
     except pa.ArrowInvalid:  # rows of other widths
         return None
-    count = table.num_rows
-    columns = (column.combine_chunks() for column in table.columns)
-    return Page.of_columns(columns, np.arange(line, line + count), np.full(count, width, np.int32)), count
+    columns, count = [column.combine_chunks() for column in table.columns], block.count("\n")
+    heights = np.ones(table.num_rows, np.int64)
+    if count > table.num_rows:
+        heights += sum(np.from_dlpack(pc.count_substring(column, "\n")) for column in columns)
+    lines = line + np.cumsum(heights) - heights
+    return Page.of_columns(columns, lines, np.full(len(lines), width, np.int32)), count
 
 
 def _split_any(block: str, rest: TextIO, separator: str, line: int, source: str) -> tuple[Page, int]:

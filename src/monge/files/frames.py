@@ -15,7 +15,7 @@ from monge.arrays import Array, Bools
 from monge.arrays.arrow import from_arrow, to_arrow
 from monge.arrays.columns import Column, Kind, Storage
 from monge.arrays.frames import Frame
-from monge.files.cells import TEXT, NotANumberError, likely_mark
+from monge.files.cells import TEXT, NotANumberError, could_be_ids, likely_mark, only_mark
 from monge.files.table import SAMPLE_ROWS, ArrowColumns, Table, fold
 from monge.files.times import Times, matches
 from monge.files.written import Guess, Written, is_in
@@ -74,11 +74,28 @@ def to_frames(tables: Sequence[Table], like: Frame | Mapping[str, Kind] | None =
 
 
 def _positions(table: Table) -> dict[str, int]:
+    """The columns of data by name. What the user should know of them joins the table's notes."""
     name, count = Counter(table.names).most_common(1)[0]
     if count > 1:
         listed = " and ".join(str(k) for k, own in enumerate(table.names, 1) if own == name)
         raise ValueError(f"{table.source} has {count} columns named {name!r}, at positions {listed}. Rename them.")
-    return {name: k for k, name in enumerate(table.names)}
+    positions, notes = {name: k for k, name in enumerate(table.names)}, []
+    if _starts_with_row_numbers(table):
+        del positions[table.name(0)]
+        notes.append(f"{table.source}: left out the first column, which only numbers the rows.")
+    if table.short_lines:
+        notes.append(
+            f"{table.source}: rows that end early, with gaps for the rest: {len(table.short_lines)}, "
+            f"from row {table.short_lines[0]}."
+        )
+    table.notes.extend(note for note in notes if note not in table.notes)
+    return positions
+
+
+def _starts_with_row_numbers(table: Table) -> bool:
+    """pandas and R save their index as a column without a name."""
+    untitled = table.header is not None and len(table.header) > 1 and fold(table.header[0]) in ("", "unnamed: 0")
+    return untitled and could_be_ids(table.text(0, SAMPLE_ROWS))
 
 
 def _named_as_text(tables: Sequence[Table]) -> set[str]:
@@ -131,7 +148,7 @@ def _text(name: str, cells: Written, gaps: Bools) -> Column:
     if pc.any(pc.starts_with(words, "'")).as_py():  # undoes `as_text`
         words = pc.replace_substring_regex(words, r"^'(\s*[=+@-])", r"\1")
     if not pc.all(pc.string_is_ascii(words)).as_py():
-        words = pa.array([unicodedata.normalize("NFC", word) for word in words.to_pylist()])
+        words = pa.array([unicodedata.normalize("NFC", word).replace("\xa0", " ") for word in words.to_pylist()])
     hashed = words.dictionary_encode()
     order = pc.sort_indices(hashed.dictionary).to_numpy()
     codes = np.zeros(len(gaps), np.int32)
@@ -169,12 +186,19 @@ def _parsed(name: str, cells: Written, guess: Guess, table: Table) -> Column:
 
 def _numbers(name: str, cells: Written, table: Table) -> Array:
     words = cells.filled.fill_null("0")
+    pointed = np.flatnonzero(pc.match_substring(words, "."))[:SAMPLE_ROWS]
+    sample: list[str] = words.take(pointed).to_pylist()
+    assumes_point = sample and table.usual_decimal and not table.options.decimal and not any(map(only_mark, sample))
+    if assumes_point and table.decimal_comma_cell:
+        raise ValueError(
+            f"{cells.quote(pointed[0])}, but another cell has {table.decimal_comma_cell!r}. "
+            "Name the decimal mark with --decimal point or --decimal comma."
+        )
     if (cells.plain_numbers | cells.gaps).all():
+        if sample and likely_mark(sample, table.options.decimal, table.usual_decimal) == ".":
+            return np.asarray(words.cast(pa.float64()))
         if matches(words, r"-?\d{1,18}").all():
             return np.asarray(words.cast(pa.int64()))
-        pointed = words.filter(pc.match_substring(words, "."))[:SAMPLE_ROWS].to_pylist()
-        if pointed and likely_mark(pointed, table.options.decimal, table.usual_decimal) == ".":
-            return np.asarray(words.cast(pa.float64()))
     try:
         return np.asarray(table.parse_numbers(np.array(words.to_pylist(), TEXT), cells.place).data)
     except NotANumberError as error:

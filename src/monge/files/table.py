@@ -2,13 +2,14 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from monge.files.cells import TEXT, Cells, Masked, mostly_words, parse_numbers
+from monge.files.cells import TEXT, Cells, Masked, mostly_words, only_mark, parse_numbers
 from monge.files.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -126,9 +127,16 @@ class Table:
 
     def parse_numbers(self, cells: Cells, place: Callable[[int], str]) -> Masked:
         """Read some of the table's text as numbers, by the decimal mark of the file."""
-        context = (cell for k in range(len(self.columns)) for cell in self.text(k, SAMPLE_ROWS))
-        decimal = self.options.decimal
+        decimal, context = self.options.decimal, self._sample()
         return parse_numbers(cells, place, decimal=decimal, usual_decimal=self.usual_decimal, context=context)
+
+    def _sample(self) -> Iterator[str]:
+        return (cell for k in range(len(self.columns)) for cell in self.text(k, SAMPLE_ROWS))
+
+    @cached_property
+    def decimal_comma_cell(self) -> str | None:
+        """A cell of the first rows that is a number only if the comma is the decimal mark."""
+        return next((cell for cell in self._sample() if "," in cell and only_mark(cell) == ","), None)
 
     def finite_numbers(self, columns: Sequence[int], rows: slice = slice(None)) -> Cells:
         """As `numbers`, for columns in which every cell must be filled and finite."""

@@ -115,7 +115,7 @@ class Times:
             return list(_ORDERS)
         counts = {order: (~np.isnat(days)).sum() for order, days in self._readings.items()}
         best = [order for order in _ORDERS if counts[order] == max(counts.values())]
-        if 1 < len(best) < 3 or self.open_cell(best) is not None:
+        if self.open_cell(best) is not None:
             # 24/01/31 is rare, so it is a rival only if its years would lie closer together.
             spans = {order: len(np.unique(self._readings[order].astype("M8[Y]"))) for order in best}
             best = [order for order in best if order != "ymd" or spans[order] < spans[best[0]]]

@@ -19,9 +19,9 @@ Guess = Literal["number", "boolean", "time", "duration", "text", "code"]
 _TEXT_GAPS = ["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "NaN", "nan", "\\N", "-", "–", "—"]
 _ANY_GAPS = [*GAPS, "nan", "nat", "<na>"]
 _PLAIN_NUMBER = r"-?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
-_NUMBER_LIKE = r"[-+−($€£¥₹\pZ]*([\d.,'\x{2019}\pZ]+([eE][+-]?\d+)?|(?i:inf|infinity)|∞)[%)$€£¥₹\pZ]*"
+_NUMBER_LIKE = r"[-+−($€£¥₹\pZ]*([\d.,'\x{2019}\pZ]+([eE][+-]?\d+)?|(?i:inf|infinity)|∞)[-%)$€£¥₹\pZ]*"
 _SPREADSHEET_ERROR = r"#[A-Z/0]+[!?]|###+|Err:\d+"
-_QUANTITY = r"[<>~≤≥].*|[\d.,]+ \D+"
+_CODE = r"[A-Z][^a-z]*\d[^a-z]*|\d[^a-z ]+[A-Z][^a-z]*"  # PC 17599 and 85123A, but not 12 KG or about 12
 _FEW_WORDS, _FEW_LEVELS = 3, 25
 
 
@@ -122,10 +122,10 @@ class Written:
         if not strays.any():
             return True
         (rows, levels), (stray_rows, stray_words) = self._count(fits), self._count(strays)
-        if levels > _FEW_LEVELS:
-            return stray_rows < rows or stray_words <= _FEW_WORDS
-        is_scale = rows >= 3 * levels and stray_rows >= max(3, rows / 50)  # such as 0, 1, 2 and 3+
-        return stray_rows < rows and not is_scale
+        all_recur = levels <= _FEW_LEVELS and rows >= 3 * levels and stray_rows >= 3 * stray_words
+        if all_recur and (4 * stray_rows >= rows or matches(self.words.filter(strays), r".*\d.*").all()):
+            return False  # a scale, such as 2 to 10 with J, Q and K, or 0, 1, 2 and 3+
+        return stray_rows < rows or stray_words <= _FEW_WORDS < levels
 
     def _holds_codes(self) -> bool:
         """Whether digits are names here: 007, more of them than an integer holds, or 536379 beside C536380."""
@@ -139,7 +139,7 @@ class Written:
         strays = self._strays(self.numbers)
         if not strays.any():
             return False
-        rows, codes = self._count(strays & matches(self.words, r".*\d.*") & ~matches(self.words, _QUANTITY))
+        rows, codes = self._count(strays & matches(self.words, _CODE))
         return codes > _FEW_WORDS or (codes > 1 and 10 * rows >= len(self.indices))
 
 
