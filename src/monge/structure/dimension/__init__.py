@@ -1,0 +1,81 @@
+"""The intrinsic dimension of points, embeddings and images."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from monge.structure.dimension.cloud import as_cloud
+from monge.structure.dimension.neighbours import FEWEST_ROWS, SCALES, Neighbours, look_around
+from monge.structure.dimension.patches import rows_to_fit
+from monge.structure.dimension.result import Dimension, Scale
+from monge.structure.dimension.rows import read_rows
+from monge.structure.dimension.verdict import Verdict, decide, readings
+
+__all__ = ["Dimension", "Scale", "dimension"]
+
+_ENOUGH_ROWS = 20
+
+
+def dimension(x: Any, *, standardize: bool | None = None, seed: int = 0) -> Dimension:
+    """Estimate how many numbers it takes to say where a row of `x` lies: 1 on a circle, 2 on a rolled-up sheet.
+
+    Args:
+        x: An array or tensor of shape (n, ...), or a table. A table's text columns and rows with gaps are left out.
+        standardize: Whether to divide each column by its spread. By default tables are, and arrays only if their
+            columns are plainly in different units.
+        seed: Chooses the rows that are measured.
+
+    Returns:
+        The `estimate`, an `interval`, and the reading at each of the `scales`.
+
+    Raises:
+        ValueError: There are no rows or no numbers, or a value is infinite or, in an array, NaN.
+
+    Example:
+        >>> turn = np.random.default_rng(0).uniform(0, 2 * np.pi, 500)
+        >>> dimension(np.c_[np.cos(turn), np.sin(turn)])
+        Dimension(1, from 1 to 1)
+    """
+    rng = np.random.default_rng(seed)
+    rows = read_rows(x, rng)
+    cloud = as_cloud(rows, standardize, rng)
+    (size, span), most = cloud.points.shape, cloud.most
+    scales: tuple[Scale, ...] = ()
+    if size < FEWEST_ROWS or not span:
+        verdict = Verdict(span, 0, most if size > 1 or rows.count > 1 else rows.sample.shape[1], "span")
+    else:
+        around = look_around(cloud.points)
+        verdict, scales = decide(cloud.points, cloud.columns, around, most), _scales(around, cloud.unit, most)
+    low, high = verdict.low, verdict.high
+    needed = max(_ENOUGH_ROWS, rows_to_fit(round(verdict.estimate)))
+    too_few = size < needed if span else rows.count < _ENOUGH_ROWS
+    if too_few:
+        low, high = min(low, max(verdict.estimate / 2, 1)), max(high, most if verdict.basis != "patches" else 0)
+        rows.notes.append(f"Too few rows to tell: this dimension takes about {needed:,} distinct rows to test.")
+    elif scales and (finest := scales[0]).low > 1.2 * verdict.estimate and verdict.basis != "neighbours":
+        rows.notes.append(f"At the finest scale, noise or tight folds raise the reading to {finest.estimate:.1f}.")
+    interval = math.floor(10 * min(low, verdict.estimate)) / 10, math.ceil(10 * max(high, verdict.estimate)) / 10
+    return Dimension(
+        estimate=float(verdict.estimate),
+        interval=interval,
+        basis=verdict.basis,
+        scales=scales,
+        too_few_rows=too_few,
+        rows=rows.count,
+        columns=rows.sample.shape[1],
+        rows_used=size,
+        span=span,
+        standardized=cloud.standardized,
+        notes=tuple(rows.notes),
+    )
+
+
+def _scales(around: Neighbours, unit: float, most: int) -> tuple[Scale, ...]:
+    middle, low, high = readings(around)
+    values = np.minimum([np.sqrt(middle.prod(axis=0)), low, high], most)[:, SCALES]
+    radii = np.median(around.radii[:, around.counts - 1], axis=0)
+    return tuple(
+        Scale(count, unit * radius, *reading)
+        for count, radius, reading in zip(around.counts.tolist(), radii.tolist(), values.T.tolist(), strict=True)
+    )

@@ -1,0 +1,125 @@
+"""From a sample of rows to points whose distances mean something, along their principal axes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import eigh
+
+from monge.arrays import Floats, Indices
+from monge.structure.dimension.neighbours import squared_distances
+from monge.structure.dimension.rows import Rows, as_floats
+
+_ROUNDING = 1e-12  # of the largest variance: no direction below it is real
+_OTHER_UNIT = 800  # a step in the columns' sorted spreads
+_FAR = 20  # times the distance from the centre that holds 95% of the rows
+_PROBES = 256
+_MOST_COPIES = 16
+
+
+@dataclass
+class Cloud:
+    points: Floats  # principal components, the widest first
+    columns: Floats  # the same rows along the caller's own axes, less the constant ones
+    unit: float  # of the points, in the caller's units
+    standardized: bool
+
+    @property
+    def most(self) -> int:
+        """The highest dimension that the rows allow. If each adds a direction, more rows might too."""
+        count, span = self.points.shape
+        return int(span if span < count - 1 or not span else self.columns.shape[1])
+
+
+def as_cloud(rows: Rows, standardize: bool | None, rng: np.random.Generator) -> Cloud:
+    columns, units = _varying(as_floats(rows.sample))
+    if not columns.size:
+        return Cloud(columns, columns, 1.0, False)
+    spreads = _spreads(columns)
+    if standardize is None:
+        standardize = rows.is_table or (rows.is_flat and _units_differ(np.log(spreads) + np.log(units)))
+    if standardize:
+        rows.notes.append("Each column was divided by its spread.")
+    columns *= 1 / spreads if standardize else units / units.max()
+    lengths = np.linalg.norm(columns, axis=1)
+    fence = _FAR * np.quantile(lengths, 0.95, method="lower")
+    if fence and (far := lengths > fence).any():
+        rows.notes.append(f"Rows far from all the rest were left out: {far.sum():,}.")
+        columns = columns[~far]
+    size = float(np.abs(columns).max())
+    columns /= size
+    columns -= columns.mean(axis=0)
+    points, axes = _principal(columns)
+    if len(points) > 2 * _MOST_COPIES:
+        nearest = np.sort(squared_distances(points[:_PROBES], points), axis=1)[:, 1 : _MOST_COPIES + 2]
+        if radius := _copy_radius(nearest, points):
+            kept = _apart(points, radius)
+            rows.notes.append(f"Rows that nearly repeat another count once: {len(points) - len(kept):,} left out.")
+            columns = columns[kept] - columns[kept].mean(axis=0)
+            points = _principal(columns)[0]
+        elif (np.diff(nearest) < 1e-9 * nearest[:, 1:]).mean() > 0.1:
+            # On a lattice distances tie. Each value goes back to a random place in the cell that it was rounded from.
+            steps = np.diff(np.sort(columns, axis=0), axis=0)
+            shift = (
+                rng.uniform(-0.5, 0.5, columns.shape) * np.where(steps > 0, steps, 2).min(axis=0) * steps.any(axis=0)
+            )
+            columns, points = columns + shift, points + shift @ axes
+    return Cloud(points, columns, size * (1.0 if standardize else float(units.max())), standardize)
+
+
+def _varying(values: Floats) -> tuple[Floats, Floats]:
+    """The columns that vary by more than rounding, about their medians, each with the unit that keeps it in range."""
+    low, high = values.min(axis=0), values.max(axis=0)
+    units = np.ldexp(0.5, np.frexp(np.maximum(-low, high))[1])
+    varies = high / units - low / units > 4 * np.finfo(float).eps
+    values = values[:, varies] / units[varies]
+    return values - np.median(values, axis=0) if values.size else values, units[varies]
+
+
+def _spreads(centred: Floats) -> Floats:
+    """Root mean squares that a few wild cells cannot move."""
+    sizes = np.abs(centred)
+    limits = np.quantile(sizes, 0.98, axis=0, method="lower")
+    spreads: Floats = np.sqrt((np.minimum(sizes, np.where(limits > 0, limits, np.inf)) ** 2).mean(axis=0))
+    return np.where(limits > 0, spreads, sizes.max(axis=0) / 4)  # a rare flag must not make its rows outliers
+
+
+def _units_differ(log_spreads: Floats) -> bool:
+    """Whether a few columns lie orders of magnitude apart, and the small ones are not one level floor of noise."""
+    ordered = np.sort(log_spreads)
+    steps = np.flatnonzero(np.diff(ordered) > np.log(_OTHER_UNIT))
+    if len(ordered) >= 64 or not len(steps):  # more are pixels or an embedding
+        return False
+    small = ordered[: steps[-1] + 1]
+    return len(small) == 1 or bool(np.ptp(small) > 0.3)
+
+
+def _principal(centred: Floats) -> tuple[Floats, Floats]:
+    """Principal components and their axes."""
+    wide = centred.shape[1] > len(centred)
+    variances, vectors = eigh(centred @ centred.T if wide else centred.T @ centred, driver="evd")
+    real = variances > _ROUNDING * variances[-1]
+    lengths, vectors = np.sqrt(variances[real][::-1]), np.ascontiguousarray(vectors[:, real][:, ::-1])
+    return (vectors * lengths, centred.T @ vectors / lengths) if wide else (centred @ vectors, vectors)
+
+
+def _copy_radius(nearest: Floats, points: Floats) -> float:
+    """A squared distance that parts a row's near copies from its neighbours, or 0 if few rows have any."""
+    nearest = np.maximum(nearest, _ROUNDING * points.var(axis=0).sum())
+    jumps = nearest[:, 1:] / nearest[:, :-1]
+    # Points that fall at random on a line have a tenfold jump in one case of nine; in more dimensions far fewer do.
+    rise = np.median(nearest[:, -1] / nearest[:, _MOST_COPIES // 2])
+    copied = jumps.max(axis=1) > (100 if rise > 2 else 9)
+    if copied.mean() < 0.25:
+        return 0.0
+    at = jumps[copied].argmax(axis=1)
+    inner, outer = np.median(nearest[copied, at]), np.median(nearest[copied, at + 1])
+    return float(np.sqrt(inner * outer))
+
+
+def _apart(points: Floats, radius: float) -> Indices:
+    """The rows that have no earlier row within this squared distance."""
+    firsts = [
+        (squared_distances(points[start : start + _PROBES], points[: start + _PROBES]) <= radius).argmax(axis=1)
+        for start in range(0, len(points), _PROBES)
+    ]
+    return np.flatnonzero(np.concatenate(firsts) == np.arange(len(points)))

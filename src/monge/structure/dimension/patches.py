@@ -1,0 +1,134 @@
+"""Dimension from the shape of neighbourhoods: how many directions does a patch need before the rest follow?
+
+Local principal components (Fukunaga and Olsen, 1971) mistake curvature for dimension. Here each component counts only
+for the variance that no quadratic in the larger ones explains, so a bent sheet is as thin as a flat one.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from monge.arrays import Floats, Indices
+from monge.structure.dimension.neighbours import squared_distances
+
+_SIZES = (6, 10, 16, 24, 40, *(2**power for power in range(6, 15)))
+_MOST_PATCHES = 128
+_WIDEST = 96  # principal components of the cloud that patches are seen in
+_LARGEST = 2500  # rows fitted in one patch; a wider patch is thinned
+_MOST_BENT = 36  # directions whose products enter a fit
+_ROWS_A_TERM = 1.5
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Patches of `size` rows are thin in all but `dimension` directions, which bounds the dimension from above."""
+
+    dimension: int
+    size: int
+    strength: float  # 1 is just enough to believe
+    flat: bool  # whether the whole cloud is as thin, so that no bending bears the gap out
+    everywhere: bool = True
+
+
+def rows_to_fit(directions: float) -> int:
+    """The size of the least patch in which a quadratic of so many directions can be tested."""
+    return int(_ROWS_A_TERM * _terms(directions))
+
+
+def _terms(directions: Any) -> Any:
+    return (directions + 1) * (directions + 2) // 2
+
+
+def unexplained(patches: Floats) -> Floats:
+    """For patches of shape (m, k, D): each principal component's variance left by a quadratic fit, in falling order."""
+    count, size, width = patches.shape
+    patches = patches - patches.mean(axis=1, keepdims=True)
+    if size <= width:
+        variances, axes = np.linalg.eigh(patches @ patches.mT)
+        variances, scores = variances[:, :0:-1], axes[:, :, :0:-1]
+    else:
+        variances, axes = np.linalg.eigh(patches.mT @ patches)
+        variances, scores = variances[:, ::-1], patches @ axes[:, :, ::-1]
+        scores /= np.linalg.norm(scores, axis=1, keepdims=True) + 1e-300
+    bent = min(sum(rows_to_fit(d + 1) <= size for d in range(_MOST_BENT)), scores.shape[2] - 1)
+    factors = np.concatenate([np.ones((count, 1, size)), scores[:, :, :bent].mT * np.sqrt(size)], axis=1)
+    first, second = np.tril_indices(bent + 1)
+    terms = factors[:, first] * factors[:, second]
+    gram = terms @ terms.mT + 1e-9 * size * np.eye(len(first))
+    explained = np.linalg.solve(np.linalg.cholesky(gram), terms @ scores)  # by each term, after those before it
+    used = _terms(np.minimum(np.arange(scores.shape[2]), bent))
+    share = (explained**2 * (np.arange(len(first))[:, None] < used)).sum(axis=1)
+    left = np.maximum(variances * (1 - share) / (size - used), 1e-14 * variances[:, :1] / size + 1e-300)
+    return np.sort(left, axis=1)[:, ::-1]
+
+
+def find_gaps(points: Floats, radii: Floats) -> list[Gap]:
+    """Every gap that is at least half strong enough, from the finest scale to the whole cloud."""
+    count, span = points.shape
+    if span < 2:
+        return []
+    variances = points.var(axis=0)
+    leading = points[:, :_WIDEST]
+    order = np.argsort(squared_distances(leading[:_MOST_PATCHES], leading), axis=1)
+    reach = _reach(radii[:_MOST_PATCHES])
+    gaps: list[Gap] = []
+    for size in [*(size for size in _SIZES if size < count / 1.5), count]:
+        whole = np.flatnonzero(reach >= size)
+        if len(whole) < len(reach) / 2:
+            return gaps
+        members = order[whole[: 1 if size == count else max(3072 // size, 3)], : size : -(-size // _LARGEST)]
+        left = unexplained(leading[members])
+        gaps += _judge(left, members.shape[1], size, variances)
+    return gaps + _judge(variances[None], count, count, variances)
+
+
+def _reach(radii: Floats) -> Indices:
+    """For each anchor, the most rows that a patch can hold before it crosses a void to another cluster.
+
+    Without this, three clusters would pass for a plane. Even on a line, the logarithm of the step from the j-th
+    neighbour to the next is only about 1/j.
+    """
+    ranks = np.arange(1, radii.shape[1])
+    voids = np.log(radii[:, 1:] / radii[:, :-1]) * np.minimum(ranks, ranks[::-1]) > 15
+    reach: Indices = np.where(voids.any(axis=1), voids.argmax(axis=1) + 2, radii.shape[1] + 1)
+    return reach
+
+
+def _judge(left: Floats, fitted: int, size: int, variances: Floats) -> list[Gap]:
+    """The gaps in the spectra of some patches, each of which was measured on `fitted` rows."""
+    width = left.shape[1]
+    dimensions = np.arange(1, min(width - 1, fitted // 3) + 1)
+    beyond = np.arange(width) >= dimensions[:, None]
+    # White noise counts for its largest component only, however many it has: its spectrum ends at the
+    # Marchenko-Pastur edge. Whatever stands above that edge is added.
+    aspect = (width - dimensions) / (max(fitted, min(len(variances), _WIDEST)) - dimensions)
+    edges = left @ beyond.T / (width - dimensions) * (1 + np.sqrt(aspect)) ** 2
+    excess = np.maximum(left[:, None] - edges[:, :, None], 0) * (np.arange(width) > dimensions[:, None])
+    ratios = left[:, dimensions - 1] / (left[:, dimensions] + excess.sum(axis=2))
+    flat = np.median(left[:, dimensions], axis=0) > variances[dimensions] / 4
+    # Chance gives ratios near 2, and more in small patches. A flat gap may be just an oblong cloud, so it must be
+    # wider, the more so the fewer directions lie under it.
+    needed = np.where(flat, 6 + 96 / (len(variances) - dimensions), 4.5) + 80 / fitted
+    worst, typical = np.quantile(ratios, [0.25, 0.6], axis=0) / needed
+    return [
+        Gap(int(dimensions[k]), size, float(typical[k]), bool(flat[k]), bool(worst[k] > 1))
+        for k in np.flatnonzero(typical > 0.5)
+    ]
+
+
+def standing(gaps: list[Gap]) -> list[Gap]:
+    """The gaps that no closer look refutes, by rising dimension and then by falling strength.
+
+    From afar a ribbon is a curve. Smaller patches refute that if they show a sheet where they could have shown a curve.
+    """
+
+    def refuted(gap: Gap) -> bool:
+        first_seen = min(other.size for other in gaps if other.dimension == gap.dimension)
+        return any(
+            other.dimension > gap.dimension and 2 * rows_to_fit(gap.dimension) <= other.size < first_seen
+            for other in gaps
+            if other.strength > 1 and (gap.flat or not other.flat)
+        )
+
+    return sorted((gap for gap in gaps if not refuted(gap)), key=lambda gap: (gap.dimension, -gap.strength))
