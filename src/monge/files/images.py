@@ -1,0 +1,197 @@
+"""Sets of images, from a folder, a NumPy file, an array or a list."""
+
+import os
+import warnings
+import zipfile
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from monge.arrays import Array
+from monge.arrays.convert import as_real
+from monge.arrays.tensors import is_tensor
+
+Convert = Callable[[list[Image.Image]], Array]  # one row for each picture
+
+_SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".webp", ".avif", ".bmp", ".gif", ".tif", ".tiff", ".ppm", ".pgm"}
+_FORMATS = ["PNG", "JPEG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM"]  # Pillow hands some others to outside programs
+_BATCH, _BATCH_PIXELS = 32, 1 << 25
+_DAMAGED = ValueError, EOFError, zipfile.BadZipFile, zlib.error
+
+
+@dataclass(frozen=True)
+class Images:
+    """Images that have not been decoded yet, or what they were converted to."""
+
+    items: Any  # paths or pictures; or an array with one row for each image
+    names: list[str] | None = None  # within their folder
+    labels: Array | None = None  # the names of subfolders, or a NumPy file's `labels`
+    notes: list[str] = field(default_factory=list)
+
+
+def holds_images(source: Any) -> bool:
+    """Whether this is a folder, a list of pictures, or an array or NumPy file of three or four dimensions."""
+    if isinstance(source, str | os.PathLike):
+        path = Path(source)
+        return path.is_dir() or (path.suffix.lower() in (".npy", ".npz") and bool(_image_arrays(path)))
+    if isinstance(source, list | tuple):
+        return bool(source) and (isinstance(source[0], Image.Image) or getattr(source[0], "ndim", 0) in (2, 3))
+    return (isinstance(source, np.ndarray) or is_tensor(source)) and source.ndim in (3, 4)
+
+
+def find_images(source: Any) -> Images:
+    """List a folder and those below it, or bring an array into the shape (n, height, width, channels).
+
+    Raises:
+        ValueError: There are no images, or an array has no shape that images have.
+    """
+    if isinstance(source, str | os.PathLike):
+        return _list_folder(Path(source)) if Path(source).is_dir() else _read_arrays(Path(source))
+    if isinstance(source, list | tuple):
+        is_picture = [isinstance(each, Image.Image) for each in source]
+        if any(is_picture) or len({each.shape for each in source}) > 1:
+            return Images(
+                [each if known else _picture_of(each) for each, known in zip(source, is_picture, strict=True)]
+            )
+        source = np.stack([as_real(each, "images") for each in source])
+    return Images(_channels_last(as_real(source, "images")))
+
+
+def convert_images(images: Images, convert: Convert, progress: Callable[[str, int, int], None] | None = None) -> Images:
+    """Decode a few at a time, upright and in RGB, and convert them. Unreadable files are left out and named."""
+    items = as_bytes(images.items) if isinstance(images.items, np.ndarray) else images.items
+    rows, batch, kept, unreadable = [], [], [], []
+    for k, item in enumerate(items):
+        try:
+            batch.append(_decode(item))
+            kept.append(k)
+        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+            unreadable.append(images.names[k] if images.names else f"image {k}")
+        full = len(batch) == _BATCH or sum(each.width * each.height for each in batch) > _BATCH_PIXELS
+        if batch and (full or k == len(items) - 1):
+            rows.append(convert(batch))
+            batch = []
+            if progress:
+                progress("Reading images", k + 1, len(items))
+    if not kept:
+        raise ValueError(f"No image can be read: {_some(unreadable)}. Give PNG, JPEG, WebP or TIFF files.")
+    notes = [f"Left out, since they cannot be read as images: {_some(unreadable)}."] if unreadable else []
+    names = None if images.names is None else [images.names[k] for k in kept]
+    return Images(
+        np.concatenate(rows), names, None if images.labels is None else images.labels[kept], images.notes + notes
+    )
+
+
+def resized(width: int, height: int, mode: str = "RGB") -> Convert:
+    """A conversion to bytes of shape (n, height, width, channels), which crops the middle and does not stretch."""
+
+    def convert(pictures: list[Image.Image]) -> Array:
+        fitted = [ImageOps.fit(picture, (width, height)).convert(mode) for picture in pictures]
+        return np.stack([np.atleast_3d(np.asarray(picture)) for picture in fitted])
+
+    return convert
+
+
+def as_bytes(pixels: Array) -> Array:
+    """Pixels from 0 to 255, given those from -1 to 1, 0 to 1, 0 to 255 or 0 to 65,535."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    low, high = float(pixels.min()), float(pixels.max())
+    white = 1 if high <= 1.5 else 255 if high <= 300 else 65535
+    black = -1 if white == 1 and low < -0.5 else 0
+    return np.rint(np.clip((pixels.astype(np.float32) - black) / (white - black), 0, 1) * 255).astype(np.uint8)
+
+
+def _picture_of(array: Any) -> Image.Image:
+    return _decode(as_bytes(_channels_last(as_real(array, "images")[None]))[0])
+
+
+def _decode(item: Path | Image.Image | Array) -> Image.Image:
+    if isinstance(item, Path):
+        with warnings.catch_warnings(action="ignore"), Image.open(item, formats=_FORMATS) as opened:
+            return _decode(opened)
+    if isinstance(item, np.ndarray):
+        item = Image.fromarray(item[..., 0] if item.shape[2] == 1 else item)
+    picture = ImageOps.exif_transpose(item)
+    if picture.mode.startswith("I;16"):  # Pillow would clip these at 255
+        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    elif picture.mode in ("I", "F"):
+        picture = Image.fromarray(as_bytes(np.nan_to_num(np.asarray(picture))))
+    if picture.has_transparency_data:
+        picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+    return picture.convert("RGB")
+
+
+def _channels_last(pixels: Array) -> Array:
+    shape = pixels.shape
+    if pixels.ndim == 4 and shape[3] not in (1, 3, 4) and shape[1] in (1, 3, 4):
+        pixels = np.moveaxis(pixels, 1, 3)
+    pixels = pixels[..., None] if pixels.ndim == 3 else pixels
+    if pixels.ndim != 4 or pixels.shape[3] not in (1, 3, 4) or not pixels.size:
+        raise ValueError(f"Images cannot have the shape {shape}. Give (n, height, width), with 1, 3 or 4 channels.")
+    if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels).all(axis=(1, 2, 3))).all():
+        raise ValueError(f"Image {finite.argmin()} has pixels that are not finite. Drop or fill it.")
+    return pixels
+
+
+def _list_folder(folder: Path) -> Images:
+    found, seen = [], set()
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        seen.add(Path(parent).resolve())
+        folders[:] = [name for name in folders if _is_shown(name) and Path(parent, name).resolve() not in seen]
+        found += [Path(parent, name).relative_to(folder) for name in files if _is_shown(name)]
+    paths = sorted(path for path in found if path.suffix.lower() in _SUFFIXES and (folder / path).is_file())
+    if not paths:
+        raise ValueError(f"{folder} holds no images. Give a folder of PNG, JPEG, WebP or TIFF files.")
+    others = sorted(path.as_posix() for path in set(found) - set(paths))
+    labels = np.array([path.parts[0] for path in paths]) if all(len(path.parts) > 1 for path in paths) else None
+    notes = [f"Left out, since they are of no known image format: {_some(others)}."] if others else []
+    return Images([folder / path for path in paths], [path.as_posix() for path in paths], labels, notes)
+
+
+def _is_shown(name: str) -> bool:
+    return not name.startswith(".") and name not in ("__MACOSX", "Thumbs.db")
+
+
+def _image_arrays(path: Path) -> list[str]:
+    """The names of a NumPy file's arrays of three or four dimensions, from their headers alone."""
+    try:
+        if not zipfile.is_zipfile(path):
+            return [""] * (np.load(path, mmap_mode="r", allow_pickle=False).ndim in (3, 4))
+        with zipfile.ZipFile(path) as archive:
+            return [name.removesuffix(".npy") for name in archive.namelist() if _dimensions(archive, name) in (3, 4)]
+    except _DAMAGED:
+        return []  # the reader of tables says what is wrong
+
+
+def _dimensions(archive: zipfile.ZipFile, name: str) -> int:
+    with archive.open(name) as file:
+        old = np.lib.format.read_magic(file) == (1, 0)
+        return len((np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(file)[0])
+
+
+def _read_arrays(path: Path) -> Images:
+    names = _image_arrays(path)
+    if len(names) != 1 and "images" not in names:
+        raise ValueError(f"{path} holds {len(names)} arrays of images. Save one, or name the right one 'images'.")
+    try:
+        with path.open("rb") as file:
+            loaded = np.load(file, allow_pickle=False)
+            arrays = {"": loaded} if isinstance(loaded, np.ndarray) else loaded
+            pixels, labels = arrays["images" if "images" in names else names[0]], arrays.get("labels")
+    except _DAMAGED as error:
+        raise ValueError(f"{path} is damaged or holds Python objects. Save arrays of numbers in it.") from error
+    if pixels.dtype.kind not in "biuf":
+        raise ValueError(f"{path} holds values of type {pixels.dtype}. Save real numbers in it.")
+    if labels is not None and labels.shape not in ((len(pixels),), (len(pixels), 1)):
+        raise ValueError(f"{path} has {len(pixels):,} images and labels of shape {labels.shape}. Give one for each.")
+    return Images(_channels_last(pixels), labels=None if labels is None else labels.ravel())
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
