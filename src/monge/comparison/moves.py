@@ -1,0 +1,46 @@
+"""The plan in two dimensions, for a picture."""
+
+import numpy as np
+
+from monge.arrays import Floats, Indices
+from monge.comparison.distance import Plan
+from monge.comparison.features import Feature
+from monge.comparison.pool import Pool
+from monge.comparison.results import Axis, Columns, Moves
+
+_MOVES, _CATEGORIES = 2000, 7
+
+
+def project_moves(pool: Pool, plan: Plan, columns: Columns, names: tuple[str, str]) -> Moves:
+    """Along the most changed column and its partner, or the next column. A lone column has the two sides up."""
+    named = {feature.name: feature for feature in pool.features}
+    kept = np.random.default_rng(0).permutation(len(plan.masses))[:_MOVES]
+    rows, masses = np.concatenate([plan.starts[kept], plan.ends[kept]]), plan.masses[kept]
+    numbers = [column.name for column in columns if column.kind != "category"]
+    changed = [column.name for column in columns if column.changed]
+    wanted = [columns[0].name, *columns[0].partners[:1], *changed, *numbers, *(column.name for column in columns)]
+    lines = [line for name in list(dict.fromkeys(wanted))[:2] for line in _lines(named[name], rows)]
+    lines.append((Axis("", "category", list(names)), np.repeat([0.0, 1.0], len(kept))))
+    (across, x), (up, y) = lines[:2]
+    moves = np.column_stack([x[: len(kept)], y[: len(kept)], x[len(kept) :], y[len(kept) :], masses])
+    return Moves((across, up), moves[~np.isnan(moves).any(1)].tolist())
+
+
+def _lines(feature: Feature, rows: Indices) -> list[tuple[Axis, Floats]]:
+    if feature.kind == "vector":
+        points = feature.components[rows]
+        starts, ends = np.split(points, 2)
+        apart = ((np.sort(starts, axis=0) - np.sort(ends, axis=0)) ** 2).sum(0)
+        order = np.argsort(-apart, kind="stable")[:2]
+        return [(Axis(f"{feature.name}, component {k + 1}", "number"), points[:, k]) for k in order]
+    values = feature.values[rows]
+    if feature.is_ordered:
+        return [(Axis(feature.name, feature.kind), values)]
+    before, after = (np.bincount(side, minlength=int(values.max()) + 1) for side in np.split(values, 2))
+    order = np.argsort(-(before + after + 5 * np.abs(before - after)), kind="stable")[
+        : np.count_nonzero(before + after)
+    ]
+    labels = [feature.show(code) for code in order[:_CATEGORIES]] + ["(others)"] * (len(order) > _CATEGORIES)
+    place = np.full(len(before), float(_CATEGORIES))
+    place[order[:_CATEGORIES]] = np.arange(min(len(order), _CATEGORIES))
+    return [(Axis(feature.name, "category", labels), place[values])]

@@ -1,0 +1,171 @@
+"""One permutation test over the joint transport cost, every column and every pair of columns.
+
+Rows are split into blocks, and each block is dealt to the two sides a few times. All that the statistics need adds up
+over blocks, so one deal from each block makes a permutation of the whole, and a thousand of them cost one matrix
+product. If nothing changed, the real deal is as likely to be any of these, so the test is exact.
+The largest standardised statistic is what is calibrated, as in Westfall and Young's max-T method.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from monge.arrays import Array, Floats, Indices
+from monge.comparison.pool import Pool
+from monge.comparison.probes import Probe, make_probes
+from monge.solve.batch import assign_batch
+
+_PERMUTATIONS = 1000  # with the real one
+_DEALS = 200  # of all blocks together
+_BLOCKS, _MOST_BLOCKS = 8, 25  # more blocks need fewer deals each, which large tables can afford
+_MOVED = 96  # rows a side that one deal transports
+_CHUNK = 1 << 15  # rows
+# How the chance of a false alarm is shared out.
+_FOR_COLUMNS, _FOR_PAIRS, _FOR_JOINT = 0.8, 0.15, 0.05
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """P-values, each of which allows for all the others."""
+
+    p_value: float
+    alone: Floats  # of each feature's own distribution
+    together: Floats  # of each feature's dependence on all the others
+    pairs: Floats  # shape (features, features)
+    pair_sizes: Floats  # how far each pair's statistic is above its mean
+    surprise: Floats  # of each feature's most unusual statistic; it orders features whose p-values tie
+
+
+def no_evidence(features: int) -> Evidence:
+    ones, square = np.ones(features), np.ones((features, features))
+    return Evidence(1.0, ones, ones, square, 0 * square, 0 * ones)
+
+
+def permutation_test(pool: Pool, sides: tuple[Indices, Indices], seed: int) -> Evidence:
+    random = np.random.default_rng([seed, 3])
+    small, large = sorted((random.permutation(side) for side in sides), key=len)
+    probes = make_probes(pool, np.concatenate(sides))
+    blocks = min(max(min(len(small) // _MOVED, _BLOCKS), len(small) // 1000, 1), _MOST_BLOCKS)
+    deals = _DEALS // blocks
+    dealt = [_deal(pool, probes, small[k::blocks], large[k::blocks], deals, random) for k in range(blocks)]
+    costs, counts, moments, totals = (np.concatenate(parts) for parts in zip(*dealt, strict=True))
+    choices = np.arange(deals)[:, None] if blocks == 1 else random.integers(deals, size=(_PERMUTATIONS, blocks))
+    choices[0] = 0
+    chosen = np.zeros((len(choices), blocks * deals))
+    np.put_along_axis(chosen, choices + deals * np.arange(blocks), 1, axis=1)
+
+    features = len(pool.features)
+    alone = np.full((len(chosen), features), -np.inf)
+    for probe, part in zip(probes, np.split(counts, _ends(probes)[:-1], axis=1), strict=True):
+        surprise = _column_surprise(probe, chosen @ part, len(small)) + np.log(_FOR_COLUMNS / len(probes))
+        alone[:, probe.feature] = np.maximum(alone[:, probe.feature], surprise)
+    linked, sizes = _pair_statistics(probes, chosen, moments, totals.sum(0))
+    pairs = _surprise(sizes) + np.log(_FOR_PAIRS / 2 / max(len(linked), 1))
+    members = np.zeros((len(linked), features))
+    np.put_along_axis(members, linked, 1, axis=1)
+    together = _surprise(sizes @ members) + np.log(_FOR_PAIRS / 2 / features)
+    joint = _surprise(chosen @ costs[:, None]) + np.log(_FOR_JOINT)
+    largest = np.sort(np.hstack([alone, together, pairs, joint]).max(1))
+
+    def p_values(surprises: Array) -> Floats:
+        return (len(largest) - np.searchsorted(largest, surprises - 1e-7)) / len(largest)
+
+    pair_p, pair_sizes = np.ones((features, features)), np.zeros((features, features))
+    for first, second in linked.T, linked.T[::-1]:
+        pair_p[first, second], pair_sizes[first, second] = p_values(pairs[0]), sizes[0] - sizes.mean(0)
+    p_value = p_values(np.hstack([alone[0], together[0], pairs[0], joint[0]])).min()
+    surprise = np.maximum(alone[0], together[0])
+    return Evidence(float(p_value), p_values(alone[0]), p_values(together[0]), pair_p, pair_sizes, surprise)
+
+
+def _ends(probes: list[Probe]) -> Indices:
+    return np.cumsum([len(probe.totals) for probe in probes])
+
+
+def _deal(
+    pool: Pool, probes: list[Probe], small: Indices, large: Indices, deals: int, random: np.random.Generator
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """For each deal of a block, the real one first: a transport cost, and the smaller side's counts and moments.
+
+    The moments of the whole block come last.
+    """
+    rows, moved = np.concatenate([small, large]), min(len(small), _MOVED)
+    is_small, ends = np.zeros((deals, len(rows)), bool), np.empty((2, deals, moved), np.intp)
+    for deal in range(deals):
+        size = len(small) + moved
+        order = random.choice(len(rows), size, replace=False) if deal else np.arange(size)
+        is_small[deal, order[: len(small)]] = True
+        ends[:, deal] = order[:moved], order[-moved:]
+    needed, places = np.unique(ends, return_inverse=True)
+    taken, step = pool.take(rows[needed]).narrowed(), 25
+    stacks = (taken[places[0, lo : lo + step]].costs(taken[places[1, lo : lo + step]]) for lo in range(0, deals, step))
+    costs = np.concatenate([assign_batch(stack).costs for stack in stacks])
+
+    bin_ends, width = _ends(probes), 1 + sum(probe.scores.shape[1] for probe in probes)
+    counts, moments = np.zeros((deals, bin_ends[-1])), np.zeros((deals + 1, width, width))
+    for lo in range(0, len(rows), _CHUNK):
+        bins = [probe.bins[rows[lo : lo + _CHUNK]] for probe in probes]
+        scores = [probe.scores.take(each, 0) for probe, each in zip(probes, bins, strict=True)]
+        table = np.hstack([np.ones((len(bins[0]), 1), np.float32), *scores])
+        slots = np.column_stack(bins) + np.append(0, bin_ends[:-1])
+        moments[-1] += table.T @ table
+        for deal in range(deals):
+            inside = np.flatnonzero(is_small[deal, lo : lo + _CHUNK])
+            counts[deal] += np.bincount(slots.take(inside, 0).ravel(), minlength=bin_ends[-1])
+            part = table.take(inside, 0)
+            moments[deal] += part.T @ part
+    return costs, counts, moments[:-1], moments[-1:]
+
+
+def _surprise(statistics: Floats) -> Floats:
+    """About minus the log of each value's p-value in its column: cube roots of sums of squares are near normal."""
+    roots = np.cbrt(np.maximum(statistics, 0))
+    return -log_ndtr((roots.mean(0) - roots) / (roots.std(0) + 1e-6 * roots.mean(0) + 1e-12))  # type: ignore[no-any-return]
+
+
+def _column_surprise(probe: Probe, counts: Floats, size: int) -> Floats:
+    """The most unusual of chi-square, the most changed bin and, for numbers, the Anderson-Darling statistic."""
+    total = probe.totals.sum()
+    spread = probe.totals * (1 - probe.totals / total) * size * (total - size) / total**2
+    squares = (counts - probe.totals * size / total) ** 2 / np.maximum(spread, 1e-9)
+    statistics, shares = [squares @ (1 - probe.totals / total), squares.max(1)], [0.5, 0.5]
+    if probe.is_ordered:
+        known = probe.totals[:-1] / max(probe.totals[:-1].sum(), 1)
+        below = np.cumsum(known)[:-1]
+        ahead = np.cumsum(counts[:, :-2], axis=1) - counts[:, :-1].sum(1, keepdims=True) * below
+        inner = (below > 1e-12) & (below < 1 - 1e-12)
+        weights = (known[:-1] + known[1:])[inner] / (below * (1 - below))[inner]
+        statistics, shares = [*statistics, ahead[:, inner] ** 2 @ weights], [0.1, 0.1, 0.8]
+    return (_surprise(np.column_stack(statistics)) + np.log(shares)).max(1)  # type: ignore[no-any-return]
+
+
+def _pair_statistics(probes: list[Probe], chosen: Floats, moments: Floats, totals: Floats) -> tuple[Indices, Floats]:
+    """Pairs of features, and for each permutation their scores' changes in correlation, as a sum of squares."""
+    owners = np.repeat(np.arange(len(probes)), [probe.scores.shape[1] for probe in probes])
+    features = np.array([probe.feature for probe in probes])[owners]
+    first, second = np.nonzero(owners[:, None] < owners)
+    linked, pair = np.unique(np.column_stack([features[first], features[second]]), axis=0, return_inverse=True)
+    order = np.argsort(pair, kind="stable")
+    first, second, pair = first[order] + 1, second[order] + 1, pair[order]
+    sums, squares = moments[:, 0].T @ chosen.T, np.einsum("kii->ik", moments) @ chosen.T
+    sides = []
+    for side_sums, side_squares in (sums, squares), (totals[0, :, None] - sums, np.diag(totals)[:, None] - squares):
+        means = side_sums / side_sums[0]
+        # The added variance steadies scores that are nearly constant on one side.
+        scales = 1 / np.sqrt(np.maximum(side_squares / side_sums[0] - means**2, 0) + 0.01)
+        sides.append((float(side_sums[0, 0]), (means * scales).astype(np.float32), scales.astype(np.float32)))
+    sizes, picks = np.zeros((len(linked), len(chosen))), chosen.T.astype(np.float32)
+    for lo in range(0, len(pair), 128):
+        i, j, own = first[lo : lo + 128], second[lo : lo + 128], pair[lo : lo + 128]
+        products = moments[:, i, j].T.astype(np.float32) @ picks
+        before, after = (
+            each / count * scales[i] * scales[j] - means[i] * means[j]
+            for each, (count, means, scales) in zip(
+                (products, totals[i, j, None].astype(np.float32) - products), sides, strict=True
+            )
+        )
+        change = (before - after) ** 2
+        change /= change.mean(1, keepdims=True) + np.float32(1e-8)
+        sizes[own[0] : own[-1] + 1] += (np.arange(own[0], own[-1] + 1)[:, None] == own).astype(np.float32) @ change
+    return linked, sizes.T

@@ -1,0 +1,213 @@
+"""What a comparison finds. In every pair of values the reference comes first."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Literal
+
+from monge.files import check_outputs, replacing
+
+Kind = Literal["number", "time", "duration", "category", "vector"]
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """Both sides' shares in the same bins: between `edges`, or one for each of `labels`."""
+
+    reference: list[float]
+    other: list[float]
+    edges: list[float] | None = None
+    labels: list[str] | None = None
+
+
+@dataclass(frozen=True)
+class ColumnChange:
+    """One column's part in the change."""
+
+    name: str
+    kind: Kind
+    changed: bool  # by itself, or in how it goes with its `partners`
+    alone: bool  # its own distribution changed
+    partners: list[str]  # columns that it goes with in another way than before
+    p_value: float | None  # allows for the number of columns
+    share: float  # of the transport cost beyond the noise floor
+    cost: float  # its part of the squared distance
+    floor_cost: float  # its part of the squared noise floor
+    wasserstein: float | None  # for p = 1, in its own units (seconds for times); None for categories
+    total_variation: float
+    kl_divergence: float  # of the other side from the reference, in nats
+    js_divergence: float
+    gaps: tuple[float, float]  # shares of missing values
+    new_categories: list[str]
+    lost_categories: list[str]
+    summary: str
+    histogram: Histogram = field(repr=False)
+
+
+class Columns(list[ColumnChange]):
+    """The columns, most changed first. A name finds one too."""
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._named[key] if isinstance(key, str) else super().__getitem__(key)
+
+    @cached_property
+    def _named(self) -> dict[str, ColumnChange]:
+        return {column.name: column for column in self}
+
+
+@dataclass(frozen=True)
+class Group:
+    """Rows that share a description, and are much commoner on one side."""
+
+    description: str
+    columns: list[str]
+    shares: tuple[float, float]
+    cost_share: float  # of the whole transport cost
+    move: str  # where the plan takes them, or where it brings them from
+
+    def __str__(self) -> str:
+        before, after = (percent(share) for share in self.shares)
+        return f"{self.description}: {before} → {after} of rows" + (f"; {self.move}" if self.move else "")
+
+
+@dataclass(frozen=True)
+class Unmatched:
+    """One side's rows that have nothing like them on the other side, farthest first."""
+
+    rows: list[Any] = field(repr=False)  # their names: index labels, positions, lines of a file or names of images
+    count: int
+    checked: int
+    examples: list[dict[str, str]] = field(repr=False)  # the cells of the first few
+
+
+@dataclass(frozen=True)
+class Diversity:
+    """How varied the two sides are, on samples of one size."""
+
+    label: str | None  # None for all rows
+    rows: int
+    distinct: tuple[int, int]
+    coding_rate: tuple[float, float]  # bits
+    spacing: tuple[float, float]  # the median distance from a distinct row to the next
+    collapsed: bool
+    summary: str
+
+
+@dataclass(frozen=True)
+class Copies:
+    """The other side's rows that repeat a row of the reference. `expected` shares are those within the reference."""
+
+    rows: list[Any] = field(repr=False)
+    count: int
+    share: float
+    expected: float
+    near_share: float  # of a sample: rows that are no copy, but far nearer to one row than to the next
+    near_expected: float
+    copied: bool  # either share is beyond chance
+
+
+@dataclass(frozen=True)
+class BrokenRule:
+    """A rule of the reference that the other side breaks more often."""
+
+    rule: str
+    columns: list[str]
+    rows: list[Any] = field(repr=False)
+    count: int
+    checked: int
+    exceptions: int  # in the reference
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something about the input that a reader should know."""
+
+    column: str | None
+    kind: str
+    text: str
+
+    def __str__(self) -> str:
+        return self.text if self.column is None else f"{self.column}: {self.text}"
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    kind: Kind
+    labels: list[str] | None = None  # of categories, which stand at 0, 1, 2, ...
+
+
+@dataclass(frozen=True)
+class Moves:
+    """A sample of the plan in two dimensions: each move as x, y, then x, y, then its mass."""
+
+    axes: tuple[Axis, Axis]
+    moves: list[list[float]]
+
+
+class _Viewed:
+    """The views live in `report`, which loads only when one is asked for."""
+
+    def __repr__(self) -> str:
+        return import_module("monge.report.comparison").as_text(self)  # type: ignore[no-any-return]
+
+    def _repr_html_(self) -> str:
+        return import_module("monge.report.comparison_page").as_notebook(self)  # type: ignore[no-any-return]
+
+    def to_json(self) -> dict[str, Any]:
+        """What `monge compare --json` prints."""
+        return import_module("monge.report.comparison").as_json(self)  # type: ignore[no-any-return]
+
+    def save_report(self, path: str | Path) -> None:
+        """Write one HTML file that needs no network."""
+        check_outputs([Path(path)], [])
+        page = import_module("monge.report.comparison_page").as_page(self)
+        with replacing(Path(path)) as scratch:
+            scratch.write_text(page, "utf-8", "backslashreplace")
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(_Viewed):
+    """What `compare` found. Weights that are not counts give no sample size, so no noise floor and no p-value."""
+
+    distance: float  # Wasserstein for p = 2 over all columns, in the reference's standard deviations
+    noise_floor: float | None  # the distance between two samples of these sizes from one source
+    excess: float  # the part of the distance that is not noise
+    p_value: float | None
+    changed: bool  # p_value < alpha
+    alpha: float
+    interval: tuple[float, float] | None  # 95%, for the distance, if rows were subsampled
+    names: tuple[str, str]
+    sizes: tuple[int, int]
+    rows_used: tuple[int, int]  # for one distance
+    columns: Columns
+    groups: list[Group]
+    new_rows: Unmatched
+    lost_rows: Unmatched
+    broken_rules: list[BrokenRule]
+    diversity: list[Diversity]  # of all rows, then of each label
+    copies: Copies | None
+    notes: list[Note]
+    moves: Moves
+
+    @property
+    def collapsed(self) -> bool:
+        return any(each.collapsed for each in self.diversity)
+
+    @property
+    def summary(self) -> str:
+        """What the distance, the noise floor and the p-value mean, in one sentence."""
+        return import_module("monge.report.comparison").verdict(self)  # type: ignore[no-any-return]
+
+
+class Timeline(_Viewed, list[Comparison]):
+    """Comparisons with one reference, in order."""
+
+
+def percent(share: float) -> str:
+    """A share, with enough digits that a little is not shown as none, nor most as all."""
+    nearest_end = min(share, 1 - share)
+    if 0 < nearest_end < 0.00005:
+        return "<0.01%" if share < 0.5 else ">99.99%"
+    return f"{share:.{0 if not 0 < nearest_end < 0.0995 else 1 if nearest_end >= 0.001 else 2}%}"

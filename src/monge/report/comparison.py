@@ -1,0 +1,196 @@
+"""A comparison or a timeline as words and as JSON."""
+
+import math
+import shutil
+import textwrap
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+from monge.comparison.features import show_number, show_span
+from monge.comparison.results import ColumnChange, Comparison, Copies, Timeline, Unmatched, percent
+from monge.report.terminal import aligned, printable
+
+_SHOWN = 5  # of each kind of finding, on a terminal
+_LISTED = 1000  # names of rows, in JSON
+
+
+def figure(value: float | None) -> str:
+    """A distance, to three digits."""
+    if value is None:
+        return ""
+    return f"{value:#.3g}".removesuffix(".") if 0.001 <= value < 1000 else show_number(value, 2) if value else "0"
+
+
+def chance(p_value: float | None) -> str:
+    return "" if p_value is None else f"{p_value:.3f}" if p_value < 0.1 else f"{p_value:.2f}"
+
+
+def divergence(value: float) -> str:
+    return "∞" if math.isinf(value) else f"{value:.3f}"
+
+
+def own_distance(column: ColumnChange) -> str:
+    if column.wasserstein is None or column.kind == "number":
+        return figure(column.wasserstein)
+    return show_span(column.wasserstein)
+
+
+def headline(result: Comparison) -> str:
+    return "Changed" if result.changed else "Identical" if not result.distance else "No change found"
+
+
+def verdict(result: Comparison) -> str:
+    apart = f"The two are {figure(result.distance)} standard deviations of the reference apart"
+    if result.p_value is None:
+        return f"{apart}; the weights are not counts, so there is no telling how much of that is chance."
+    if not result.distance and not result.changed:
+        return "The two hold the same rows in the same proportions, so their distance is 0."
+    start = f"{apart}, where two samples from one source would be {figure(result.noise_floor)}"
+    if not result.changed:
+        return f"{start}, and chance explains their differences (p = {chance(result.p_value)})."
+    size = f", and about {figure(result.excess)} of the distance is real change" if result.excess else ""
+    return f"{start}; chance does not explain their differences (p = {chance(result.p_value)}){size}."
+
+
+def sampling(result: Comparison) -> str:
+    """What a reader must know if the distance comes from subsamples."""
+    if result.rows_used == result.sizes:
+        return ""
+    interval = " (95% interval {} to {})".format(*map(figure, result.interval)) if result.interval else ""
+    n, m = result.rows_used
+    return f"The distance is between subsamples of {n:,} and {m:,} rows{interval}; the p-value uses all rows."
+
+
+def warnings(result: Comparison) -> list[tuple[str, str]]:
+    """Findings about rows, each as its kind and its words."""
+    found = [
+        ("Collapsed", f"{'' if each.label is None else f'within {each.label}, '}{each.summary}")
+        for each in result.diversity
+        if each.collapsed
+    ]
+    if result.copies and result.copies.copied and result.distance:
+        found.append(("Copied", _copied(result.copies)))
+    found += [
+        ("Broken rule", f"{each.rule}, in {each.count:,} of {_rows(each.checked)}{_such_as(each.rows)}")
+        for each in result.broken_rules
+    ]
+    unmatched: list[tuple[Unmatched, str]] = [(result.new_rows, result.names[1]), (result.lost_rows, result.names[0])]
+    return found + [
+        ("No counterpart", f"{each.count:,} of {_rows(each.checked)} of {name}{_such_as(each.rows)}")
+        for each, name in unmatched
+        if each.count
+    ]
+
+
+def _copied(copies: Copies) -> str:
+    exact = f"{_rows(copies.count)} in the reference ({percent(copies.share)}; chance gives {percent(copies.expected)})"
+    near = f"about {percent(copies.near_share)} of rows nearly so (chance gives {percent(copies.near_expected)})"
+    return f"{exact}, and {near}" if copies.near_share > copies.near_expected else exact
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} {'row' if count == 1 else 'rows'}"
+
+
+def _such_as(rows: list[Any]) -> str:
+    return f" ({', '.join(map(str, rows[:3]))}{', …' if len(rows) > 3 else ''})"
+
+
+def as_text(result: Comparison | Timeline) -> str:
+    return "\n".join(_timeline_lines(result) if isinstance(result, Timeline) else _lines(result))
+
+
+def _width() -> int:
+    return min(max(shutil.get_terminal_size((120, 24)).columns, 40), 120)
+
+
+def _wrapped(text: str, indent: str = "") -> list[str]:
+    return textwrap.wrap(printable(text), _width(), initial_indent=indent, subsequent_indent=indent * 2, max_lines=8)
+
+
+def _annotated(table: list[list[str]], remarks: list[str]) -> list[str]:
+    """A table with words after each row, or under it if there is no room."""
+    lines = []
+    for row, remark in zip(aligned(table, 1), remarks, strict=True):
+        joined = f"{row}  {printable(remark)}".rstrip()
+        lines += [joined] if len(joined) <= _width() else [row, *_wrapped(remark, "  ")]
+    return lines
+
+
+def _limited(title: str, items: list[str]) -> list[str]:
+    shown = (
+        items if len(items) <= 2 * _SHOWN else [*items[: 2 * _SHOWN - 1], f"and {len(items) - 2 * _SHOWN + 1:,} more"]
+    )
+    return ["", title, *(line for item in shown for line in _wrapped(item, "  "))] if items else []
+
+
+def _lines(result: Comparison) -> list[str]:
+    (first, second), (n, m) = result.names, result.sizes
+    figures = [f"distance {figure(result.distance)}"]
+    if result.p_value is not None:
+        figures += [f"noise floor {figure(result.noise_floor)}", f"p = {chance(result.p_value)}"]
+    lines = [
+        printable(f"{second} ({_rows(m)}) against {first} ({_rows(n)})"),
+        "",
+        f"{headline(result)}: {', '.join(figures)}",
+        *_wrapped(f"{verdict(result)} {sampling(result)}"),
+    ]
+    changed = [column for column in result.columns if column.changed]
+    if shown := (changed or result.columns[: 3 * result.changed])[:_SHOWN]:
+        table = [["column", "share", "Wasserstein", "TV", "KL", "JS", "p"]]
+        for each in shown:
+            numbers = map(divergence, (each.total_variation, each.kl_divergence, each.js_divergence))
+            table.append([each.name[:40], f"{each.share:.0%}", own_distance(each), *numbers, chance(each.p_value)])
+        lines += ["", *_annotated(table, ["", *(each.summary for each in shown)])]
+        if len(changed) > _SHOWN:
+            lines += _wrapped(
+                f"and {len(changed) - _SHOWN:,} more: {', '.join(each.name for each in changed[_SHOWN:25])}"
+            )
+    lines += _limited("Groups that moved", list(map(str, result.groups)))
+    lines += _limited("Rows", [f"{kind}: {words}" for kind, words in warnings(result)])
+    return lines + _limited("Notes", list(map(str, result.notes)))
+
+
+def highlights(result: Comparison) -> str:
+    """The changed columns and the kinds of other findings, in a few words."""
+    changed = [column.name for column in result.columns if column.changed]
+    columns = ", ".join(changed[:3]) + (f" and {len(changed) - 3} more" if len(changed) > 3 else "")
+    kinds = dict.fromkeys(kind.lower() for kind, _ in warnings(result))
+    return "; ".join(filter(None, [columns or "all columns together" * result.changed, *kinds]))
+
+
+def _timeline_lines(results: Timeline) -> list[str]:
+    table = [["", "rows", "distance", "noise floor", "excess", "p"]]
+    for each in results:
+        figures = map(figure, (each.distance, each.noise_floor, each.excess))
+        table.append([each.names[1], f"{each.sizes[1]:,}", *figures, chance(each.p_value)])
+    sampled = " Large sets are subsampled for the distance." * any(map(sampling, results))
+    return [
+        printable(f"Against {results[0].names[0]} ({_rows(results[0].sizes[0])})"),
+        "",
+        *_annotated(table, ["what moved", *map(highlights, results)]),
+        "",
+        *_wrapped(
+            "Distances are in the reference's standard deviations. The noise floor is what one source would give, "
+            f"the excess is the rest, and p is the chance of such differences if nothing changed.{sampled}"
+        ),
+        *_limited("Notes", list(dict.fromkeys(str(note) for each in results for note in each.notes))),
+    ]
+
+
+def as_json(result: Comparison | Timeline) -> dict[str, Any]:
+    """Every field but those for pictures. Infinity is the text "inf", and a list of rows ends after a thousand."""
+    if isinstance(result, Timeline):
+        return {"timeline": list(map(as_json, result))}
+    return {"summary": f"{verdict(result)} {sampling(result)}".strip(), "collapsed": result.collapsed, **_plain(result)}
+
+
+def _plain(value: Any, name: str = "") -> Any:
+    if is_dataclass(value):
+        kept = (field.name for field in fields(value) if field.name not in ("moves", "histogram"))
+        return {name: _plain(getattr(value, name), name) for name in kept}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in (value[:_LISTED] if name == "rows" else value)]
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else str(value)
+    return value if isinstance(value, int | str | dict | None) else str(value)

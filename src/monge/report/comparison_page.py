@@ -1,0 +1,22 @@
+"""A comparison or a timeline as HTML."""
+
+from monge.comparison.results import Comparison, Timeline, percent
+from monge.report import charts
+from monge.report import comparison as words
+from monge.report.pages import render
+
+
+def as_page(result: Comparison | Timeline) -> str:
+    if isinstance(result, Timeline):
+        return _render(result, f"Timeline against {result[0].names[0]}", 60, 6)
+    return _render(result, "{1} against {0}".format(*result.names), 200, 60)
+
+
+def as_notebook(result: Comparison | Timeline) -> str:
+    return _render(result, None, 20, 6)
+
+
+def _render(result: Comparison | Timeline, title: str | None, most_listed: int, most_drawn: int) -> str:
+    template = "timeline.html" if isinstance(result, Timeline) else "comparison.html"
+    limits = {"most_listed": most_listed, "most_drawn": most_drawn}
+    return render(template, title, result=result, words=words, charts=charts, percent=percent, **limits)
