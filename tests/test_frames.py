@@ -22,6 +22,7 @@ CELLS = {
     "money": [Decimal("1.10"), None, Decimal("-20.35")],
     "long": [Decimal("1.000000000000000000001"), None, Decimal(2)],
     "spelled": ["2024-01-02 03:04:05", None, "2021-01-02 00:00:00"],
+    "departure": ["5:30", None, "21:18"],
     "nothing": [None, None, None],
 }
 

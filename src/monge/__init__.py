@@ -68,6 +68,7 @@ _HOMES = {
     "Dimension": "monge.structure.dimension",
     "inspect": "monge.structure.inspection",
     "Inspection": "monge.structure.inspection",
+    "Rules": "monge.structure.checking",
     "compare": "monge.comparison",
     "Comparison": "monge.comparison",
     "fit": "monge.generate",

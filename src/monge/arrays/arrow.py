@@ -11,11 +11,12 @@ from monge.arrays import Array
 from monge.arrays.columns import Column, Storage
 
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?")
+_CLOCK = re.compile(r"\d?\d:[0-5]\d(:[0-5]\d)?")
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
 
 
 def from_arrow(name: str, array: pa.Array | pa.ChunkedArray, pandas: str | None = None) -> Column:
-    """A column of numbers, booleans, times, durations or text. Text that is all ISO times counts as times."""
+    """A column of numbers, booleans, times, durations or text. Text that is all ISO times or 05:30 is not text."""
     array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
     storage = Storage(pandas=pandas)
     if pa.types.is_dictionary(array.type):
@@ -64,10 +65,22 @@ def _as_times(text: Column) -> Column:
                 return Column(
                     text.name, times[text.values], text.gaps, None, replace(text.storage, separator=separator)
                 )
+    if all(map(_CLOCK.fullmatch, text.words)) and len({word.count(":") for word in text.words}) == 1:
+        fields = np.array([word.split(":") for word in text.words]).astype(np.int64)
+        clocks = (fields @ 60 ** np.arange(fields.shape[1])[::-1]).astype("m8[m]" if fields.shape[1] == 2 else "m8[s]")
+        for separator in ("02", "01"):
+            if (_spell(clocks, separator) == text.words).all():
+                return Column(
+                    text.name, clocks[text.values], text.gaps, None, replace(text.storage, separator=separator)
+                )
     return text
 
 
 def _spell(times: Array, separator: str) -> Array:
+    if times.dtype.kind == "m":
+        seconds = times.astype("m8[s]").view(np.int64).tolist()
+        clocks = [f"{each // 3600:{separator}}:{each // 60 % 60:02}:{each % 60:02}" for each in seconds]
+        return np.array([clock[:-3] for clock in clocks] if times.dtype == "m8[m]" else clocks, object)
     return np.strings.replace(times.astype(str), "T", separator) if len(times) else times.astype(str)
 
 
@@ -79,8 +92,8 @@ def to_arrow(column: Column) -> pa.Array:
     elif storage.separator:
         array = pa.array(_spell(values, storage.separator).astype(object), pa.large_string(), mask=gaps)
     else:
-        if column.kind == "time" and np.datetime_data(values.dtype)[0] in "hm":
-            values = values.astype("M8[s]")
+        if values.dtype.kind in "Mm" and np.datetime_data(values.dtype)[0] in "hm":
+            values = values.astype(f"{values.dtype.kind}8[s]")
         array = pa.array(values, mask=gaps & ~np.isnan(values) if column.kind == "float" else gaps)
 
     if storage.decimal:

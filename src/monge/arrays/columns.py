@@ -23,7 +23,7 @@ class Storage:
     decimal: tuple[int, int] | None = None  # precision and scale
     categories: tuple[Any, ...] | None = None  # of a column declared as categorical
     ordered: bool = False
-    separator: str | None = None  # of times that were ISO text: what stood between the date and the hour
+    separator: str | None = None  # of times that were text: what followed the date or, for 05:30, the hour's format
 
 
 @dataclass(frozen=True, eq=False)

@@ -50,6 +50,9 @@ class Frame:
         """What the user calls the rows at these positions."""
         return list((rows if self.index is None else self.index[rows]).tolist())
 
+    def select(self, names: Sequence[str]) -> Self:
+        return replace(self, columns=[self[name] for name in names])
+
     def take(self, rows: Indices | Bools | slice) -> Self:
         rows = np.arange(self.length)[rows]
         index = rows if self.index is None else self.index[rows]

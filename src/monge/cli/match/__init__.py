@@ -58,7 +58,7 @@ def add_command(commands: argparse._SubParsersAction) -> None:  # type: ignore[t
     add("--json", action="store_true", help="print the answer as JSON")
     add("--plot", type=Path, metavar="IMAGE", help="draw the routes to a .png, .svg or .pdf file")
     add("--all", action="store_true", help="print every match, not only the first 20")
-    add_reading_options(parser)
+    add_reading_options(parser, typed=False)
 
 
 def _limit(text: str) -> float:

@@ -1,0 +1,149 @@
+"""What `inspect` and `check` found, as text and as JSON."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from monge.report.terminal import aligned, number, printable
+from monge.structure.calendar import spell_span
+from monge.structure.checking import Check
+from monge.structure.inspection import Inspection
+from monge.structure.rules import Formula, Lookup, Quadratic, Rule, Violation
+
+EXCEPTIONS_SHOWN = 3
+_FEW_ROWS = 12
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def remarks(rule: Rule, types: dict[str, str]) -> list[str]:
+    """What a reader needs beside a rule's text."""
+    found = []
+    if isinstance(rule, Formula | Quadratic):
+        rounded = {name: each for name, each in rule.rounding.items() if each.is_rounded}
+        if len(rounded) == 1:
+            ((name, precision),) = rounded.items()
+            half = precision.step / 2
+            within = spell_span(half) if types.get(name) in ("time", "duration") else number(half)
+            found.append(f"to {precision.digits} digits" if precision.digits else f"to within {within}")
+        elif rounded:
+            found.append("to within its columns' rounding")
+    if isinstance(rule, Formula):
+        found += [] if rule.otherwise is None else [f"{number(rule.otherwise)} where undefined"]
+        found += [] if rule.target == rule.subject else [f"gives {rule.target}"]
+    if isinstance(rule, Quadratic):
+        found.append(f"gives {rule.target}, with one more bit a row")
+    if isinstance(rule, Lookup):
+        found.append(f"lookup of {counted(rule.numbers, 'value')}")
+    return found
+
+
+def regression_note(rule: Rule) -> str | None:
+    """Which weights of a linear regression on a rule's columns the data leave open."""
+    if not (direction := rule.undetermined):
+        return None
+    first = next(iter(direction.values()))
+    steps = ", ".join(f"{name} {weight / first:+.6g}" for name, weight in direction.items())
+    return f"any multiple of ({steps})"
+
+
+def _cell(value: Any) -> str:
+    return "missing" if value is None else number(value, 10) if isinstance(value, float) else str(value)
+
+
+def _exception_lines(shown: Sequence[Violation], total: int) -> list[str]:
+    lines = [
+        f"      row {each.row}: {each.column} is {_cell(each.actual)}, expected {_cell(each.expected)}"
+        for each in shown
+    ]
+    return [*map(printable, lines), *([f"      and {total - len(shown):,} more"] if total > len(shown) else [])]
+
+
+def headline(found: Inspection) -> list[str]:
+    freedom = f"{found.degrees_of_freedom:,} degree{'s' * (found.degrees_of_freedom != 1)} of freedom"
+    bits = f" and {counted(found.bits_needed, 'bit')}" if found.bits_needed else ""
+    return [
+        f"{counted(found.length, 'row')}, {counted(len(found.columns), 'column')}, {freedom}.",
+        f"{counted(found.numbers_stored, 'number')} stored; {found.numbers_needed:,}{bits} needed.",
+    ]
+
+
+def as_text(found: Inspection, everything: bool = False) -> str:
+    lines = headline(found)
+    groups = {
+        "Rules that determine a column": [rule for rule in found.rules if rule.target is not None],
+        "Rules that constrain rows": [rule for rule in found.rules if rule.target is None],
+    }
+    for title, rules in groups.items():
+        lines += ["", f"{title}:"] if rules else []
+        for rule in rules:
+            wrong = [f"{counted(len(rule.exceptions), 'exception')} in {rule.checked:,}"] if rule.exceptions else []
+            notes = "; ".join([*remarks(rule, dict(found.types)), *wrong])
+            lines.append("  " + printable(f"{rule}   ({notes})" if notes else str(rule)))
+            lines += _exception_lines(rule.exceptions[: None if everything else EXCEPTIONS_SHOWN], len(rule.exceptions))
+    if not found.rules:
+        lines += ["", "No rules." + " So few rows can hardly show one." * (found.length < _FEW_ROWS)]
+    if everything and found.implied:
+        lines += ["", "Lookups that follow from these:", *(printable(f"  {rule}") for rule in found.implied)]
+    if open_weights := list(filter(None, map(regression_note, found.rules))):
+        lines += ["", "A linear regression on these columns predicts the same after adding to its weights:"]
+        lines += [printable(f"  {note}") for note in open_weights]
+    return "\n".join(lines)
+
+
+def check_as_text(check: Check, everything: bool = False) -> str:
+    rules = counted(len(check.rules) - len(check.skipped), "rule")
+    if check.breaches:
+        lines = [f"{len(check.rows):,} of {counted(check.length, 'row')} break {len(check.breaches)} of {rules}.", ""]
+    else:
+        lines = [f"{'The one row keeps' if check.length == 1 else f'All {check.length:,} rows keep'} {rules}."]
+    for breach in check.breaches:
+        total = len(breach.rows)
+        lines.append("  " + printable(f"{breach.rule}   (broken by {total:,} of {counted(breach.checked, 'row')})"))
+        lines += _exception_lines(breach.first(total if everything else 10), total)
+    if check.skipped:
+        lines += ["", f"{counted(len(check.skipped), 'rule')} could not be checked:"]
+        lines += ["  " + line.rstrip() for line in aligned([list(pair) for pair in check.unusable.items()], 2)]
+    return "\n".join(lines)
+
+
+def _plain(value: Any) -> Any:
+    is_plain = isinstance(value, int | str | None) or (isinstance(value, float) and math.isfinite(value))
+    return value if is_plain else str(value)
+
+
+def _violations(violations: Sequence[Violation]) -> list[dict[str, Any]]:
+    return [{key: _plain(value) for key, value in each._asdict().items()} for each in violations]
+
+
+def _rule(rule: Rule) -> dict[str, Any]:
+    return {"rule": str(rule), "kind": rule.kind, "columns": list(rule.columns), "target": rule.target}
+
+
+def as_json(found: Inspection) -> dict[str, Any]:
+    def described(rule: Rule) -> dict[str, Any]:
+        return _rule(rule) | {
+            "remarks": remarks(rule, dict(found.types)),
+            "undetermined": rule.undetermined,
+            "checked": rule.checked,
+            "exceptions": _violations(rule.exceptions),
+        }
+
+    counts = ("degrees_of_freedom", "free", "numbers_stored", "numbers_needed", "bits_needed")
+    return {"rows": found.length, "columns": found.columns, **{name: getattr(found, name) for name in counts}} | {
+        "rules": list(map(described, found.rules)),
+        "implied": list(map(_rule, found.implied)),
+    }
+
+
+def check_as_json(check: Check) -> dict[str, Any]:
+    broken = [
+        _rule(breach.rule) | {"checked": breach.checked, "exceptions": _violations(breach.exceptions)}
+        for breach in check.breaches
+    ]
+    return {"ok": check.ok, "rows": check.length, "broken_rows": list(map(_plain, check.rows)), "broken": broken} | {
+        "skipped": list(map(_rule, check.skipped)),
+        "unusable": check.unusable,
+    }

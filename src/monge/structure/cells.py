@@ -1,0 +1,89 @@
+"""Cells of any type: finding them in another column, merging them, and writing them as JSON."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from monge.arrays import Bools, Indices
+from monge.arrays.arrow import to_arrow
+from monge.arrays.columns import Column
+from monge.structure.calendar import spell_clock
+
+_DTYPES = {"integer": None, "float": np.float64, "boolean": bool, "time": "datetime64", "duration": np.float64}
+
+
+def codes_among(column: Column, among: Column) -> Indices:
+    """Each cell's code in another column, whose type may differ: -1 for a gap, and under -1 for a value not there."""
+    as_text = "text" in (column.kind, among.kind) and column.kind != among.kind
+    known = {cell: code for code, cell in enumerate(_comparable(among.distinct, as_text))}
+    found = [known.get(cell, -2 - k) for k, cell in enumerate(_comparable(column.distinct, as_text))]
+    return np.array([*found, -1], np.int64)[column.codes]
+
+
+def _comparable(column: Column, as_text: bool) -> list[Any]:
+    if column.kind == "time" and not as_text:
+        return list(column.numbers.tolist())
+    cells = column.cells()
+    return [str(cell).removesuffix(".0") for cell in cells] if as_text and column.kind != "text" else cells
+
+
+def differ(column: Column, other: Column) -> Bools:
+    """Where both have a value, and not the same one."""
+    return np.not_equal(codes_among(column, other), other.codes) & ~column.gaps & ~other.gaps
+
+
+def pick(column: Column, rows: Indices, like: Column) -> Column:
+    """These rows of a column, or a gap for a negative row, under the name and storage of `like`."""
+    if not len(column) or column.gaps.all():
+        return like.with_numbers(np.full(len(rows), np.nan))
+    picked = column.take(np.maximum(rows, 0))
+    gaps = picked.gaps | (rows < 0)
+    if column.kind != like.kind:
+        if "text" not in (column.kind, like.kind):
+            return like.with_numbers(np.where(gaps, np.nan, picked.numbers))
+        return replace(picked, name=like.name, gaps=gaps)
+    values = np.where(gaps, np.zeros(1, picked.values.dtype), picked.values)
+    values = values if column.kind == "text" else values.astype(like.values.dtype)
+    return replace(like, values=values, gaps=gaps, words=column.words)
+
+
+def overwrite(column: Column, rows: Indices, cells: Column) -> Column:
+    """A column with these cells in these rows."""
+    values, gaps = column.values.copy(), column.gaps.copy()
+    gaps[rows] = cells.gaps
+    if column.words is None or cells.words is None:
+        values[rows] = cells.values
+        return replace(column, values=values, gaps=gaps)
+    values[rows] = cells.values + len(column.words)
+    return Column.of_text(column.name, values, [*column.words, *cells.words], gaps, column.storage)
+
+
+def shown(column: Column) -> list[Any]:
+    """The cells as the Python objects that the user's table holds."""
+    return list(to_arrow(column).to_pylist())
+
+
+def quoted(column: Column) -> list[str]:
+    """The cells as they read in a rule."""
+    spell: Any = {"text": repr, "duration": spell_clock}.get(column.kind, lambda cell: str(cell).removesuffix(".0"))
+    return ["missing" if cell is None else spell(cell) for cell in column.cells()]
+
+
+def cells_to_json(column: Column) -> dict[str, Any]:
+    cells = [str(cell) if cell in (math.inf, -math.inf) else cell for cell in column.cells()]
+    return {"type": column.kind, "values": cells}
+
+
+def cells_from_json(name: str, fields: dict[str, Any]) -> Column:
+    kind, cells = fields["type"], fields["values"]
+    gaps = np.array([cell is None for cell in cells], bool)
+    if kind == "text":
+        return Column.of_text(name, np.arange(len(cells)), [str(cell or "") for cell in cells], gaps)
+    filler = "1970-01-01" if kind == "time" else 0
+    filled = [filler if cell is None else cell for cell in cells]
+    values = np.array(filled, _DTYPES[kind] or (np.uint64 if max(filled) >= 2**63 else np.int64))  # type: ignore[operator]
+    if kind == "duration":
+        return Column(name, np.zeros(0, "m8[ns]"), gaps).with_numbers(np.where(gaps, np.nan, values))
+    return Column(name, values, gaps)

@@ -1,0 +1,194 @@
+"""`inspect`: the rules of a table, the count of what is left, and the way from the table to that and back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from graphlib import TopologicalSorter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from monge.arrays import Bools, Indices
+from monge.arrays.columns import Column
+from monge.arrays.frames import Frame, as_frame
+from monge.structure.cells import differ, overwrite
+from monge.structure.checking import Rules
+from monge.structure.rules import Rule
+from monge.structure.search import find_rules
+
+MOST_COLUMNS = 1000
+
+
+class Correction(NamedTuple):
+    """The cells of one column that differ from what its rule fills in."""
+
+    rows: Indices  # positions
+    cells: Column
+    hint: Any  # the branch of a quadratic in each row, or the places where a sequence jumps
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Corrections:
+    """What the free columns and the rules leave open: exceptions, rounding, gaps and branches."""
+
+    columns: dict[str, Correction]
+    layout: Frame  # the table's columns, without their cells
+
+    def __len__(self) -> int:
+        return sum(len(each.rows) for each in self.columns.values())
+
+    def __repr__(self) -> str:
+        return f"Corrections({ {name: len(each.rows) for name, each in self.columns.items()} })"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Inspection(Rules):
+    """What `inspect` found.
+
+    Attributes:
+        rules: An independent set, simplest first.
+        implied: Exact lookups that add nothing to `rules`.
+        numbers_stored: The cells of the table that are not gaps.
+        numbers_needed: The cells of the free columns, the rules' constants, and two for each exception.
+        bits_needed: Beside those numbers, one bit a row for each rule that has two solutions.
+    """
+
+    implied: list[Rule]
+    numbers_stored: int
+    numbers_needed: int
+    bits_needed: int
+    layout: Frame  # the table's columns, without their cells
+
+    @property
+    def length(self) -> int:
+        return len(self.layout)
+
+    @property
+    def columns(self) -> list[str]:
+        return self.layout.names
+
+    @property
+    def free(self) -> list[str]:
+        """The columns that no rule determines."""
+        determined = {rule.target for rule in self.rules}
+        return [name for name in self.columns if name not in determined]
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        return len(self.free)
+
+    @property
+    def determining(self) -> list[Rule]:
+        """The rules that have a target, each after those that fill its sources."""
+        by_target = {rule.target: rule for rule in self.rules if rule.target is not None}
+        order = TopologicalSorter({name: rule.sources for name, rule in by_target.items()}).static_order()
+        return [by_target[name] for name in order if name in by_target]
+
+    def reduce(self, table: Any) -> tuple[Any, Corrections]:
+        """Split a table into its free columns, as a table of the same kind, and the corrections."""
+        frame = as_frame(table)
+        for rule in self.determining:
+            self._require(frame, rule, rule.columns)
+        corrections = {str(rule.target): _correction(rule, frame) for rule in self.determining}
+        free = frame.select([name for name in frame.names if name not in corrections])
+        return free.native(), Corrections(corrections, _layout(frame))
+
+    def restore(self, free: Any, corrections: Corrections | None = None) -> Any:
+        """The whole table: exactly the one that was reduced or, without corrections, as the rules fill it in."""
+        layout = self.layout if corrections is None else corrections.layout
+        frame = as_frame(free, "free")
+        if frame.library == "numpy":  # an array's columns go by position
+            names = [name for name in layout.names if name not in {rule.target for rule in self.rules}]
+            if len(names) != len(frame.columns):
+                raise ValueError(f"`free` has {len(frame.columns)} columns. Give these {len(names)}: {names}.")
+            frame = replace(frame, columns=[replace(each, name=name) for each, name in zip(frame, names, strict=True)])
+        if not frame.columns and not len(frame):  # some libraries forget the length of a table without columns
+            frame = replace(frame, length=len(layout), index=None)
+        if corrections is not None and len(frame) != len(layout):
+            raise ValueError(
+                f"`free` has {len(frame)} rows, but the corrections are for {len(layout)}. "
+                "Give the pair that `reduce` returned, or no corrections."
+            )
+        for rule in self.determining:
+            self._require(frame, rule, rule.sources)
+            name = str(rule.target)
+            if corrections is None:
+                column = rule.fill(frame, layout[name])
+            else:
+                rows, cells, hint = corrections.columns[name]
+                column = overwrite(rule.fill(frame, layout[name], hint), rows, cells)
+            frame = replace(frame, columns=[*(each for each in frame if each.name != name), column])
+        order = [name for name in dict.fromkeys([*layout.names, *frame.names]) if name in frame]
+        return replace(frame.select(order), keys={**layout.keys, **frame.keys}).native()
+
+    def _require(self, frame: Frame, rule: Rule, names: tuple[str, ...]) -> None:
+        for name in names:
+            if fault := self._fault(frame, name, rule):
+                raise ValueError(f"Column {name!r} {fault}, and the rule {rule} needs it.")
+
+    def __repr__(self) -> str:
+        from monge.report.rules import as_text
+
+        return as_text(self)
+
+
+def inspect(table: Any, *, progress: Callable[[str, int, int], None] | None = None) -> Inspection:
+    """Find the rules that a table keeps, their exceptions, and how many numbers it really holds.
+
+    Args:
+        table: A pandas, Polars or Arrow table, a dict of columns, or an array, of up to 1,000 columns.
+        progress: Called with the name of a stage, the stages done and their number.
+
+    Raises:
+        ValueError: The table is empty or too wide, or repeats a column's name.
+        TypeError: A column mixes types.
+
+    Example:
+        >>> price, quantity = [2.5, 4.0, 1.2, 9.9, 3.75, 6.1] * 4, [*range(1, 25)]
+        >>> amount = [p * q for p, q in zip(price, quantity)]
+        >>> found = inspect({"price": price, "amount": amount, "quantity": quantity})
+        >>> "amount = price * quantity" in map(str, found.rules)
+        True
+    """
+    frame = as_frame(table)
+    if not len(frame) or not frame.columns:
+        raise ValueError(f"The table has {len(frame)} rows and {len(frame.columns)} columns. Give one that has cells.")
+    if len(frame.columns) > MOST_COLUMNS:
+        raise ValueError(
+            f"The table has {len(frame.columns):,} columns, and rules are found among up to {MOST_COLUMNS:,}. "
+            "Select fewer or, for embeddings and images, use `dimension`."
+        )
+    with np.errstate(all="ignore"):  # most guesses are wrong, and many divide by zero
+        rules, implied = find_rules(frame, progress or (lambda *_: None))
+    types = {column.name: column.kind for column in frame}
+    filled = {column.name: int((~column.gaps).sum()) for column in frame}
+    needed = dict(filled)
+    for rule in rules:
+        if rule.target is not None:
+            unfilled = 0 if rule.checked == filled[rule.target] else _unfilled(rule, frame).sum()
+            needed[rule.target] = rule.numbers + 2 * len(rule.exceptions) + int(unfilled)
+    count = all(rule.target for rule in rules[: len(filled)]) and len(rules) >= len(
+        filled
+    )  # no column tells the length
+    bits = sum(rule.checked for rule in rules if rule.kind == "quadratic")
+    return Inspection(rules, types, implied, sum(filled.values()), sum(needed.values()) + count, bits, _layout(frame))
+
+
+def _layout(frame: Frame) -> Frame:
+    return replace(frame, columns=[column.take(np.zeros(0, int)) for column in frame], index=None)
+
+
+def _unfilled(rule: Rule, frame: Frame) -> Bools:
+    actual = frame[str(rule.target)]
+    return rule.fill(frame, actual, rule.hint(frame)).gaps & ~actual.gaps
+
+
+def _correction(rule: Rule, frame: Frame) -> Correction:
+    actual, hint = frame[str(rule.target)], rule.hint(frame)
+    filled = rule.fill(frame, actual, hint)
+    if actual.kind == "text":
+        unequal = differ(filled, actual)
+    else:  # bit for bit, which tells -0.0 from 0.0 and NaN from null
+        bits = f"u{actual.values.itemsize}"
+        unequal = (filled.values.view(bits) != actual.values.view(bits)) & (~actual.gaps | (actual.kind == "float"))
+    rows = np.flatnonzero(unequal | (filled.gaps != actual.gaps))
+    return Correction(rows, actual.take(rows), hint)

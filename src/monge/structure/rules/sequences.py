@@ -1,0 +1,130 @@
+"""Columns that follow from the order of the rows: counters, timetables, cycles and running totals."""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from monge.arrays import Bools, Floats, Indices
+from monge.arrays.columns import Column
+from monge.arrays.frames import Frame
+from monge.structure.expressions import Name, evaluate, inputs, names
+from monge.structure.parsing import parse, spell
+from monge.structure.precision import Precision
+from monge.structure.rules.base import Rule, Verdict, Violation, listed, shown_like
+
+_STEADY = 3  # rows in step that show a new start, and not a slip
+
+
+class Starts(NamedTuple):
+    """The rows at which a sequence starts afresh, and by how much it is then ahead of its steps."""
+
+    rows: Indices
+    offsets: Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sequence(Rule):
+    """Each row is a step on from the last. Another table may start anywhere; a slip or a jump is one exception."""
+
+    kind: ClassVar[str] = "sequence"
+    is_arithmetic: ClassVar[bool] = True
+    start: str  # these four are formulas
+    step: str
+    low: str | None = None  # of a cycle
+    high: str | None = None
+    stored: Precision = field(default_factory=Precision)
+    tolerance: float = 0.0
+
+    @property
+    def _column(self) -> str:
+        return str(self.target)
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self._column, *(name.column for name in names(parse(self.step)[0]))
+
+    @property
+    def numbers(self) -> int:
+        return 1 + (not self.sources) + 2 * (self.low is not None)
+
+    def __str__(self) -> str:
+        name, step = spell(self._column), f"- {self.step[1:]}" if self.step.startswith("-") else f"+ {self.step}"
+        if self.sources:
+            return f"{name} = previous {name} {step}"
+        if self.low is not None:
+            return f"{name} cycles from {self.low} to {self.high} in steps of {self.step}"
+        return f"{name} = {self.start} {f'{step} * row'.replace(' 1 * ', ' ')}"
+
+    def _climb(self, frame: Frame) -> Floats:
+        """The sum of the steps up to each row."""
+        step = parse(self.step)[0]
+        if not self.sources:
+            return np.arange(len(frame), dtype=np.float64) * _value(self.step)
+        steps = np.nan_to_num(evaluate(step, inputs(step, frame)), posinf=0, neginf=0)
+        return np.asarray(np.cumsum(steps) - steps[:1])
+
+    def _wrapped(self, numbers: Floats, around: float | None = None) -> Floats:
+        """In a cycle, the values at the same place in it that are nearest to `around`, or else to its middle."""
+        if self.low is None or self.high is None:
+            return numbers
+        low, high = _value(self.low), _value(self.high)
+        span = high - low + abs(_value(self.step))
+        return numbers - span * np.rint((numbers - ((low + high) / 2 if around is None else around)) / span)
+
+    def _apart(self, offsets: Floats, others: Floats, size: Floats) -> Bools:
+        with np.errstate(invalid="ignore"):
+            return ~(np.abs(self._wrapped(offsets - others, 0)) <= self.tolerance + 8 * self.stored.noise * size)
+
+    def hint(self, frame: Frame) -> Starts:
+        cells, climb = frame[self._column].numbers, self._climb(frame)
+        rows = np.flatnonzero(np.isfinite(cells))
+        if not len(rows):
+            return Starts(np.zeros(1, int), np.full(1, _value(self.start)))
+        offsets, size = (cells - climb)[rows], self._size(cells, climb)[rows]
+        runs = np.flatnonzero(np.r_[True, self._apart(offsets[1:], offsets[:-1], size[1:])])
+        lengths = np.diff(runs, append=len(rows))
+        runs = runs[lengths >= _STEADY] if lengths.max() >= _STEADY else runs[[lengths.argmax()]]
+        runs = runs[np.r_[True, self._apart(offsets[runs[1:]], offsets[runs[:-1]], size[runs[1:]])]]
+        return Starts(np.r_[0, rows[runs[1:]]], offsets[runs])
+
+    @staticmethod
+    def _size(cells: Floats, climb: Floats) -> Floats:
+        return np.abs(np.nan_to_num(cells, posinf=0, neginf=0)) + np.maximum.accumulate(np.abs(climb))
+
+    def _predict(self, frame: Frame, starts: Starts | None, side: Any) -> Floats:
+        rows, offsets = starts or (np.zeros(1, int), np.full(1, _value(self.start)))
+        latest = np.maximum(np.searchsorted(rows, np.arange(len(frame)), side) - 1, 0)
+        return self._wrapped(self._climb(frame) + offsets[latest])
+
+    def fill(self, frame: Frame, like: Column, hint: Any = None) -> Column:
+        return like.with_numbers(self.stored.round(self._predict(frame, hint, "right")))
+
+    def judge(self, frame: Frame) -> Verdict:
+        actual, expected = frame[self._column], self._predict(frame, self.hint(frame), "left")
+        with np.errstate(invalid="ignore"):
+            outside = np.abs(self._wrapped(actual.numbers) - actual.numbers) > 0
+            apart = self._apart(actual.numbers, expected, self._size(actual.numbers, self._climb(frame)))
+        return Verdict(~actual.gaps, ~actual.gaps & (apart | outside))
+
+    def violations(self, frame: Frame, rows: Indices) -> list[Violation]:
+        expected = self.stored.round(self._predict(frame, self.hint(frame), "left")[rows])
+        return listed(frame, rows, self._column, shown_like(frame[self._column], expected))
+
+    def _fields(self) -> dict[str, Any]:
+        cycle = {} if self.low is None else {"low": self.low, "high": self.high}
+        precision = {"stored": self.stored.to_json(), "tolerance": self.tolerance}
+        return {"target": self.target, "start": self.start, "step": self.step, **cycle, **precision}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        low, high = (fields["low"], fields["high"]) if "low" in fields else (None, None)
+        for text in filter(None, (fields["start"], low, high)):
+            _value(text)
+        stored, tolerance = Precision.from_json(fields.get("stored", {})), float(fields.get("tolerance", 0))
+        return cls(fields["start"], fields["step"], low, high, stored, tolerance, target=fields["target"])
+
+
+def _value(text: str) -> float:
+    nothing: dict[Name, Any] = {}
+    return float(evaluate(parse(text)[0], nothing))

@@ -1,0 +1,76 @@
+"""An independent set of rules: each determines a column of its own, and none depends on its own result."""
+
+from collections import Counter
+from dataclasses import replace
+
+from monge.structure.rules import Rule
+from monge.structure.search.bits import Found
+
+
+class Basis:
+    def __init__(self) -> None:
+        self.offered: list[Found] = []
+        self.chosen: dict[str, Found] = {}  # by target
+
+    def choose(self, offered: list[Found]) -> None:
+        """Choose afresh from all that was ever offered, cheapest first. An equation may get another target."""
+        self.offered += offered
+        kept: list[Found] = []
+        used: set[str] = set()
+        for found in sorted(self.offered, key=lambda found: found.cost):
+            if not found.is_exact and any(_is_short_of(found.rule, other.rule) for other in self.offered):
+                continue
+            if set(found.rule.solvable) - used or _targets([each.rule for each in (*kept, found)]):
+                kept.append(found)
+                used.update(found.rule.columns)
+        targets = _targets([found.rule for found in kept]) or {}
+        self.chosen = {
+            target: kept[k]._replace(rule=replace(kept[k].rule, target=target)) for k, target in sorted(targets.items())
+        }
+
+    def add(self, found: Found) -> bool:
+        """Take one more rule if it fits beside those chosen, as they are."""
+        target = str(found.rule.target)
+        if target in self.chosen or self.dependants(target) & set(found.rule.sources):
+            return False
+        self.chosen[target] = found
+        return True
+
+    def dependants(self, column: str) -> set[str]:
+        """The columns that are filled in from this one, in any number of steps."""
+        reached: set[str] = set()
+        latest = {column}
+        while latest:
+            latest = {
+                name for name, found in self.chosen.items() if not latest.isdisjoint(found.rule.sources)
+            } - reached
+            reached |= latest
+        return reached
+
+
+def _is_short_of(rule: Rule, other: Rule) -> bool:
+    """Whether a linear rule is another one less some terms, so that it holds only where those are zero."""
+    if not set(rule.columns) < set(other.columns) or not (own := rule.undetermined) or not (full := other.undetermined):
+        return False
+    ratios = [slope / full[name] for name, slope in own.items()]
+    return max(ratios) - min(ratios) < 1e-9 * abs(ratios[0])
+
+
+def _targets(rules: list[Rule]) -> dict[int, str] | None:
+    """A column for each rule such that they can be filled in some order, if there is one.
+
+    The rule to be filled last has a column that no other rule mentions. Taking it away loses no solution.
+    """
+    mentions = Counter(name for rule in rules for name in rule.columns)
+    left, targets = dict(enumerate(rules)), {}
+    while left:
+        ready = {k: rule.solvable[0] for k, rule in left.items() if mentions[rule.solvable[0]] == 1}
+        if not ready:
+            others = ((k, name) for k, rule in reversed(left.items()) for name in rule.solvable if mentions[name] == 1)
+            if (other := next(others, None)) is None:
+                return None
+            ready = dict([other])
+        targets.update(ready)
+        for k in ready:
+            mentions.subtract(left.pop(k).columns)
+    return targets

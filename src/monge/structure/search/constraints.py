@@ -1,0 +1,157 @@
+"""The search for orderings, for values that some keys fix, and for gaps that go together."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from monge.arrays import Bools, Floats, Indices
+from monge.arrays.columns import Column
+from monge.arrays.frames import Frame
+from monge.structure.rules import Case, Formula, Gaps, Ordering, Rule
+from monge.structure.search.bits import MARGIN, Found, arrangement_bits, exception_bits
+from monge.structure.search.survey import FEW_VALUES, Survey, Variable, mode, shuffled_rows
+
+_MOST_WRONG = 0.05  # of all rows
+_MOST_LEFT = 0.15  # of the rows that would be wrong by chance
+_MOST_LEVELS = 32
+_SAMPLE_ROWS = 32768
+
+
+def find_orderings(survey: Survey, rules: list[Rule]) -> Iterator[Found]:
+    """Pairs that keep their order although their ranges overlap, less those that follow from the others."""
+    twins = {
+        rule.target for rule in rules if isinstance(rule, Formula) and len(rule.columns) == 2 and rule.numbers == 0
+    }
+    kept = [
+        k for k, v in enumerate(survey.variables) if not v.name.part and v.distinct > 2 and v.name.column not in twins
+    ]
+    variables, values = [survey.variables[k] for k in kept], survey.values[kept]
+    shuffled = values[:, np.roll(shuffled_rows(values.shape[1], values.shape[1]), 1)]
+    shuffled[shuffled == 0] = np.nan  # that an area is 0 where its count is 0 orders nothing
+    ordered = np.zeros((len(kept), len(kept)), bool)
+    for k, low in enumerate(values):
+        wrong, right = (low > values).sum(axis=1), (low < values).sum(axis=1)
+        chance = (low > shuffled).sum(axis=1) / np.maximum((~np.isnan(low + shuffled)).sum(axis=1), 1)
+        for j in np.flatnonzero((chance > 0.05) & (wrong <= 0.1 * right) & (right > 0)):
+            kinds = {variables[k].kind, variables[j].kind}
+            if len(kinds) == 1 or kinds == {"integer", "float"}:
+                ordered[k, j] = _is_ordered(survey, low, values[j], variables[j], float(chance[j]))
+    between = ordered.astype(np.float32) @ ordered.astype(np.float32) > 0
+    for k, j in np.argwhere(ordered & ~between):
+        pair = variables[k].name.column, variables[j].name.column
+        formulas = (rule for rule in rules if isinstance(rule, Formula) and set(pair) <= set(rule.columns))
+        if not any(rule.subject in pair and (len(rule.columns) == 2 or not variables[k].is_timed) for rule in formulas):
+            yield Found(Ordering(*pair), 2 * survey.name_bits, 0)
+
+
+def _is_ordered(survey: Survey, low: Floats, high: Floats, variable: Variable, chance: float) -> bool:
+    rows = ~np.isnan(low + high) & ((low != 0) | (high != 0))
+    room = high[rows] - low[rows]
+    count, wrong = len(room), int((room < 0).sum())
+    if wrong > min(_MOST_WRONG, _MOST_LEFT * chance) * count or (room > 0).sum() < 0.1 * count:
+        return False
+    if -count * math.log2(1 - min(chance, 0.5)) - exception_bits(wrong, count) < 2 * survey.name_bits + MARGIN:
+        return False
+    # Correlated columns thin out towards equality and spill over it. A rule is a wall, with bad rows far beyond it.
+    band = np.quantile(room[room > 0], 0.1)
+    if ((room < 0) & (room >= -band)).sum() > 0.35 * wrong:
+        return False
+    touching = (room >= 0) & (room <= max(band / 2, variable.precision.step))
+    alike = (
+        2 / 3
+        < np.ptp(np.quantile(low[rows], [0.1, 0.9])) / (np.ptp(np.quantile(high[rows], [0.1, 0.9])) or 1e-300)
+        < 1.5
+    )
+    return variable.is_timed or bool(touching.mean() > 0.025) or bool(alike and chance > 0.1)
+
+
+def _levels(frame: Frame) -> list[Column]:
+    return [column for column in frame if 1 < len(column.distinct) <= _MOST_LEVELS]
+
+
+def _tally(key: Column, mask: Bools, rows: Bools | None = None) -> tuple[Indices, Indices]:
+    """For each value of the key, its rows with the mask set, and all its rows."""
+    codes = key.codes + 1 if rows is None else np.where(rows, key.codes + 1, 0)
+    counts = np.bincount(2 * codes + mask, minlength=2 * len(key.distinct) + 2)[2:].reshape(-1, 2)
+    return counts[:, 1], counts.sum(axis=1)
+
+
+def find_cases(frame: Frame, rules: list[Rule]) -> Iterator[Found]:
+    """An amount that sticks at one value, most often 0, for some values of a key."""
+    sample = frame.take(shuffled_rows(len(frame), _SAMPLE_ROWS))
+    keys, bits = _levels(sample), 2 * math.log2(len(frame.columns))
+    for column in sample:
+        if column.is_category or len(column.distinct) < FEW_VALUES + 2:
+            continue
+        related = {name for rule in rules if column.name in rule.columns for name in rule.columns}
+        stuck = column.codes == mode(column)
+        share = stuck.sum() / (~column.gaps).sum()
+        if share < 0.02 or any(rule.target == column.name for rule in rules):
+            continue
+        options = []
+        for key in (key for key in keys if key.name not in related | {column.name}):
+            hits, counts = _tally(key, stuck, ~column.gaps)
+            levels = (hits >= 0.97 * counts) & (-hits * math.log2(share) > 2 * MARGIN + bits)
+            inside, wrong = hits[levels].sum(), (counts - hits)[levels].sum()
+            explains = inside > 0.75 * stuck.sum() and hits[~levels].sum() < 0.2 * counts[~levels].sum()
+            if explains and wrong <= _MOST_LEFT * (1 - share) * inside and levels.sum() <= 3:
+                # Exceptions that lie next to the value are the tail of a tendency, and not bad rows.
+                distances = np.abs(column.codes - mode(column))
+                odd = distances[np.append(levels, False)[key.codes] & ~stuck & ~column.gaps]
+                if wrong < 0.005 * inside or np.median(odd) > np.quantile(distances[~stuck & ~column.gaps], 0.25):
+                    options.append((inside - 10 * wrong, key.distinct.take(levels)))
+        if options:
+            where = max(options, key=lambda option: option[0])[1]
+            yield Found(Case(column.distinct.take(np.array([mode(column)])), where), bits + 8, 0)
+
+
+def find_gaps(frame: Frame) -> Iterator[Found]:
+    count, name_bits = len(frame), math.log2(len(frame.columns))
+    gappy = [column for column in frame if 0 < column.gaps.sum() < count]
+    packed = np.array([np.packbits(column.gaps) for column in gappy])
+    rows = shuffled_rows(count, _SAMPLE_ROWS)
+    keys = _levels(frame.take(rows)) if gappy else []
+    loose = np.ones(len(gappy), bool)
+    conditioned: dict[str, tuple[list[str], Column, bool]] = {}
+    for k, column in enumerate(gappy):
+        if found := _condition([key for key in keys if key.name != column.name], column.gaps[rows], 2 * name_bits):
+            rule, loose[k] = Gaps((column.name,), *found), False
+            # Columns share a rule only if they share its exceptions.
+            same = str(replace(rule, together=("",))) + hashlib.sha256(packed[k]).hexdigest()
+            conditioned.setdefault(same, ([], *found))[0].append(column.name)
+    for names, where, present in conditioned.values():
+        yield Found(Gaps(tuple(names), where, present), len(names) * name_bits, 0)
+
+    for k, column in enumerate(gappy):
+        if loose[k]:
+            missing = int(column.gaps.sum())
+            unlike = np.bitwise_count(packed ^ packed[k]).sum(axis=1)
+            group = np.flatnonzero(
+                loose & (unlike <= min(_MOST_WRONG * count, _MOST_LEFT * min(missing, count - missing)))
+            )
+            loose[group] = False
+            whole = arrangement_bits(np.array([missing, count - missing]))
+            if sum(whole - exception_bits(int(unlike[j]), count) for j in group[1:]) > len(group) * name_bits + MARGIN:
+                yield Found(Gaps(tuple(gappy[j].name for j in group)), len(group) * name_bits, 0)
+
+
+def _condition(keys: list[Column], gaps: Bools, bits: float) -> tuple[Column, bool] | None:
+    """The few values of a key for which, and only for which, the cells are present or missing."""
+    options = []
+    for key in (key for key in keys if key.gaps[gaps].sum() <= 0.2 * gaps.sum()):
+        missing, counts = _tally(key, gaps)
+        absent = 2 * missing > counts
+        wrong, rows, rarer = (
+            np.minimum(missing, counts - missing).sum(),
+            counts.sum(),
+            min(missing.sum(), (counts - missing).sum()),
+        )
+        present = 2 * absent.sum() >= len(absent)
+        levels = ~absent if present else absent
+        saved = exception_bits(rarer, rows) - exception_bits(wrong, rows) - len(absent) - 2 * math.log2(rarer + 1)
+        if wrong <= min(_MOST_WRONG * rows, _MOST_LEFT * rarer) and 0 < levels.sum() <= 4 and saved > bits + MARGIN:
+            options.append((saved, key.distinct.take(levels), bool(present)))
+    return max(options, key=lambda option: option[0])[1:] if options else None

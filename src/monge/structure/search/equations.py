@@ -1,0 +1,140 @@
+"""The search for formulas and quadrics: candidates, fits, wordings and evidence, until nothing new is found."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+
+from monge.arrays import Bools
+from monge.structure.expressions import Name, squared
+from monge.structure.parsing import parse
+from monge.structure.rules import Formula, Quadratic
+from monge.structure.rules.equations import Equation
+from monge.structure.search.basis import Basis
+from monge.structure.search.bits import Found
+from monge.structure.search.evidence import Trial, formula_bits
+from monge.structure.search.families import Candidate, Families
+from monge.structure.search.fitting import SLACK, Relation, refine
+from monge.structure.search.phrasing import Phrasing
+from monge.structure.search.survey import Survey
+from monge.structure.search.terms import ONE, Part, alone, term, variables_of
+
+_PASSES = 8
+_WORDINGS = 12  # of one relation that are tried on the rows, the shortest first
+
+
+def find_equations(survey: Survey, basis: Basis, progress: Callable[[str, int, int], None]) -> None:
+    """Add to the basis. A rule hides others about its columns, so their search is repeated without it."""
+    search = _Search(survey)
+    for stage in ("sums", "products"):
+        before = None
+        for _ in range(_PASSES):
+            allowed = _allowed(survey, basis)
+            targets = [
+                k
+                for k, each in enumerate(survey.variables)
+                if not each.name.part and each.name.column not in basis.chosen
+                if before is None or (before[k] != allowed[k]).any()
+            ]
+            before, families, found = allowed, Families(survey, targets, allowed), []
+            for done, batch in enumerate([families.linear()] if stage == "sums" else families.nonlinear()):
+                found += search.examine(batch)
+                progress(f"Looking for {stage}", done, len(targets))
+            if not found:
+                break
+            basis.choose(found)
+            while shorter := search.examine(list(_eliminations(survey, basis))):
+                basis.choose(shorter)
+
+
+def _allowed(survey: Survey, basis: Basis) -> Bools:
+    """For each variable, those that are not made from it."""
+    columns = [each.name.column for each in survey.variables]
+    dependants = {name: basis.dependants(name) | {name} for name in columns}
+    allowed = np.array([[other not in dependants[name] for other in columns] for name in columns], bool)
+    np.fill_diagonal(allowed := allowed.reshape(len(columns), len(columns)), True)
+    return allowed
+
+
+def _eliminations(survey: Survey, basis: Basis) -> Iterator[Candidate]:
+    """Sums of two linear rules that have fewer columns than the longer of them."""
+    index = {each.name: k for k, each in enumerate(survey.variables)}
+    linear = [slopes for found in basis.chosen.values() if (slopes := found.rule.undetermined)]
+    for one, other in combinations(linear, 2):
+        if len(shared := [name for name in one if name in other]) > 1:
+            ratio = one[shared[0]] / other[shared[0]]
+            both = {name: one.get(name, 0) - ratio * other.get(name, 0) for name in one | other}
+            left = {
+                index[Name(name)]: slope for name, slope in both.items() if abs(slope) > 1e-9 * abs(one.get(name, 0))
+            }
+            if 1 < len(left) < max(len(one), len(other)):
+                first, slope = left.popitem()
+                yield Candidate(alone(term(first)), list(map(term, left)), -np.array(list(left.values())) / slope)
+
+
+class _Search:
+    def __init__(self, survey: Survey) -> None:
+        self.survey = survey
+        self.seen: set[object] = set()
+        self.known: list[tuple[set[int], int]] = []  # the variables of each rule so far, and its number of parts
+
+    def _is_new(self, key: object) -> bool:
+        is_new = key not in self.seen
+        self.seen.add(key)
+        return is_new
+
+    def _repeats(self, parts: list[Part]) -> bool:
+        """Whether it has all the columns of a shorter rule. Then it is that rule in disguise, or can do without one."""
+        variables, size = set(variables_of(*parts)), len(set(parts) - {alone(ONE)})
+        is_linear = all(part in (alone(ONE), alone(term(*variables_of(part)[:1]))) for part in parts)
+        return not is_linear and any(own <= variables and own_size < size for own, own_size in self.known)
+
+    def examine(self, candidates: list[Candidate]) -> list[Found]:
+        found = []
+        for candidate in sorted(candidates, key=lambda candidate: len(candidate.terms)):
+            if not self._is_new((candidate.pivot, frozenset(candidate.terms))):
+                continue
+            relation = refine(self.survey, candidate)
+            if relation is None or not self._is_new(frozenset(relation.parts)) or self._repeats(relation.parts):
+                continue
+            if best := self._word(relation):
+                found.append(best)
+                self.known.append((set(variables_of(*relation.parts)), len(set(relation.parts) - {alone(ONE)})))
+        return found
+
+    def _word(self, relation: Relation) -> Found | None:
+        phrasings = [Phrasing(self.survey, relation, slack) for slack in (10 * SLACK, SLACK, 0)]
+        formulas = [Formula(text) for text in dict.fromkeys(text for each in phrasings for text in each.formulas())]
+        if formulas:
+            return self._best(replace(rule, target=rule.subject) for rule in formulas)
+        texts = dict.fromkeys(text for each in phrasings for text in each.quadrics())
+        return self._best(Quadratic(text, target=squared(parse(text)[0])[-1]) for text in texts if "^" in text)
+
+    def _best(self, rules: Iterable[Equation]) -> Found | None:
+        """The wording that is short, needs the least rounding, and has a computed-looking subject."""
+        survey, options = self.survey, []
+        ranked = sorted(rules, key=lambda rule: formula_bits(rule.difference, survey.name_bits))
+        for rule in ranked[:_WORDINGS]:
+            if len(rule.columns) > 1 and (trial := Trial(survey, rule, survey.sample)).holds.any():
+                unrounded = not trial.variables[trial.subject].precision.is_rounded
+                lateness = survey.sample.names.index(trial.subject.column) / len(survey.sample.names)
+                bits = formula_bits(rule.difference, survey.name_bits) + 12 * (~trial.holds).sum()
+                unchecked = 1 - trial.checked.mean()
+                options.append(
+                    (bits + 20 * trial.looseness() - 8 * unrounded - 0.2 * lateness + 0.1 * unchecked, trial)
+                )
+        weighed = (trial.weigh() for _, trial in sorted(options, key=lambda option: option[0])[:4])
+        return next(filter(None, weighed), None)
+
+
+def settle(survey: Survey, rule: Equation) -> Equation:
+    """The rule with as much rounding as the whole table shows, which may be more than the sample did."""
+    frame = survey.frame.select(rule.columns)
+    verdict = rule.judge(frame)
+    if len(frame) == len(survey.sample) or not verdict.broken.any():
+        return rule
+    subject = replace(rule, target=rule.subject) if isinstance(rule, Formula) else rule
+    tightest = replace(subject, rounding={name: each.exact for name, each in rule.rounding.items()})
+    inexact = frame.take(tightest.broken(frame))
+    return replace(rule, rounding=Trial(survey, subject, inexact, int(verdict.checked.sum())).rounding())

@@ -1,0 +1,167 @@
+"""Whether an equation is a rule: it holds to the rounding of its columns, and that shortens the table."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from monge.arrays import Floats
+from monge.arrays.frames import Frame
+from monge.structure.expressions import Expression, Name, Number, evaluate, inputs, nodes, squared
+from monge.structure.precision import Precision
+from monge.structure.rules import Formula, Quadratic
+from monge.structure.rules.equations import Equation, play
+from monge.structure.search.bits import MARGIN, MOST_EXCEPTIONS, Found, entropy, exception_bits
+from monge.structure.search.constants import text_bits
+from monge.structure.search.survey import COARSE, Survey
+
+_OPERATION_BITS = {"+": 1.0, "*": 1.0, "-": 2.5, "/": 1.3, "^": 1.0, "negative": 2.0}
+_NEAR_MISSES = 0.015  # rounding has a hard edge, and noise has a tail
+
+
+def constant_bits(expression: Expression) -> float:
+    return sum(text_bits(node.text) for node in nodes(expression) if isinstance(node, Number))
+
+
+def formula_bits(expression: Expression, name_bits: float) -> float:
+    bits = constant_bits(expression)
+    for node in nodes(expression):
+        if isinstance(node, Name):
+            bits += name_bits + 3 * bool(node.part)
+        elif not isinstance(node, Number):
+            by_constant = node.operation == "/" and isinstance(node.operands[1], Number)
+            bits += _OPERATION_BITS.get(node.operation, 4.0) + 1.2 * by_constant
+    return bits
+
+
+class Trial:
+    """An equation on the rows where it can be checked, and the tightest account of rounding that explains them."""
+
+    def __init__(self, survey: Survey, rule: Equation, frame: Frame, rows: int | None = None) -> None:
+        self.survey, self.rule = survey, rule
+        self.subject = Name(rule.subject if isinstance(rule, Formula) else str(rule.target))
+        values = inputs(rule.difference, frame)
+        residual = evaluate(rule.difference, values)
+        self.checked = np.isfinite(residual)
+        self.values = {name: cells[self.checked] for name, cells in values.items()}
+        self.miss = np.abs(residual[self.checked])
+        self.variables = {name: survey.by_name[name] for name in values if not name.part}
+        self._plays: dict[tuple[Name, Precision], Floats] = {}
+
+        accounts = self._accounts()
+        tolerances = [self._tolerance(account) for account in accounts]
+        self.loosest = tolerances[-1]
+        near = [int(((self.miss > each) & (self.miss <= 2 * self.loosest)).sum()) for each in tolerances]
+        is_whole = all(each.is_whole for each in self.variables.values())
+        if is_whole and (self.miss > tolerances[0]).sum() <= MOST_EXCEPTIONS * (rows or len(self.miss)):
+            self.level = 0  # whole numbers that mostly add up were not rounded: to be off by one is to be wrong
+        else:
+            plausible = [
+                k for k in range(len(accounts)) if k not in (2, 5) or near[k] <= 0.001 * (rows or len(self.miss))
+            ]
+            least = min(near[k] for k in plausible)
+            self.level = next(k for k in plausible if near[k] <= 2 * least)
+        self.account, self.tolerance = accounts[self.level], tolerances[self.level]
+        self.holds = self.miss <= self.tolerance
+
+    def _accounts(self) -> list[dict[Name, Precision]]:
+        """Nothing rounded; the subject; the subject cut off; fractions too; every column; and that, cut off."""
+        exact = {name: each.precision.exact for name, each in self.variables.items()}
+        every = {name: each.rounding for name, each in self.variables.items()}
+        fractions = {name: each.rounding for name, each in self.variables.items() if not each.is_whole}
+        own = {self.subject: every[self.subject]}
+        cut = {self.subject: replace(every[self.subject], step=2 * every[self.subject].step)}
+        return [exact, exact | own, exact | cut, exact | fractions | own, every, every | cut]
+
+    def _play(self, name: Name, precision: Precision) -> Floats:
+        if (name, precision) not in self._plays:
+            error = precision.error(self.values[name])
+            self._plays[name, precision] = play(self.rule.difference, self.values, name, error)
+        return self._plays[name, precision]
+
+    def _tolerance(self, account: dict[Name, Precision]) -> Floats:
+        total: Floats = np.sum([self._play(name, precision) for name, precision in account.items()], axis=0)
+        return total
+
+    def window(self, name: Name) -> Floats:
+        """How wide a range of one column's values the equation admits, in half steps of that column."""
+        with np.errstate(all="ignore"):
+            widths = self.tolerance / self._play(name, self.variables[name].precision)
+        return np.maximum(np.nan_to_num(widths, nan=1.0, posinf=1e30), 1)
+
+    def rounding(self) -> dict[str, Precision]:
+        return {name.column: precision for name, precision in self.account.items()}
+
+    def weigh(self) -> Found | None:
+        """The rule with its cost, if it passes."""
+        count, misses = len(self.miss), int((~self.holds).sum())
+        if count < 6 or misses > MOST_EXCEPTIONS * count:
+            return None
+        own, cells = self.variables[self.subject], self.values[self.subject]
+        windows = self.window(self.subject)
+        chance = _chance(cells, windows * own.precision.error(cells)) * (2 if isinstance(self.rule, Quadratic) else 1)
+        chance = np.minimum(chance, 1)
+        telling = cells != own.usual
+        if not telling.any() or misses > 0.25 * (1 - chance).sum():
+            return None
+        near = (~self.holds & (self.miss <= 2 * self.tolerance)).sum()
+        if self.level and (np.median(chance[telling]) > COARSE or near > _NEAR_MISSES * telling.sum()):
+            return None
+
+        # Repeated rows show that the subject is some function of the rest, but not that it is this one.
+        distinct = len(np.unique(np.random.default_rng(0).random(len(self.values)) @ list(self.values.values())))
+        resolution = np.log2(
+            1 + np.ptp(cells[self.holds]) / np.median(2 * windows * own.precision.error(cells) + 1e-300)
+        )
+        slopes = self.rule.undetermined
+        is_plain_sum = slopes and np.ptp(np.abs(list(slopes.values()))) == 0
+        is_offset = len(self.values) == 2 and any(name.part for name in self.values) and "*" not in self.rule.text
+        too_long = constant_bits(self.rule.difference) > 4 + 0.5 * distinct * min(resolution, 40)
+        if not (is_plain_sum or is_offset) and (too_long or (not slopes and distinct < 7)):
+            return None
+        bits = formula_bits(self.rule.difference, self.survey.name_bits)
+        if -np.log2(chance[self.holds]).sum() - exception_bits(misses, count) < bits + MARGIN:
+            return None
+        per_row = 12 * misses / count + float(np.log2(np.minimum(windows, 16)).mean())
+        return Found(self._finished(), bits, bits + 100 * per_row, not misses)
+
+    def looseness(self) -> float:
+        """From 0 for an exact equation to 1 where every column had to be taken as rounded."""
+        every = self._tolerance(self._accounts()[4]) + 1e-300
+        return float(np.median(np.minimum(self.tolerance / every, 1.5))) if self.level else 0.0
+
+    def _finished(self) -> Equation:
+        # Only a column that the others give back to within a few steps can stand in as the target.
+        sharp = [
+            name
+            for name, each in self.variables.items()
+            if name == self.subject or np.median(self.window(name)) <= (4 if each.precision.is_rounded else 1e4)
+        ]
+        rule = replace(
+            self.rule, rounding=self.rounding(), stored={name.column: self.variables[name].precision for name in sharp}
+        )
+        if not isinstance(rule, Formula):
+            return replace(
+                rule, stored={name: each for name, each in rule.stored.items() if name in squared(rule.difference)}
+            )
+        sample = self.survey.sample
+        present = ~np.any([sample[name].gaps for name in rule.columns], axis=0)
+        if len(undefined := sample[rule.subject].numbers[present & ~self.checked]):
+            values, counts = np.unique(undefined, return_counts=True)
+            if 2 * counts.max() > len(undefined) and np.isfinite(values[counts.argmax()]):
+                rule = replace(rule, otherwise=float(values[counts.argmax()]))
+        if rule.undetermined:  # of a sum, the column that is dearest to store is the one to drop
+            dearest = max(rule.solvable, key=lambda name: entropy(sample[name].codes))
+            if entropy(sample[dearest].codes) > entropy(sample[rule.subject].codes) + 2:
+                return replace(rule, target=dearest)
+        return rule
+
+
+def _chance(cells: Floats, reach: Floats) -> Floats:
+    """For each cell, the chance that another row's value lies within reach of it."""
+    ordered, count = np.sort(cells), len(cells)
+    low, high = np.searchsorted(ordered, cells - reach, "left"), np.searchsorted(ordered, cells + reach, "right")
+    below, above = np.maximum(low - 3, 0), np.minimum(high + 2, count - 1)
+    smooth = (above - below) * 2 * reach / np.maximum(ordered[above] - ordered[below], 2 * reach + 1e-300)
+    chance: Floats = np.maximum(np.maximum(high - low - 1, smooth) / count, math.ldexp(1, -40))
+    return chance

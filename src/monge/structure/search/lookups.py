@@ -1,0 +1,163 @@
+"""The search for constants, copies of text, and columns that one or two others determine."""
+
+import math
+from collections.abc import Callable, Iterator
+from itertools import combinations
+
+import numpy as np
+
+from monge.arrays import Bools, Indices
+from monge.arrays.columns import Column
+from monge.arrays.frames import Frame
+from monge.structure.cells import differ
+from monge.structure.expressions import Name
+from monge.structure.rules import Constant, Copy, Lookup
+from monge.structure.rules.lookups import commonest, groups_of
+from monge.structure.search.bits import MARGIN, MOST_EXCEPTIONS, Found, arrangement_bits, entropy, exception_bits
+from monge.structure.search.survey import mode, shuffled_rows
+
+_SINGLE_ROWS, _PAIR_ROWS = 32768, 4096
+_FIRST_LOOK, _SECOND_LOOK = 48, 2048  # pairs of rows with equal keys
+_MOST_WRONG = 0.06  # of the rows that repeat a key
+_MOST_LEFT = 0.15  # of the errors made with one key fewer
+_LEAST_CELLS = 4
+_KEY_PARTS = ("year", "month", "weekday", "hour")
+
+
+def find_constants(frame: Frame) -> Iterator[Found]:
+    """Only exact ones: a column that is nearly constant is merely lopsided, and is as short without a rule."""
+    for column in frame:
+        values = column.values[~column.gaps]
+        if (len(values) or len(frame)) >= _LEAST_CELLS and (values == values[:1]).all():
+            yield Found(Constant(column.take(np.array([column.gaps.argmin()])), target=column.name), 0, -1)
+
+
+def find_copies(frame: Frame) -> Iterator[Found]:
+    texts = [column for column in frame if column.words is not None]
+    rows = shuffled_rows(len(frame), 256)
+    hashes = np.array([[hash(cell) for cell in column.take(rows).cells()] for column in texts])
+    for k, copy in enumerate(texts):
+        same = (hashes[:k] == hashes[k]) & (hashes[k] != hash(None))
+        for source in (texts[j] for j in np.flatnonzero(same.sum(axis=1) > 0.5 * (hashes[k] != hash(None)).sum())):
+            counts = np.bincount(copy.codes[~copy.gaps & ~source.gaps])
+            rows_checked, misses = int(counts.sum()), int(differ(source, copy).sum())
+            bits = 2 * math.log2(len(frame.columns))
+            is_sharp = misses <= min(MOST_EXCEPTIONS * rows_checked, _MOST_LEFT * (rows_checked - counts.max()))
+            if is_sharp and arrangement_bits(counts) - 2 * exception_bits(misses, rows_checked) > bits + MARGIN:
+                yield Found(Copy(source.name, target=copy.name), bits, bits + 1200 * misses / rows_checked)
+                break
+
+
+def find_lookups(frame: Frame, progress: Callable[[str, int, int], None]) -> list[Found]:
+    """Every lookup that shortens the table, the greatest saving first."""
+    sample = frame.take(shuffled_rows(len(frame), _SINGLE_ROWS))
+    targets = [column.name for column in sample if 1 < len(column.distinct) < 0.99 * (~column.gaps).sum()]
+    if not targets:
+        return []
+    screen = _Screen(sample.select(targets))
+    parts = [Name(column.name, part) for column in sample if column.kind == "time" for part in _KEY_PARTS]
+    keys = {name: name.read(sample) for name in [*map(Name, targets), *parts]}
+    kinds_of_row = len(np.unique(np.random.default_rng(0).random(len(targets)) @ screen.codes.T))
+    # Where whole rows repeat, each measurement is a key in all but name.
+    keys = {
+        name: key
+        for name, key in keys.items()
+        if len(key.distinct) > 1
+        and (key.kind != "float" or len(key.distinct) < 0.8 * kinds_of_row or kinds_of_row < 50)
+    }
+    found: list[Found] = []
+    explained = {name: np.array([target == name.column for target in targets]) for name in keys}
+
+    def examine(names: tuple[Name, ...], groups: Indices, skipped: Bools) -> None:
+        for k in screen.steady_within(groups, skipped):
+            is_whole = len(sample) == len(frame)
+            if (is_whole or _weigh(sample, names, targets[k], False)) and (lookup := _weigh(frame, names, targets[k])):
+                found.append(lookup)
+                if len(names) == 1 and lookup.is_exact:
+                    explained[names[0]][k] = True
+
+    for name, key in keys.items():
+        examine((name,), key.codes, explained[name])
+    small = {name: key.codes[:_PAIR_ROWS].astype(np.int64) for name, key in keys.items() if not name.part}
+    small = {name: codes for name, codes in small.items() if len(keys[name].distinct) <= len(sample) / 4}
+    for done, (first, second) in enumerate(combinations(small, 2)):
+        if not explained[first][targets.index(second.column)] and not explained[second][targets.index(first.column)]:
+            groups = np.where((small[first] < 0) | (small[second] < 0), -1, small[first] * _SINGLE_ROWS + small[second])
+            examine((first, second), groups, explained[first] | explained[second])
+        if done % 256 == 0:
+            progress("Looking for lookups", done, math.comb(len(small), 2))
+    return sorted(found, key=lambda lookup: lookup.cost)
+
+
+class _Screen:
+    """A quick test of one key against all columns, on pairs of rows that share the key."""
+
+    def __init__(self, sample: Frame) -> None:
+        self.codes = np.stack([column.codes for column in sample], axis=1).astype(np.int16)
+        self.usual = np.array([mode(column) for column in sample], np.int16)
+
+    def steady_within(self, groups: Indices, skipped: Bools) -> Indices:
+        keyed = np.sort(groups.astype(np.int64) * _SINGLE_ROWS + np.arange(len(groups)))
+        keyed = keyed[np.searchsorted(keyed, 0) :]
+        pairs = np.flatnonzero(keyed[1:] // _SINGLE_ROWS == keyed[:-1] // _SINGLE_ROWS)
+        columns = np.flatnonzero(~skipped)
+        for most, share in ((_FIRST_LOOK, 0.35), (_SECOND_LOOK, 0.17)):
+            chosen = pairs[:: max(len(pairs) // most, 1)]
+            one, other = (self.codes[keyed[chosen + k] % _SINGLE_ROWS][:, columns] for k in (0, 1))
+            both = (one >= 0) & (other >= 0)
+            unequal = (both & (one != other)).sum(axis=0)
+            steady = unequal <= share * both.sum(axis=0) + 1
+            if most == _SECOND_LOOK:  # to agree on the usual value shows nothing
+                steady &= (both & (one == other) & (one != self.usual[columns])).sum(axis=0) > 2 * unequal + 1
+            if not len(columns := columns[steady]):
+                break
+        return columns
+
+
+def _errors(groups: Indices, codes: Indices) -> tuple[int, Indices]:
+    best = commonest(groups, codes)
+    return int((codes != codes[best[groups]]).sum()), best
+
+
+def _weigh(frame: Frame, names: tuple[Name, ...], target: str, is_whole: bool = True) -> Found | None:
+    """The lookup, if it saves enough. A sample need only not refute it."""
+    columns: list[Column] = [*(name.read(frame) for name in names), frame[target]]
+    rows = np.flatnonzero(~np.any([column.gaps for column in columns], axis=0))
+    if len(rows) < 2 * _LEAST_CELLS:
+        return None
+    *keys, codes = (column.codes[rows] for column in columns)
+    groups = groups_of(keys)
+    errors, best = _errors(groups, codes)
+    repeats = len(rows) - len(best)
+    if errors > _MOST_WRONG * repeats or (is_whole and repeats < len(rows) / 2):
+        return None
+    sizes, wrong = np.bincount(groups), np.bincount(groups, codes != codes[best[groups]])
+    if errors > 0.002 * len(rows):
+        # Bad rows fall anywhere. Errors that crowd into some keys, or keys that are amounts, show a mere tendency.
+        crowded = wrong[(wrong > 1) & (wrong > 0.2 * sizes)].sum()
+        is_amount = any(column.kind == "float" for column in columns[:-1]) and len(rows) < 10 * len(best)
+        if (crowded > errors / 2 and crowded > 3) or (is_whole and is_amount):
+            return None
+    repeated = sizes[groups] > 1
+    rivals = [np.zeros(len(rows), int)] if len(keys) == 1 else [groups_of([key]) for key in keys]
+    rival_errors = min(_errors(rival[repeated], codes[repeated])[0] for rival in rivals)
+    if errors > _MOST_LEFT * rival_errors or not rival_errors:
+        return None
+
+    def given(rival: Indices) -> float:
+        """The bits of the target's cells, for one who knows the rival key."""
+        return arrangement_bits(np.bincount(groups_of([rival, codes]))) - arrangement_bits(np.bincount(rival))
+
+    before = min(map(given, rivals))
+    values = math.log2(codes.max() + 1)
+    bits = len(columns) * math.log2(len(frame.columns)) + len(best) * max(
+        before / len(rows), entropy(codes[best]) * (len(keys) == 1)
+    )
+    spent = bits + exception_bits(errors, len(rows)) + errors * values
+    if is_whole and before - spent < MARGIN:
+        return None
+    rule = Lookup(names, tuple(column.take(rows[best]) for column in columns), target=target)
+    # Where two columns determine each other, the name is the key, or else the one on the left.
+    tie = (columns[0].kind != "text") + frame.names.index(names[0].column) / len(frame.columns)
+    table = len(best) * values + len(columns) * math.log2(len(frame.columns))
+    return Found(rule, table, table + spent - bits - arrangement_bits(np.bincount(codes)) + 1e-3 * tie, not errors)

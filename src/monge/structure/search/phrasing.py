@@ -1,0 +1,208 @@
+"""The ways to write a relation down: solved for each column that allows it, or else as a quadric."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+import numpy as np
+
+from monge.structure.parsing import spell
+from monge.structure.search import constants
+from monge.structure.search.constants import Constant, Speller, decimal, digits, simplest, snap, through
+from monge.structure.search.fitting import Relation
+from monge.structure.search.survey import Survey
+from monge.structure.search.terms import ONE, Atom, Term, alone, inverse, product, term, variables_of
+from monge.structure.search.wording import Summand, Writer, join, write_product
+
+_LOGARITHMS = {"log": 1.0, "log10": math.log(10), "log2": math.log(2)}
+
+
+class Phrasing:
+    def __init__(self, survey: Survey, relation: Relation, slack: float) -> None:
+        self.survey, self.relation, self.slack = survey, relation, slack
+        self.terms = [(k, sign, each) for k, part in enumerate(relation.parts) for sign, each in part]
+        self.constant = relation.parts.index(alone(ONE)) if alone(ONE) in relation.parts else None
+        self.variables = variables_of(*relation.parts)
+
+    def _name(self, variable: int) -> str:
+        return spell(self.survey.variables[variable].name)
+
+    def _writer(self, logarithm: str = "log", shifted: Mapping[int, str] | None = None) -> Writer:
+        def spell_atom(atom: Atom) -> str:
+            name = (shifted or {}).get(atom.variable) or self._name(atom.variable)
+            forms = {"": name, "log": f"{logarithm}({name})", "log1p": f"{logarithm}(1 + {name})"}
+            return forms.get(atom.function, f"sqrt({name})")
+
+        return Writer(spell_atom)
+
+    def _snap(self, unit: int, spellers: Mapping[int, Speller]) -> dict[int, Constant]:
+        others = (k for k in range(len(self.relation.parts)) if k != unit)
+        staged = {
+            k: (int(k == self.constant), spellers.get(k, decimal if k == self.constant else simplest)) for k in others
+        }
+        return snap(self.relation, unit, staged, self.slack) | {unit: Constant(-1.0)}
+
+    def _summands(self, weights: Mapping[int, Constant]) -> list[Summand]:
+        """The terms, which sum to zero."""
+        signed = ((weights[k] if sign > 0 else weights[k].negated(), each) for k, sign, each in self.terms)
+        return [Summand(constant, each) for constant, each in signed if constant.value]
+
+    def formulas(self) -> Iterator[str]:
+        names = [self.survey.variables[k].name for k in self.variables]
+        for subject, name in zip(self.variables, names, strict=True):
+            uses = {pair for _, _, each in self.terms for pair in each if pair[0].variable == subject}
+            if name.part or len(uses) > 1 or sum(other.column == name.column for other in names) > 1:
+                continue
+            (((_, function), power),) = uses
+            is_positive = (self.survey.values[subject] < 0).mean() < 0.02
+            if function == "log":
+                sides = self._powers(subject)
+            elif any(self.survey.variables[k].is_timed for k in self.variables):
+                sides = self._timed(subject)
+            elif function == "" and (power == 1 or (power == 2 and is_positive)):
+                sides = (text if power == 1 else f"sqrt({text})" for text in self._fractions(subject, power))
+            else:
+                continue
+            with suppress(OverflowError, ZeroDivisionError):  # a constant past float64 belongs to no rule
+                yield from (f"{spell(name)} = {side}" for side in sides)
+
+    def _fractions(self, subject: int, power: int) -> Iterator[str]:
+        own: Term = ((Atom(subject), power),)
+        logs = [k for k, _, each in self.terms if any(atom.function.startswith("log") for atom, _ in each)]
+        for unit, sign in list({k: sign for k, sign, each in self.terms if own[0] in each}.items())[:3]:
+            for logarithm, base in _LOGARITHMS.items() if logs else [("log", 1.0)]:
+                rescaled = through(lambda weight, base=base: weight * base, lambda weight, base=base: weight / base)  # type: ignore[misc]
+                summands = self._summands(self._snap(unit, dict.fromkeys(logs, rescaled)))
+                summands = [Summand(constant if sign > 0 else constant.negated(), each) for constant, each in summands]
+                above = [each for each in summands if own[0] not in each.term]
+                below = [Summand(c.negated(), product(each, inverse(own))) for c, each in summands if own[0] in each]
+                if not above:
+                    continue
+                writer = self._writer(logarithm)
+                if len(below) == 1:
+                    spread = [Summand(c, product(each, inverse(below[0].term))) for c, each in above]
+                    yield from self._truncations(subject, writer, spread)
+                if len(below) > 1 or any(each.term != ONE for each in below) or all(each.term for each in above):
+                    yield writer.quotient(above, below)
+
+    def _truncations(self, subject: int, writer: Writer, summands: list[Summand]) -> Iterator[str]:
+        """A sum and, if its constant may only be the bias of rounding down or up, the same without it."""
+        yield writer.sum(summands)
+        step = self.survey.variables[subject].precision.step
+        bias = sum(each.constant.value for each in summands if each.term == ONE)
+        if 0 < abs(bias) < step and len(summands) > 1:
+            yield (text := writer.sum([each for each in summands if each.term != ONE]))
+            if step == 1:
+                yield f"{'floor' if bias < 0 else 'ceil'}({text})"
+
+    def _timed(self, subject: int) -> Iterator[str]:
+        """A linear relation in which some columns are times or durations."""
+        variables, parts = self.survey.variables, self.relation.parts
+        if any(part != alone(ONE) and part != alone(term(*variables_of(part)[:1])) for part in parts):
+            return
+        held = {k: variables[variables_of(part)[0]] for k, part in enumerate(parts) if k != self.constant}
+        unit, own = parts.index(alone(term(subject))), variables[subject]
+        times = [k for k, each in held.items() if each.kind == "time" and k != unit]
+        mixed: Speller = constants.span if own.is_timed else constants.rate
+        spellers = {k: mixed for k, each in held.items() if each.is_timed != own.is_timed}
+        origin: dict[int, str] = {}
+
+        def offset(low: float, high: float, settled: Mapping[int, Constant]) -> Constant:
+            if own.kind == "time" and not times and (found := constants.moment(low, high)):
+                return found._replace(value=found.value or 1e-300)
+            slope = settled[times[0]].value if own.kind != "time" and len(times) == 1 else 0
+            if slope and (found := constants.moment(*sorted((-low / slope, -high / slope)))):
+                (variable,) = variables_of(parts[times[0]])
+                origin[variable] = f"({self._name(variable)} - {found.top})"
+                return Constant(-found.value * slope)
+            return (constants.span if own.is_timed else decimal)(low, high)
+
+        summands = self._summands(
+            self._snap(unit, spellers | ({} if self.constant is None else {self.constant: offset}))
+        )
+        kept = [each for each in summands if each.term != term(subject) and not (origin and each.term == ONE)]
+        if kept:
+            for text in self._truncations(subject, self._writer(shifted=origin), kept):
+                yield text.replace(" - '", " + '") if own.kind == "time" and not origin else text
+
+    def _powers(self, subject: int) -> Iterator[str]:
+        """The logarithm of the subject is a sum: so the subject is a product of powers."""
+        parts, writer = self.relation.parts, self._writer()
+        if (own := alone(term(subject, function="log"))) not in parts:
+            return
+        unit = parts.index(own)
+        others = {k: each for k, _, each in self.terms if k not in (unit, self.constant)}
+        logs = {k: each[0][0].variable for k, each in others.items() if each[0][0].function == "log"}
+        growth = through(math.exp, math.log, decimal)
+        scale = {} if self.constant is None else {self.constant: through(math.exp, math.log)}
+        signs = np.sign(self.survey.values[subject])
+        for as_bases in (False, True) if len(others) > len(logs) else (False,):
+            weights = self._snap(unit, scale | {k: growth for k in others if as_bases and k not in logs})
+            above: list[str] = []
+            below: list[str] = []
+            exponent = []
+            for k, each in others.items():
+                weight = weights[k]
+                if weight.value and k in logs:
+                    power = write_product(weight, [], [])
+                    name = self._name(logs[k])
+                    text = {"1": name, "0.5": f"sqrt({name})"}.get(
+                        power, f"{name}^({power})" if " " in power else f"{name}^{power}"
+                    )
+                    (above if weight.value > 0 else below).append(text)
+                    signs = signs * np.sign(self.survey.values[logs[k]]) ** (abs(weight.value) % 2 == 1)
+                elif weight.value and as_bases:
+                    inner = writer.sum([Summand(Constant(1.0), each)])
+                    above.append(f"{weight.top}^{f'({inner})' if ' ' in inner else inner}")
+                elif weight.value:
+                    exponent.append(Summand(weight, each))
+            above += [f"exp({writer.sum(exponent)})"] if exponent else []
+            factor = Constant(1.0) if self.constant is None else weights[self.constant]
+            yield join([(1 if np.nansum(signs) >= 0 else -1, write_product(factor, above, below))])
+            signs = np.sign(self.survey.values[subject])
+        if not logs and self.constant is not None:
+            summands = self._summands(self._snap(unit, {}))
+            yield f"exp({writer.sum([each for each in summands if alone(each.term) != own])})"
+
+    def quadrics(self) -> Iterator[str]:
+        """With the squares completed, if no product of two columns is in the way."""
+        parts = self.relation.parts
+        degrees = {k: sum(power for _, power in each) for k, _, each in self.terms}
+        squares = {v: parts.index(alone(term(v, v))) for v in self.variables if alone(term(v, v)) in parts}
+        if not squares or max(degrees.values()) > 2 or any(a.function for _, _, each in self.terms for a, _ in each):
+            return
+        crossed = len(squares) < sum(degree == 2 for degree in degrees.values())
+        lines = {v: parts.index(alone(term(v))) for v in squares if alone(term(v)) in parts and not crossed}
+        for unit in list(squares.values())[:3]:
+            yield self._quadric(unit, squares, lines, degrees)
+
+    def _quadric(self, unit: int, squares: dict[int, int], lines: dict[int, int], degrees: dict[int, int]) -> str:
+        def bend(settled: Mapping[int, Constant], variable: int) -> float:
+            return -1.0 if squares[variable] == unit else settled[squares[variable]].value or 1e-300
+
+        def centre_of(variable: int) -> Speller:
+            def spell_centre(low: float, high: float, settled: Mapping[int, Constant]) -> Constant:
+                twice = 2 * bend(settled, variable)
+                return through(lambda weight: weight / twice, lambda shift: shift * twice, decimal)(low, high, settled)
+
+            return spell_centre
+
+        def absorbed(settled: Mapping[int, Constant]) -> float:
+            return sum(settled[k].value ** 2 / (4 * bend(settled, variable)) for variable, k in lines.items())
+
+        def radius(low: float, high: float, settled: Mapping[int, Constant]) -> Constant:
+            return decimal(low - absorbed(settled), high - absorbed(settled))
+
+        spellers: dict[int, Speller] = {k: centre_of(variable) for variable, k in lines.items()}
+        spellers |= {} if self.constant is None else {self.constant: radius}
+        staged = {k: (-degree, spellers.get(k, simplest)) for k, degree in degrees.items() if k != unit}
+        weights = snap(self.relation, unit, staged, self.slack) | {unit: Constant(-1.0)}
+        right = weights[self.constant].value if self.constant is not None else float(f"{-absorbed(weights):.12g}")
+        shifted = {
+            variable: f"({self._name(variable)} {'+' if shift > 0 else '-'} {weights[k].top or 1})"
+            for variable, k in lines.items()
+            if (shift := weights[k].value * bend(weights, variable))
+        }
+        hidden = [ONE, *(term(variable) for variable in lines)]
+        left = [Summand(constant.negated(), each) for constant, each in self._summands(weights) if each not in hidden]
+        return f"{self._writer(shifted=shifted).sum(left)} = {'-' * (right < 0)}{digits(right) or 1}"

@@ -1,0 +1,106 @@
+"""The search for counters, timetables, cycles and running totals."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from monge.arrays import Floats
+from monge.arrays.frames import Frame
+from monge.structure.calendar import spell_clock, spell_span, spell_time
+from monge.structure.parsing import parse, spell
+from monge.structure.rules import Sequence
+from monge.structure.search.bits import MARGIN, MOST_EXCEPTIONS, Found, arrangement_bits, exception_bits
+from monge.structure.search.constants import simplest
+from monge.structure.search.evidence import formula_bits
+from monge.structure.search.survey import Survey, Variable, shuffled_rows
+from monge.structure.search.wording import join, write_product
+
+_PAIRS = 512  # of neighbouring rows, on which steps are first compared
+
+
+def find_sequences(survey: Survey) -> Iterator[Found]:
+    frame = survey.frame
+    variables = [each for each in survey.variables if not each.name.part and each.kind != "boolean"]
+    rows = shuffled_rows(len(frame) - 1, _PAIRS)
+    if len(rows) < 4 or not variables:
+        return
+    earlier, later = (np.array([frame[v.name.column].take(rows + k).numbers for v in variables]) for k in (0, 1))
+    with np.errstate(invalid="ignore", over="ignore"):
+        steps = later - earlier
+    for variable, own, cells in zip(variables, steps, later, strict=True):
+        known = np.isfinite(own)
+        if known.sum() < 4:
+            continue
+        blur = 4 * variable.precision.error(cells[known])
+        typical = float(np.quantile(own[known], 0.5, method="higher"))
+        guesses = (
+            list(_regular(frame, variable, typical)) if (np.abs(own[known] - typical) <= blur).mean() > 0.45 else []
+        )
+        for sign in (1, -1):
+            agree = (np.abs(own[known] - sign * later[:, known]) <= blur / 4) & (own[known] != 0)
+            source = variables[int(agree.sum(axis=1).argmax())]
+            is_amount = source is not variable and source.is_timed == variable.is_timed and source.kind != "time"
+            if is_amount and agree.sum(axis=1).max() > 0.7 * (own[known] != 0).sum():
+                guesses.append(Sequence("0", "-" * (sign < 0) + spell(source.name)))
+        weighed = (_weigh(survey, variable, guess) for guess in guesses)
+        if best := min(filter(None, weighed), key=lambda found: found.cost, default=None):
+            yield best
+
+
+def _regular(frame: Frame, variable: Variable, step: float) -> Iterator[Sequence]:
+    """Sequences with the typical step, with a step between two stored ones, and in a cycle."""
+    cells, precision = frame[variable.name.column].numbers, variable.precision
+    with np.errstate(invalid="ignore", over="ignore"):
+        steps = np.diff(cells)
+    blur = 2 * float(precision.exact.error(np.abs(cells[np.isfinite(cells)]).max()))
+
+    def spelled(reach: float) -> str:
+        if variable.is_timed:
+            return "-" * (step < 0) + spell_span(abs(float(precision.round(np.array(step)))))
+        constant = simplest(step - reach, step + reach)
+        return join([(constant.value, write_product(constant, [], []))])
+
+    if abs(step) > 2 * blur:
+        yield Sequence("0", spelled(blur))
+        wraps = np.flatnonzero(steps * np.sign(step) < -blur)
+        if len(wraps) > 1 and variable.kind != "time":
+            low, high = sorted(np.quantile(cells[wraps + k], 0.5, method="lower") for k in (0, 1))
+            yield Sequence("0", spelled(blur), _literal(variable, low), _literal(variable, high))
+    close = np.abs(steps - step) <= precision.step + blur
+    if precision.step and not variable.is_timed and abs(step) >= 8 * precision.step and close.any():
+        rows = np.flatnonzero(np.isfinite(cells))
+        half = len(rows) // 2
+        slopes = (cells[rows[half : 2 * half]] - cells[rows[:half]]) / (rows[half : 2 * half] - rows[:half])
+        step = float(np.median(slopes))
+        yield Sequence("0", spelled(0.5 * precision.step / len(cells)), tolerance=precision.step)
+
+
+def _literal(variable: Variable, value: float) -> str:
+    if variable.is_timed:
+        text = spell_time(value) if variable.kind == "time" else spell_clock(value)
+        return f"'{text}'" if variable.kind == "time" or ":" in text else text
+    return f"{float(variable.precision.round(np.array(value))):.15g}"
+
+
+def _weigh(survey: Survey, variable: Variable, guess: Sequence) -> Found | None:
+    frame, name = survey.frame, variable.name.column
+    if variable.kind == "time" and not -3e10 < np.nanmedian(frame[name].numbers) < 2e11:
+        return None
+    rule = replace(guess, target=name, stored=variable.precision)
+    first: Floats = rule.hint(frame).offsets
+    rule = replace(rule, start=_literal(variable, first[0]))
+    checked, broken = rule.judge(frame)
+    count, misses = int(checked.sum()), int(broken.sum())
+    if misses > MOST_EXCEPTIONS * count:
+        return None
+    codes = frame[name].codes
+    moving = (codes[1:] != codes[:-1]).sum()
+    bits = 6 + sum(formula_bits(parse(text)[0], survey.name_bits) for text in (rule.start, rule.step))
+    saved = arrangement_bits(np.bincount(codes[checked & ~broken])) - exception_bits(misses, count)
+    if (
+        misses > 0.25 * moving
+        or saved < survey.name_bits + formula_bits(parse(rule.step)[0], survey.name_bits) + MARGIN / 2
+    ):
+        return None
+    return Found(rule, bits, 1200 * misses / count + bool(rule.low) + bool(rule.tolerance))

@@ -1,0 +1,118 @@
+"""The rows and the columns of numbers that the search for equations works on."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from monge.arrays import Bools, Floats, Indices
+from monge.arrays.columns import Column
+from monge.arrays.frames import Frame
+from monge.structure.calendar import PARTS
+from monge.structure.expressions import Name
+from monge.structure.precision import Precision, precision_of
+
+_SAMPLE_ROWS, _CORE_ROWS = 2048, 256
+_TELLING_ROWS = 24  # for each column, however rarely it leaves its usual value
+FEW_VALUES = 8
+COARSE = 0.12  # if more rows than this would pass by chance, to be within rounding is only to be correlated
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: Name
+    kind: str
+    precision: Precision
+    distinct: int
+    usual: float  # its most frequent value
+    likeness: float  # the chance that two rows which do not have the usual value have the same
+
+    @property
+    def is_timed(self) -> bool:
+        return self.kind in ("time", "duration")
+
+    @property
+    def is_whole(self) -> bool:
+        return self.precision.step >= 1 and not self.precision.digits
+
+    @property
+    def rounding(self) -> Precision:
+        """The rounding that it may have undergone. Whole numbers that take few values are counts or codes."""
+        counted = self.name.part or (self.is_whole and (self.distinct < FEW_VALUES or self.likeness > COARSE))
+        return self.precision.exact if counted else self.precision
+
+
+def shuffled_rows(length: int, most: int) -> Indices:
+    return np.random.default_rng(0).choice(length, min(length, most), replace=False)
+
+
+def is_amount(column: Column) -> bool:
+    return column.kind != "text" and column.storage.categories is None
+
+
+def mode(column: Column) -> int:
+    """The code of a column's most frequent value."""
+    return int(np.bincount(column.codes + 1, minlength=2)[1:].argmax())
+
+
+class Survey:
+    """A sample of rows in which even rare values occur, and its varying columns of numbers and parts of times.
+
+    Attributes:
+        values, errors: One row for each variable. A value that is not finite is NaN.
+        core: The part of the sample on which candidates are sought. All of it tests them.
+    """
+
+    def __init__(self, frame: Frame) -> None:
+        amounts = frame.select([column.name for column in frame if is_amount(column)])
+        self.frame = frame
+        self.sample = replace(amounts.take(_telling_rows(amounts, _SAMPLE_ROWS)), index=None)
+        self.core = _telling_rows(self.sample, _CORE_ROWS)
+        self.name_bits = math.log2(len(frame.columns))
+
+        names = [Name(column.name) for column in self.sample]
+        names += [Name(column.name, part) for column in self.sample if column.kind == "time" for part in PARTS]
+        self.variables: list[Variable] = []
+        rows = []
+        for name in names:
+            column = name.read(self.sample)
+            distinct = column.distinct.numbers
+            is_repeat = name.part == "date" and len(distinct) == len(self.sample[name.column].distinct)
+            if np.isfinite(distinct).sum() > 1 and not is_repeat:
+                counts = np.sort(np.bincount(column.codes[~column.gaps]))[:-1]
+                likeness = float(counts @ (counts - 1) / max(counts.sum() * (counts.sum() - 1), 1))
+                usual = float(distinct[mode(column)])
+                self.variables.append(Variable(name, column.kind, _precision(column), len(distinct), usual, likeness))
+                rows.append(np.where(np.isfinite(column.numbers), column.numbers, np.nan))
+        self.values: Floats = np.reshape(rows, (len(rows), len(self.sample)))
+        self.errors: Floats = np.reshape(
+            [each.rounding.error(row) for each, row in zip(self.variables, rows, strict=True)], self.values.shape
+        )
+        self.by_name = {each.name: each for each in self.variables}
+
+
+def _precision(column: Column) -> Precision:
+    if column.kind not in ("time", "duration"):
+        return precision_of(column.numbers)
+    seconds = column.distinct.numbers
+    steps = (step for step in (86400.0, 3600.0, 60.0) if (seconds % step == 0).mean() >= 0.9)
+    return Precision(next(steps, None) or min(precision_of(seconds).step, 1.0), noise=1e-15)
+
+
+def _telling_rows(frame: Frame, most: int) -> Indices:
+    """Random rows, and more for each column that is missing or has its usual value in nearly all of them."""
+    rows = shuffled_rows(len(frame), most)
+    if len(rows) == len(frame):
+        return rows
+    chosen: Bools = np.zeros(len(frame), bool)
+    chosen[rows] = True
+    for column in frame:
+        seen = column.take(rows)
+        usual = mode(seen)
+        if ((seen.codes != usual) & ~seen.gaps).sum() < _TELLING_ROWS:
+            telling = ~column.gaps
+            if not seen.gaps.all():
+                telling &= column.values != seen.distinct.values[usual]
+            spare = np.flatnonzero(telling & ~chosen)
+            chosen[spare[shuffled_rows(len(spare), max(_TELLING_ROWS - (telling & chosen).sum(), 0))]] = True
+    return np.flatnonzero(chosen)
