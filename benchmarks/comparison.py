@@ -1,3 +1,172 @@
-"""Benchmarks of comparison."""
+"""Benchmarks of `compare`: false alarms, detection beside its peers, speed and memory."""
 
-TABLES = {}
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import monge
+from benchmarks import drift, page
+from benchmarks.suites import Options
+
+_NULL_TRIALS, _TRIALS = 400, 48
+_HALVED = ["tables/penguins.csv", "tables/abalone.csv", "tables/shoppers.csv.gz", "rules/taxis.csv"]
+_TITLES = {"adult_train": "Adult", "magic": "Magic"}
+
+
+def _read(options: Options, name: str) -> Any:
+    import pandas as pd
+
+    return pd.read_csv(options.data / name, parse_dates=["pickup", "dropoff"] if "taxis" in name else None)
+
+
+def _p_value(reference: Any, other: Any) -> float:
+    """The p-value of `monge.compare`, without the time that its other findings take."""
+    from monge.comparison.comparing import quietly
+    from monge.comparison.inputs import read_samples
+    from monge.comparison.matching import Roles, match_columns
+    from monge.comparison.permutation import permutation_test
+
+    samples = read_samples([reference, other], ["a", "b"], None, False, quietly)
+    pool, _ = match_columns(*samples, Roles(frozenset(), frozenset(), frozenset()))
+    return permutation_test(pool, pool.observations(0), 0).p_value
+
+
+def false_alarms(options: Options) -> Iterator[list[str]]:
+    if not options.data:
+        return
+    yield ["table", "rows a side", "p < 0.01", "p < 0.05", "p < 0.5"]
+    for k, name in enumerate(["tables/adult_train.csv.gz", "tables/magic.csv.gz", *_HALVED]):
+        table, random = _read(options, name), np.random.default_rng([options.seed, k])
+        p_values = np.empty(_NULL_TRIALS)
+        for trial in range(_NULL_TRIALS):
+            first, second = (table.take(rows) for rows in np.array_split(random.permutation(len(table)), 2))
+            p_values[trial] = _p_value(first, second)
+        assert p_values[-1] == monge.compare(first, second, rules=False).p_value
+        rates = (f"{(p_values < level).mean():.2%}" for level in (0.01, 0.05, 0.5))
+        yield [Path(name).name.partition(".")[0], f"{len(second):,}", *rates]
+
+
+def _detector(null: list[list[float]], alarms: int, by_column: bool) -> Callable[[list[float]], bool]:
+    """Raises that many alarms on these scores. `by_column` first standardises each column's score on them."""
+    centre, spread = (np.mean(null, axis=0), np.std(null, axis=0)) if by_column else (0, 1)
+    threshold = np.sort(((np.array(null) - centre) / spread).max(1))[-alarms - 1]
+    return lambda scores: ((np.array(scores) - centre) / spread).max() > threshold
+
+
+def _is_first(result: monge.Comparison, change: drift.Change, place: str) -> bool:
+    if change.places is not drift.SUBGROUPS:
+        return result.columns[0].changed and result.columns[0].name == place
+    planted = {word.strip("`") for word in place.split()} & {column.name for column in result.columns}
+    return any(set(group.columns) == planted and group.shares[1] < group.shares[0] / 4 for group in result.groups[:1])
+
+
+def detection(options: Options) -> Iterator[list[str]]:
+    if not options.data:
+        return
+    peers = [drift.evidently_preset, drift.evidently_tests, drift.boosted_trees]
+    yield ["", "monge", "Evidently", "Evidently, tuned", "Evidently, KS and χ²", "boosted trees", "ranked first"]
+    for name, title in _TITLES.items():
+        table = _read(options, f"tables/{name}.csv.gz")
+
+        def draw(trial: int, table: Any = table) -> tuple[Any, Any, np.random.Generator]:
+            random = np.random.default_rng([options.seed, trial])
+            rows = table.take(random.permutation(len(table))[: 3 * drift.ROWS])
+            return rows[: drift.ROWS], rows[drift.ROWS :], random
+
+        pairs = [(first, rest[: drift.ROWS]) for first, rest, _ in map(draw, range(_NULL_TRIALS))]
+        alarms = sum(_p_value(*pair) < 0.05 for pair in pairs)
+        nulls = [[peer(*pair) for pair in pairs] for peer in peers]
+        detectors = [(k, _detector(nulls[k], alarms, tuned)) for k, tuned in ((0, False), (0, True), (1, True), (2, False))]
+        yield [f"{title}: nothing", *[f"{alarms / _NULL_TRIALS:.1%}"] * 5, ""]
+        for change in drift.CHANGES:
+            for size in change.sizes:
+                found, first = [], []
+                for trial in range(_TRIALS):
+                    reference, rest, random = draw(_NULL_TRIALS + trial)
+                    place = change.places[name][trial % len(change.places[name])]
+                    other = change.plant(rest, place, size, random)
+                    scores = [peer(reference, other) for peer in peers]
+                    found.append([_p_value(reference, other) < 0.05, *(alarm(scores[k]) for k, alarm in detectors)])
+                    if size == change.sizes[-1] and trial < _TRIALS / 2:
+                        first.append(_is_first(monge.compare(reference, other, rules=False), change, place))
+                rates = [f"{rate:.0%}" for rate in np.mean(found, axis=0)]
+                yield [f"{title}: {change.name.format(size)}", *rates, f"{sum(first)} of {len(first)}" if first else ""]
+
+
+def _best(job: Callable[[], Any], rounds: int = 5) -> float:
+    times = []
+    for _ in range(rounds + 1):
+        start = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def speed(options: Options) -> Iterator[list[str]]:
+    if not options.data:
+        return
+    from evidently import Report
+    from evidently.presets import DataDriftPreset
+    from sdmetrics.reports import QualityReport
+
+    train, test = (_read(options, f"tables/adult_{part}.csv.gz") for part in ("train", "test"))
+    kinds = {name: {"sdtype": "numerical" if train[name].dtype.kind in "if" else "categorical"} for name in train}
+    metadata = {"tables": {"adult": {"columns": kinds}}}
+    with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
+        path = str(Path(folder, "report.html"))
+        ours = [_best(lambda rules=rules: monge.compare(train, test, rules=rules).save_report(path)) for rules in (True, False)]
+        peers = {
+            "Evidently's drift report, saved as HTML": lambda: Report([DataDriftPreset()]).run(test, train).save_html(path),
+            "SDMetrics' quality report, with no page": lambda: QualityReport().generate({"adult": train}, {"adult": test}, metadata, verbose=False),
+        }
+        yield ["", "time", "monge's speed", "with `rules=False`"]
+        yield ["monge, with its page", page.duration(ours[0]), "", page.duration(ours[1])]
+        for name, job in peers.items():
+            theirs = _best(job)
+            yield [name, page.duration(theirs), *(page.times(theirs / each, page.TARGET) for each in ours)]
+
+
+# Linux hands a child its parent's peak memory, but resets this counter at exec.
+_MEASURED = """
+import sys, monge.cli
+status = monge.cli.main(sys.argv[1:])
+print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
+sys.exit(status)
+"""
+
+
+def large(options: Options) -> Iterator[list[str]]:
+    """The whole command, on rows drawn from Adult and from Magic with a little noise so that they are distinct."""
+    if not options.data:
+        return
+    import pyarrow as pa
+    import pyarrow.csv
+
+    yield ["a million rows a side", "CSV files", "time", "peak memory"]
+    for name, title in _TITLES.items():
+        table, random = _read(options, f"tables/{name}.csv.gz"), np.random.default_rng(options.seed)
+        noisy, shifted = (["fnlwgt"], "age") if name == "adult_train" else (drift.NUMBERS[name], "fDist")
+        with tempfile.TemporaryDirectory() as folder:
+            paths = [Path(folder, f"{side}.csv") for side in "ab"]
+            for step, path in enumerate(paths):
+                rows = table.take(random.integers(len(table), size=10**6))
+                for column in noisy:
+                    rows[column] = (rows[column] * random.normal(1, 0.01, len(rows))).round(4)
+                rows[shifted] += step
+                pyarrow.csv.write_csv(pa.Table.from_pandas(rows, preserve_index=False), path)
+            command = [sys.executable, "-c", _MEASURED, "compare", *paths, "--report", Path(folder, "report.html")]
+            start = time.perf_counter()
+            output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+            seconds, size = time.perf_counter() - start, sum(path.stat().st_size for path in paths)
+        assert f"\n{shifted} " in output
+        yield [title, f"{size / 1e6:.0f} MB", page.duration(seconds), f"{int(output.split()[-1]) * 1024 / 1e9:.2f} GB"]
+
+
+TABLES = {"false-alarms": false_alarms, "detection": detection, "compare-speed": speed, "compare-large": large}

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -29,72 +29,63 @@ class _Marginal:
     histogram: Histogram
 
 
-def describe_columns(pool: Pool, distance: Distance, evidence: Evidence, alpha: float) -> tuple[Columns, float]:
+def describe_columns(
+    pool: Pool, distance: Distance, evidence: Evidence, changed: bool, alpha: float
+) -> tuple[Columns, float]:
     """The columns in order of change, and the least that the changed ones must add to the squared distance."""
     marginals = [_category(pool, each) if each.kind == "category" else _number(pool, each) for each in pool.features]
     own, costs = np.array([each.cost for each in marginals]), distance.plan.feature_costs
-    floors = np.zeros(len(costs)) if distance.floor_costs is None else distance.floor_costs
+    floors = np.zeros((2, len(costs))) if distance.floor_costs is None else distance.floor_costs
+    beyond = costs - floors.mean(0)
     alone = evidence.alone < alpha if pool.is_counted else own > 1e-20
-    partners = _partners(evidence, alone, alpha)
     # A column's own change alters its correlations too. That is news only if it leaves much of the cost unexplained.
-    partners = {k: each for k, each in partners.items() if not alone[k] or costs[k] - floors[k] > 3 * own[k] + 0.05}
-    extra = np.maximum(costs - floors, own * alone)
-    shares = extra / extra.sum() if extra.any() else extra
-    columns = []
-    for k, (feature, marginal) in enumerate(zip(pool.features, marginals, strict=True)):
+    partners = _partners(evidence, alone, alpha)
+    partners = {k: each for k, each in partners.items() if not alone[k] or beyond[k] > 3 * own[k] + 0.05}
+    blamed = alone | np.isin(np.arange(len(costs)), list(partners))
+    noise = 2 * floors.std(0, ddof=1) * (~blamed & blamed.any())  # which must not pass for a share
+    extra = np.maximum(beyond - noise, own * alone) * changed
+    p_values = np.where(blamed, np.min([evidence.alone, evidence.together, evidence.pairs.min(1)], 0), evidence.alone)
+    names, columns = [feature.name for feature in pool.features], Columns()
+    for k in np.lexsort((-evidence.surprise, -extra, ~blamed)).tolist():
+        feature, marginal = pool.features[k], marginals[k]
         before, after = marginal.counts
-        new, lost = _only(feature, after, before), _only(feature, before, after)
-        names = [pool.features[each].name for each in partners.get(k, []) if each != k]
-        summary = [marginal.summary] if alone[k] or k not in partners else []
-        if k in partners:
-            summary.append(f"goes differently with {listed(names, 3)}" if names else "changed in its inner structure")
+        linked = [names[j] for j in partners.get(k) or [j for j in partners if k in partners[j]] if j != k]
         columns.append(
             ColumnChange(
                 name=feature.name,
                 kind=feature.kind,
-                changed=bool(alone[k] or k in partners),
+                changed=bool(blamed[k]),
                 alone=bool(alone[k]),
-                partners=names,
-                p_value=float(min(evidence.alone[k], evidence.together[k], evidence.pairs[k].min()))
-                if pool.is_counted
-                else None,
-                share=float(shares[k]),
+                partners=linked,
+                p_value=float(p_values[k]) if pool.is_counted else None,
+                share=float(extra[k] / (extra.sum() or 1)),
                 cost=float(costs[k]),
-                floor_cost=float(floors[k]),
+                floor_cost=float(costs[k] - beyond[k]),
                 wasserstein=marginal.wasserstein,
                 total_variation=total_variation(before, after),
                 kl_divergence=kl_divergence(after, before),
                 js_divergence=js_divergence(before, after),
                 gaps=_gap_shares(pool, feature),
-                new_categories=new,
-                lost_categories=lost,
-                summary="; ".join(summary),
+                new_categories=_only(feature, after, before),
+                lost_categories=_only(feature, before, after),
+                summary=_summary(marginal.summary, bool(alone[k]), k in partners, linked),
                 histogram=marginal.histogram,
             )
         )
-    changed = np.array([column.changed for column in columns])
-    if changed.any():  # a column that is only another's partner takes no blame
-        columns = [
-            each if each.changed or (each.p_value or 1) >= alpha else _as_partner(each, columns) for each in columns
-        ]
-    by_cost = changed | (evidence.p_value < alpha and not changed.any())
-    order = np.lexsort((-evidence.surprise, -extra * by_cost, ~changed))
-    return Columns(columns[k] for k in order), float(own @ alone)
+    return columns, float(own @ alone)
+
+
+def _summary(own: str, alone: bool, together: bool, partners: list[str]) -> str:
+    if not together:
+        return f"unchanged, but for its link to {listed(partners, 3)}" if partners and not alone else own
+    link = f"goes differently with {listed(partners, 3)}" if partners else "its vectors have another shape"
+    return f"{own}; {link}" if alone else link
 
 
 def _only(feature: Feature, here: Floats, there: Floats) -> list[str]:
     """The categories that are counted here and not there, commonest first."""
     codes = np.flatnonzero((here > 0) & (there == 0) & (feature.kind == "category")).tolist()
     return [feature.show(code) for code in sorted(codes, key=lambda code: -here[code]) if code != feature.gap]
-
-
-def _as_partner(column: ColumnChange, columns: list[ColumnChange]) -> ColumnChange:
-    names = [each.name for each in columns if column.name in each.partners]
-    return (
-        replace(column, partners=names, summary=f"unchanged, but for its link to {listed(names, 3)}")
-        if names
-        else column
-    )
 
 
 def _partners(evidence: Evidence, alone: Array, alpha: float) -> dict[int, list[int]]:

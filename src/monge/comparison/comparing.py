@@ -170,9 +170,9 @@ def _compare(
         lambda: find_unmatched(pool, sides, 1, name_other),
     )
     changed = evidence.p_value < settings.alpha if pool.is_counted else not pool.is_identical
-    columns, least = describe_columns(pool, distance, evidence, settings.alpha)
+    columns, least = describe_columns(pool, distance, evidence, changed, settings.alpha)
     cost = float(distance.plan.feature_costs.sum())
-    floor = None if distance.floor_costs is None else float(distance.floor_costs.sum())
+    floor = None if distance.floor_costs is None else float(distance.floor_costs.mean(0).sum())
     return Comparison(
         distance=math.sqrt(cost),
         noise_floor=None if floor is None else math.sqrt(floor),

@@ -33,7 +33,7 @@ class Plan(NamedTuple):
 @dataclass(frozen=True)
 class Distance:
     plan: Plan  # of all subsamples together
-    floor_costs: Floats | None  # for each feature
+    floor_costs: Floats | None  # shape (draws, features)
     interval: tuple[float, float] | None
     rows_used: tuple[int, int]
 
@@ -47,7 +47,7 @@ def measure(pool: Pool, sides: tuple[Indices, Indices], most: int | None, seed: 
     n, m = (min(len(side), most or _SUBSAMPLE) for side in sides)
     draws = _draws(n, m)
     floors = [_subsampled_floor(pool, sides, n, m, random) for _ in range(draws * pool.is_counted)]
-    floor = np.mean(floors, axis=0) if floors else None
+    floor = np.array(floors) if floors else None
     if pool.is_identical:
         return Distance(_staying(pool, sides[0][:n], np.ones(n)), floor, None, pool.sizes)
     pairs = zip(_subsamples(sides[0], n, draws, seed), _subsamples(sides[1], m, draws, seed), strict=True)
@@ -108,7 +108,7 @@ def _measure_whole(pool: Pool, distinct: list[Array], random: np.random.Generato
         dealt = _deal(counts, pool.sizes, n, random)
         a, b = (np.flatnonzero(each) for each in dealt)
         floors.append(_solve(pool, (a, b), (mixed[a], mixed[b]), (dealt[0][a], dealt[1][b])).feature_costs)
-    return Distance(plan, np.mean(floors, axis=0), None, pool.sizes)
+    return Distance(plan, np.array(floors), None, pool.sizes)
 
 
 def _deal(counts: Indices, sizes: tuple[int, int], split: int, random: np.random.Generator) -> tuple[Array, Array]:

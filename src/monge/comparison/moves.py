@@ -19,11 +19,19 @@ def project_moves(pool: Pool, plan: Plan, columns: Columns, names: tuple[str, st
     numbers = [column.name for column in columns if column.kind != "category"]
     changed = [column.name for column in columns if column.changed]
     wanted = [columns[0].name, *columns[0].partners[:1], *changed, *numbers, *(column.name for column in columns)]
-    lines = [line for name in list(dict.fromkeys(wanted))[:2] for line in _lines(named[name], rows)]
-    lines.append((Axis("", "category", list(names)), np.repeat([0.0, 1.0], len(kept))))
-    (across, x), (up, y) = lines[:2]
+    lines = (line for name in dict.fromkeys(wanted) for line in _lines(named[name], rows))
+    across, x = next(lines)
+    sides = Axis("", "category", list(names)), np.repeat([0.0, 1.0], len(kept))
+    up, y = next((line for line in lines if _opens_a_plane(x, line[1])), sides)
     moves = np.column_stack([x[: len(kept)], y[: len(kept)], x[len(kept) :], y[len(kept) :], masses])
     return Moves((across, up), moves[~np.isnan(moves).any(1)].tolist())
+
+
+def _opens_a_plane(x: Floats, y: Floats) -> bool:
+    """Whether `y` varies, and not only in step with `x`."""
+    known = ~np.isnan(x) & ~np.isnan(y)
+    a, b = (np.unique(each[known], return_inverse=True)[1] for each in (x, y))
+    return bool(b.any() and not (a.any() and abs(np.corrcoef(a, b)[0, 1]) > 0.99))
 
 
 def _lines(feature: Feature, rows: Indices) -> list[tuple[Axis, Floats]]:

@@ -40,7 +40,7 @@ def headline(result: Comparison) -> str:
 
 
 def verdict(result: Comparison) -> str:
-    apart = f"The two are {figure(result.distance)} standard deviations of the reference apart"
+    apart = f"In the reference's standard deviations, the two are {figure(result.distance)} apart"
     if result.p_value is None:
         return f"{apart}; the weights are not counts, so there is no telling how much of that is chance."
     if not result.distance and not result.changed:
@@ -48,7 +48,7 @@ def verdict(result: Comparison) -> str:
     start = f"{apart}, where two samples from one source would be {figure(result.noise_floor)}"
     if not result.changed:
         return f"{start}, and chance explains their differences (p = {chance(result.p_value)})."
-    size = f", and about {figure(result.excess)} of the distance is real change" if result.excess else ""
+    size = f", and the excess over noise is about {figure(result.excess)}" if result.excess else ""
     return f"{start}; chance does not explain their differences (p = {chance(result.p_value)}){size}."
 
 

@@ -9,7 +9,7 @@ from monge.report.pages import render
 def as_page(result: Comparison | Timeline) -> str:
     if isinstance(result, Timeline):
         return _render(result, f"Timeline against {result[0].names[0]}", 60, 6)
-    return _render(result, "{1} against {0}".format(*result.names), 200, 60)
+    return _render(result, "Comparison of {1} with {0}".format(*result.names), 200, 60)
 
 
 def as_notebook(result: Comparison | Timeline) -> str:
