@@ -83,7 +83,9 @@ def detection(options: Options) -> Iterator[list[str]]:
         pairs = [(first, rest[: drift.ROWS]) for first, rest, _ in map(draw, range(_NULL_TRIALS))]
         alarms = sum(_p_value(*pair) < 0.05 for pair in pairs)
         nulls = [[peer(*pair) for pair in pairs] for peer in peers]
-        detectors = [(k, _detector(nulls[k], alarms, tuned)) for k, tuned in ((0, False), (0, True), (1, True), (2, False))]
+        detectors = [
+            (k, _detector(nulls[k], alarms, tuned)) for k, tuned in ((0, False), (0, True), (1, True), (2, False))
+        ]
         yield [f"{title}: nothing", *[f"{alarms / _NULL_TRIALS:.1%}"] * 5, ""]
         for change in drift.CHANGES:
             for size in change.sizes:
@@ -121,10 +123,17 @@ def speed(options: Options) -> Iterator[list[str]]:
     metadata = {"tables": {"adult": {"columns": kinds}}}
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(action="ignore"):
         path = str(Path(folder, "report.html"))
-        ours = [_best(lambda rules=rules: monge.compare(train, test, rules=rules).save_report(path)) for rules in (True, False)]
+        ours = [
+            _best(lambda rules=rules: monge.compare(train, test, rules=rules).save_report(path))
+            for rules in (True, False)
+        ]
         peers = {
-            "Evidently's drift report, saved as HTML": lambda: Report([DataDriftPreset()]).run(test, train).save_html(path),
-            "SDMetrics' quality report, with no page": lambda: QualityReport().generate({"adult": train}, {"adult": test}, metadata, verbose=False),
+            "Evidently's drift report, saved as HTML": lambda: (
+                Report([DataDriftPreset()]).run(test, train).save_html(path)
+            ),
+            "SDMetrics' quality report, with no page": lambda: QualityReport().generate(
+                {"adult": train}, {"adult": test}, metadata, verbose=False
+            ),
         }
         yield ["", "time", "monge's speed", "with `rules=False`"]
         yield ["monge, with its page", page.duration(ours[0]), "", page.duration(ours[1])]

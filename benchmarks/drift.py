@@ -14,7 +14,16 @@ NUMBERS = {
 }
 # Shuffling changes nothing in a column that is independent of the rest, as Adult's fnlwgt nearly is.
 DEPENDENT = {
-    "adult_train": ["age", "education", "marital_status", "occupation", "relationship", "sex", "hours_per_week", "income"],
+    "adult_train": [
+        "age",
+        "education",
+        "marital_status",
+        "occupation",
+        "relationship",
+        "sex",
+        "hours_per_week",
+        "income",
+    ],
     "magic": [*NUMBERS["magic"], "class"],
 }
 SUBGROUPS = {

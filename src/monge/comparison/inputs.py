@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from monge.arrays import Array, Floats
 from monge.arrays.columns import Column
@@ -68,6 +69,8 @@ def _table_samples(
     tables = read([paths[k] for k in files]) if files else []
     frames |= dict(zip(files, to_frames(tables), strict=True)) if files else {}
     notes = {k: [Note(None, "reading", note) for note in table.notes] for k, table in zip(files, tables, strict=True)}
+    del tables
+    pa.default_memory_pool().release_unused()  # or Arrow keeps the room that the files' text took
     samples = []
     for k, (source, name) in enumerate(zip(sources, names, strict=True)):
         frame = frames[k] if k in frames else as_frame(source, name)

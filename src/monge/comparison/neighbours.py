@@ -56,7 +56,8 @@ def find_unmatched(pool: Pool, sides: tuple[Indices, Indices], side: int, name: 
         rows, distances = _beyond(pool, rows, anchors, reach)
         chance = 0.01 + 1 / len(usual)
         if len(rows) / checked < chance + 4 * math.sqrt(chance / min(checked, len(usual))):
-            rows, distances = rows[distances > 3 * usual.max()], distances[distances > 3 * usual.max()]
+            wild = distances > max(3 * np.quantile(usual, 0.998, method="lower"), 4 * reach, 1)
+            rows, distances = rows[wild], distances[wild]
     rows = rows[np.argsort(-distances, kind="stable")]
     examples = [{each.name: each.show(each.values[row]) for each in pool.features} for row in rows[:_EXAMPLES]]
     return Unmatched(name(rows), len(rows), checked, examples)
