@@ -181,6 +181,21 @@ def test_collapse_is_seen_through_jitter_and_within_one_label():
     assert [each.label for each in result.diversity if each.collapsed] == ["2"]
 
 
+def test_broken_rules_are_named_with_their_rows():
+    def receipts(seed):
+        price, quantity = R(seed).integers(100, 9999, 300) / 100, R(seed + 9).integers(1, 30, 300)
+        return pd.DataFrame({"price": price, "quantity": quantity, "amount": price * quantity})
+
+    real, drawn = receipts(0), receipts(1)
+    assert not monge.compare(real, drawn).broken_rules
+    drawn.loc[[4, 90], "amount"] += 5000
+    (broken,) = monge.compare(real, drawn).broken_rules
+    assert (broken.rule, broken.rows, broken.checked) == ("amount = price * quantity", [4, 90], 300)
+    assert not monge.compare(real, drawn, ignore="price").broken_rules
+    real.loc[[1, 2], "amount"] += 5000
+    assert not monge.compare(real, drawn).broken_rules  # no more than the reference has
+
+
 def test_copies_are_counted_against_chance():
     copies = compare(A, pd.concat([B[:550], A[:50]], ignore_index=True)).copies
     assert (copies.copied, copies.rows, copies.expected) == (True, list(range(550, 600)), 0)

@@ -220,7 +220,7 @@ def _histogram(values: Floats, shares: Floats, middles: Floats) -> Histogram:
     """Bars of one width over all but the outer half percents, which the end bars take in."""
     low, high = values[np.searchsorted(middles, [0.005, 0.995]).clip(0, len(values) - 1)]
     low, high = (values[0], values[-1]) if low == high or len(values) <= _BARS else (low, high)
-    if (values == np.rint(values)).all() and high - low < 1e6:  # each bar takes as many whole numbers
+    if (values == np.rint(values)).all() and high < low + 1e6:  # each bar takes as many whole numbers
         width = math.ceil((high - low + 1) / _BARS / 1.5)
         edges = low - 0.5 + width * np.arange(math.ceil((high - low + 1) / width) + 1)
     else:

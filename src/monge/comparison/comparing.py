@@ -15,7 +15,8 @@ from monge.comparison.matching import Roles, match_columns
 from monge.comparison.moves import project_moves
 from monge.comparison.neighbours import find_copies, find_unmatched
 from monge.comparison.permutation import no_evidence, permutation_test
-from monge.comparison.results import BrokenRule, Comparison, Timeline
+from monge.comparison.results import Comparison, Note, Timeline
+from monge.comparison.rules import MOST_COLUMNS, RuleBook
 from monge.kernels.threads import run_blocks
 from monge.solve.scanner import Progress
 
@@ -134,7 +135,8 @@ def compare_samples(samples: list[Sample], settings: Settings, progress: Progres
     samples, label = with_labels(samples, settings.label)
     reference, *others = with_weights(samples, settings.weights)
     roles = Roles(ignore, keep, categorical if label is None else categorical | {label})
-    return Timeline(_compare(reference, other, roles, label, list, settings, progress) for other in others)
+    book = RuleBook(reference.frame)
+    return Timeline(_compare(reference, other, roles, label, book, settings, progress) for other in others)
 
 
 def _columns(given: Names, known: list[str]) -> frozenset[str]:
@@ -149,7 +151,7 @@ def _compare(
     other: Sample,
     roles: Roles,
     label: str | None,
-    find_broken: Callable[[], list[BrokenRule]],
+    book: RuleBook,
     settings: Settings,
     progress: Progress,
 ) -> Comparison:
@@ -157,12 +159,17 @@ def _compare(
     sides, names = pool.observations(settings.seed), (reference.name, other.name)
     tested = not pool.is_identical and pool.is_counted
 
+    seeks_rules = settings.rules and pool.weights is None and not pool.is_identical
+    ruled = [feature.name for feature in pool.features if feature.kind != "vector" and seeks_rules]
+    if len(ruled) > MOST_COLUMNS:
+        notes.append(Note(None, "rules", f"No rules were sought, since there are over {MOST_COLUMNS} columns."))
+
     def name_other(rows: Indices) -> list[Any]:
         return other.frame.row_names(rows - pool.count)
 
     broken, evidence, distance, copies, lost, new = _side_by_side(
         progress,
-        find_broken,
+        lambda: book.broken_by(other.frame, ruled) if 0 < len(ruled) <= MOST_COLUMNS else [],
         lambda: permutation_test(pool, sides, settings.seed) if tested else no_evidence(len(pool.features)),
         lambda: measure(pool, sides, settings.rows, settings.seed),
         lambda: find_copies(pool, sides, name_other) if pool.weights is None else None,

@@ -8,6 +8,7 @@ from typing import Any
 
 from monge.comparison.features import show_number, show_span
 from monge.comparison.results import ColumnChange, Comparison, Copies, Timeline, Unmatched, percent
+from monge.report.rules import counted
 from monge.report.terminal import aligned, printable
 
 _SHOWN = 5  # of each kind of finding, on a terminal
@@ -71,25 +72,22 @@ def warnings(result: Comparison) -> list[tuple[str, str]]:
     if result.copies and result.copies.copied and result.distance:
         found.append(("Copied", _copied(result.copies)))
     found += [
-        ("Broken rule", f"{each.rule}, in {each.count:,} of {_rows(each.checked)}{_such_as(each.rows)}")
+        ("Broken rule", f"{each.rule}, in {each.count:,} of {counted(each.checked, 'row')}{_such_as(each.rows)}")
         for each in result.broken_rules
     ]
     unmatched: list[tuple[Unmatched, str]] = [(result.new_rows, result.names[1]), (result.lost_rows, result.names[0])]
     return found + [
-        ("No counterpart", f"{each.count:,} of {_rows(each.checked)} of {name}{_such_as(each.rows)}")
+        ("No counterpart", f"{each.count:,} of {counted(each.checked, 'row')} of {name}{_such_as(each.rows)}")
         for each, name in unmatched
         if each.count
     ]
 
 
 def _copied(copies: Copies) -> str:
-    exact = f"{_rows(copies.count)} in the reference ({percent(copies.share)}; chance gives {percent(copies.expected)})"
+    shares = f"{percent(copies.share)}; chance gives {percent(copies.expected)}"
+    exact = f"{counted(copies.count, 'row')} in the reference ({shares})"
     near = f"about {percent(copies.near_share)} of rows nearly so (chance gives {percent(copies.near_expected)})"
     return f"{exact}, and {near}" if copies.near_share > copies.near_expected else exact
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} {'row' if count == 1 else 'rows'}"
 
 
 def _such_as(rows: list[Any]) -> str:
@@ -130,7 +128,7 @@ def _lines(result: Comparison) -> list[str]:
     if result.p_value is not None:
         figures += [f"noise floor {figure(result.noise_floor)}", f"p = {chance(result.p_value)}"]
     lines = [
-        printable(f"{second} ({_rows(m)}) against {first} ({_rows(n)})"),
+        printable(f"{second} ({counted(m, 'row')}) against {first} ({counted(n, 'row')})"),
         "",
         f"{headline(result)}: {', '.join(figures)}",
         *_wrapped(f"{verdict(result)} {sampling(result)}"),
@@ -166,7 +164,7 @@ def _timeline_lines(results: Timeline) -> list[str]:
         table.append([each.names[1], f"{each.sizes[1]:,}", *figures, chance(each.p_value)])
     sampled = " Large sets are subsampled for the distance." * any(map(sampling, results))
     return [
-        printable(f"Against {results[0].names[0]} ({_rows(results[0].sizes[0])})"),
+        printable(f"Against {results[0].names[0]} ({counted(results[0].sizes[0], 'row')})"),
         "",
         *_annotated(table, ["what moved", *map(highlights, results)]),
         "",

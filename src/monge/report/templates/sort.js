@@ -11,7 +11,7 @@ if (!window.mongeSorts) {
     heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
     const compare = (a, b) => {
       const [x, y] = [a, b].map((row) => row.cells[heading.cellIndex]);
-      if (!numeric) return x.textContent.localeCompare(y.textContent, undefined, { numeric: true });
+      if (!(x.dataset.value && y.dataset.value)) return x.textContent.localeCompare(y.textContent, undefined, { numeric: true });
       const [u, v] = [x, y].map((cell) => (cell.dataset.value === "inf" ? Infinity : Number(cell.dataset.value)));
       return (u > v) - (u < v);
     };
