@@ -89,6 +89,17 @@ def evaluate(expression: Expression, values: Mapping[Name, Any]) -> Any:
         return value(expression)
 
 
+def is_defined(expression: Expression, values: Mapping[Name, Floats]) -> Any:
+    """The rows that have no gap, and neither divide by zero nor take its logarithm."""
+    defined = True
+    for node in nodes(expression):
+        if isinstance(node, Name):
+            defined = defined & ~np.isnan(values[node])
+        elif isinstance(node, Apply) and node.operation.startswith(("/", "log")):
+            defined = defined & (evaluate(node.operands[-1], values) != 0)
+    return defined
+
+
 def isolate(name: Name, side: Expression, other: Expression) -> Expression | None:
     """Solve `side = other` for a name that `side` mentions once, if the operations around it can be undone."""
     if names(side).count(name) != 1 or name in names(other):

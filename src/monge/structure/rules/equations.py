@@ -10,7 +10,7 @@ import numpy as np
 from monge.arrays import Bools, Floats, Indices
 from monge.arrays.columns import Column
 from monge.arrays.frames import Frame
-from monge.structure.expressions import Apply, Expression, Name, Number, evaluate, inputs, isolate, names, nodes, slopes
+from monge.structure.expressions import Apply, Expression, Name, Number, evaluate, inputs, is_defined, isolate, names, nodes, slopes
 from monge.structure.parsing import parse
 from monge.structure.precision import SINGLE, Precision
 from monge.structure.rules.base import Rule, Verdict, Violation, listed, shown_like
@@ -53,10 +53,13 @@ class Equation(Rule):
     def judge(self, frame: Frame) -> Verdict:
         values = inputs(self.difference, frame)
         left, right = (evaluate(side, values) for side in self.difference.operands)
-        checked = np.broadcast_to(~np.isnan(left) & np.isfinite(right), len(frame))
+        checked = np.broadcast_to(is_defined(self.difference, values), len(frame))
         with np.errstate(all="ignore"):
             miss = np.abs(left - right)
-        rows = np.flatnonzero(checked & (miss > 0))
+            suspect = checked & (left != right)
+            if isinstance(subject := self.difference.operands[0], Name) and subject.column in self.rounding:
+                suspect &= ~(miss < self.rounding[subject.column].error(left))  # most rows need no closer look
+        rows = np.flatnonzero(suspect)
         values = {name: cells[rows] for name, cells in values.items()}
         allowed = np.zeros(len(rows))
         for name, cells in values.items():
@@ -65,7 +68,7 @@ class Equation(Rule):
                 narrow = frame[name.column].values.dtype == np.float32
                 allowed += play(self.difference, values, name, error + SINGLE * np.abs(cells) if narrow else error)
         broken = np.zeros(len(frame), bool)
-        broken[rows] = ~(miss[rows] <= allowed)
+        broken[rows] = ~np.isfinite(miss[rows]) | (miss[rows] > allowed)
         return Verdict(checked, broken)
 
     def _tidy(self, column: str, numbers: Floats) -> Floats:

@@ -56,13 +56,20 @@ class Sequence(Rule):
             return f"{name} cycles from {self.low} to {self.high} in steps of {self.step}"
         return f"{name} = {self.start} {f'{step} * row'.replace(' 1 * ', ' ')}"
 
+    def _steps(self, frame: Frame) -> Floats:
+        step = parse(self.step)[0]
+        return np.broadcast_to(evaluate(step, inputs(step, frame)), len(frame))
+
     def _climb(self, frame: Frame) -> Floats:
         """The sum of the steps up to each row."""
-        step = parse(self.step)[0]
         if not self.sources:
             return np.arange(len(frame), dtype=np.float64) * _value(self.step)
-        steps = np.nan_to_num(evaluate(step, inputs(step, frame)), posinf=0, neginf=0)
+        steps = np.nan_to_num(self._steps(frame), posinf=0, neginf=0)
         return np.asarray(np.cumsum(steps) - steps[:1])
+
+    def _after_unknown(self, frame: Frame, rows: Indices) -> Bools:
+        """Which of these rows, all that have a value, come after a step that is missing."""
+        return np.diff(np.cumsum(~np.isfinite(self._steps(frame)))[rows], prepend=0) > 0
 
     def _wrapped(self, numbers: Floats, around: float | None = None) -> Floats:
         """In a cycle, the values at the same place in it that are nearest to `around`, or else to its middle."""
@@ -84,7 +91,8 @@ class Sequence(Rule):
         offsets, size = (cells - climb)[rows], self._size(cells, climb)[rows]
         runs = np.flatnonzero(np.r_[True, self._apart(offsets[1:], offsets[:-1], size[1:])])
         lengths = np.diff(runs, append=len(rows))
-        runs = runs[lengths >= _STEADY] if lengths.max() >= _STEADY else runs[[lengths.argmax()]]
+        steady = (lengths >= _STEADY) | self._after_unknown(frame, rows)[runs]
+        runs = runs[steady] if steady.any() else runs[[lengths.argmax()]]
         runs = runs[np.r_[True, self._apart(offsets[runs[1:]], offsets[runs[:-1]], size[runs[1:]])]]
         return Starts(np.r_[0, rows[runs[1:]]], offsets[runs])
 
@@ -105,7 +113,9 @@ class Sequence(Rule):
         with np.errstate(invalid="ignore"):
             outside = np.abs(self._wrapped(actual.numbers) - actual.numbers) > 0
             apart = self._apart(actual.numbers, expected, self._size(actual.numbers, self._climb(frame)))
-        return Verdict(~actual.gaps, ~actual.gaps & (apart | outside))
+        checked = ~actual.gaps
+        checked[checked] = ~self._after_unknown(frame, np.flatnonzero(checked))
+        return Verdict(checked, checked & (apart | outside))
 
     def violations(self, frame: Frame, rows: Indices) -> list[Violation]:
         expected = self.stored.round(self._predict(frame, self.hint(frame), "left")[rows])

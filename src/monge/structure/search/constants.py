@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -27,10 +28,18 @@ class Constant(NamedTuple):
         return self._replace(value=-self.value)
 
 
+class Slack(NamedTuple):
+    """By how much simple constants may raise the squared residual: shares of itself, and of rounding's bound."""
+
+    of_residual: float
+    of_rounding: float
+
+
 # From the interval that a part's weight may lie in, and the weights settled so far, to a constant.
 Speller = Callable[[float, float, Mapping[int, Constant]], Constant]
 
 
+@lru_cache(4096)
 def text_bits(text: str) -> float:
     """The length of the description of a constant."""
     if not text or text == "0":
@@ -41,14 +50,9 @@ def text_bits(text: str) -> float:
         return sum(map(text_bits, text.split(" * ")))
     mantissa, _, exponent = text.split(" ")[0].partition("e")
     digits = mantissa.replace(".", "").strip("0")
-    zeros = mantissa.count("0") - digits.count("0") + abs(int(exponent or 0))
-    return (
-        6.0
-        if text == "pi"
-        else 1
-        + 3.32 * (len(digits) - 0.4 * (digits == "1"))
-        + (0.7 if mantissa.startswith("0") or "-" in exponent else 0.4) * min(zeros, 8)
-    )
+    zeros = mantissa.removeprefix("0.").count("0") - digits.count("0") + abs(int(exponent or 0))
+    per_zero = 0.9 if mantissa.startswith("0") or "-" in exponent else 0.4  # people would rather write 200 than 0.005
+    return 6.0 if text == "pi" else 1 + 3.32 * (len(digits) - 0.4 * (digits == "1")) + per_zero * min(zeros, 8)
 
 
 def shortest(low: float, high: float) -> float:
@@ -132,7 +136,7 @@ def through(forward: Callable[[float], float], back: Callable[[float], float], s
 
 
 def snap(
-    relation: Relation, unit: int, spellers: Mapping[int, tuple[int, Speller]], slack: float
+    relation: Relation, unit: int, spellers: Mapping[int, tuple[int, Speller]], slack: Slack
 ) -> dict[int, Constant]:
     """Weights under which the other parts sum to the part `unit`, with a squared residual near the least.
 
@@ -144,10 +148,11 @@ def snap(
     budget = None
     while free:
         weights, stiffness, miss = regress(root[:, free], pivot)
-        budget = budget or miss * (1 + slack + (9 + len(free)) / max(relation.rows - len(free), 1)) + 100 * _noise(
-            root, weights, free
-        )
-        room = np.sqrt(max(budget - miss, 0.1 * (budget - miss), 1e-4 * budget)) / stiffness
+        if budget is None:
+            chance = (9 + len(free)) / max(relation.rows - len(free), 1)
+            noise = float(1e-13 * np.linalg.norm(root[:, free], axis=0) @ np.abs(weights)) ** 2
+            budget = miss * (1 + slack.of_residual + chance) + noise + slack.of_rounding * relation.rows
+        room = np.sqrt(max(budget - miss, 1e-4 * budget)) / stiffness
         stage = min(spellers[k][0] for k in free)
         options = {
             k: spellers[k][1](float(weight - reach), float(weight + reach), settled)
@@ -159,7 +164,3 @@ def snap(
         pivot = pivot - options[k].value * root[:, k]
         free.remove(k)
     return settled
-
-
-def _noise(root: np.ndarray, weights: np.ndarray, free: list[int]) -> float:
-    return float(1e-14 * np.linalg.norm(root[:, free], axis=0) @ np.abs(weights)) ** 2

@@ -60,11 +60,8 @@ def _is_ordered(survey: Survey, low: Floats, high: Floats, variable: Variable, c
     if ((room < 0) & (room >= -band)).sum() > 0.35 * wrong:
         return False
     touching = (room >= 0) & (room <= max(band / 2, variable.precision.step))
-    alike = (
-        2 / 3
-        < np.ptp(np.quantile(low[rows], [0.1, 0.9])) / (np.ptp(np.quantile(high[rows], [0.1, 0.9])) or 1e-300)
-        < 1.5
-    )
+    low_spread, high_spread = (np.ptp(np.quantile(cells[rows], [0.1, 0.9])) for cells in (low, high))
+    alike = max(low_spread, high_spread) < 1.8 * min(low_spread, high_spread)
     return variable.is_timed or bool(touching.mean() > 0.025) or bool(alike and chance > 0.1)
 
 

@@ -1,6 +1,7 @@
 """The search for formulas and quadrics: candidates, fits, wordings and evidence, until nothing new is found."""
 
-from collections.abc import Callable, Iterable, Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import combinations
 
@@ -13,6 +14,7 @@ from monge.structure.rules import Formula, Quadratic
 from monge.structure.rules.equations import Equation
 from monge.structure.search.basis import Basis
 from monge.structure.search.bits import Found
+from monge.structure.search.constants import Slack
 from monge.structure.search.evidence import Trial, formula_bits
 from monge.structure.search.families import Candidate, Families
 from monge.structure.search.fitting import SLACK, Relation, refine
@@ -21,7 +23,9 @@ from monge.structure.search.survey import Survey
 from monge.structure.search.terms import ONE, Part, alone, term, variables_of
 
 _PASSES = 8
-_WORDINGS = 12  # of one relation that are tried on the rows, the shortest first
+# Simple constants may fit worse by least squares, and still hold in every row.
+_SLACKS = (Slack(0, 0.1), Slack(2, 0.002), Slack(0.5, 0), Slack(SLACK, 0), Slack(0, 0))
+_COMPUTED = 10  # bits in favour of a subject that has all its digits, or is a difference of times
 
 
 def find_equations(survey: Survey, basis: Basis, progress: Callable[[str, int, int], None]) -> None:
@@ -77,7 +81,7 @@ class _Search:
     def __init__(self, survey: Survey) -> None:
         self.survey = survey
         self.seen: set[object] = set()
-        self.known: list[tuple[set[int], int]] = []  # the variables of each rule so far, and its number of parts
+        self.known: list[tuple[set[int], int]] = []  # the variables of each short rule so far, and its number of parts
 
     def _is_new(self, key: object) -> bool:
         is_new = key not in self.seen
@@ -88,7 +92,9 @@ class _Search:
         """Whether it has all the columns of a shorter rule. Then it is that rule in disguise, or can do without one."""
         variables, size = set(variables_of(*parts)), len(set(parts) - {alone(ONE)})
         is_linear = all(part in (alone(ONE), alone(term(*variables_of(part)[:1]))) for part in parts)
-        return not is_linear and any(own <= variables and own_size < size for own, own_size in self.known)
+        return not is_linear and any(
+            own < variables or (own == variables and own_size < size) for own, own_size in self.known
+        )
 
     def examine(self, candidates: list[Candidate]) -> list[Found]:
         found = []
@@ -100,41 +106,50 @@ class _Search:
                 continue
             if best := self._word(relation):
                 found.append(best)
-                self.known.append((set(variables_of(*relation.parts)), len(set(relation.parts) - {alone(ONE)})))
+                if best.bits < (self.survey.name_bits + 8) * len(variables := variables_of(*relation.parts)):
+                    self.known.append((set(variables), len(set(relation.parts) - {alone(ONE)})))
         return found
 
     def _word(self, relation: Relation) -> Found | None:
-        phrasings = [Phrasing(self.survey, relation, slack) for slack in (10 * SLACK, SLACK, 0)]
+        phrasings = [Phrasing(self.survey, relation, slack) for slack in _SLACKS]
         formulas = [Formula(text) for text in dict.fromkeys(text for each in phrasings for text in each.formulas())]
         if formulas:
-            return self._best(replace(rule, target=rule.subject) for rule in formulas)
+            return self._best(relation, [replace(rule, target=rule.subject) for rule in formulas])
         texts = dict.fromkeys(text for each in phrasings for text in each.quadrics())
-        return self._best(Quadratic(text, target=squared(parse(text)[0])[-1]) for text in texts if "^" in text)
+        return self._best(relation, [Quadratic(text, target=squared(parse(text)[0])[-1]) for text in texts if "^" in text])
 
-    def _best(self, rules: Iterable[Equation]) -> Found | None:
+    def _best(self, relation: Relation, rules: list[Equation]) -> Found | None:
         """The wording that is short, needs the least rounding, and has a computed-looking subject."""
-        survey, options = self.survey, []
-        ranked = sorted(rules, key=lambda rule: formula_bits(rule.difference, survey.name_bits))
-        for rule in ranked[:_WORDINGS]:
-            if len(rule.columns) > 1 and (trial := Trial(survey, rule, survey.sample)).holds.any():
-                unrounded = not trial.variables[trial.subject].precision.is_rounded
-                lateness = survey.sample.names.index(trial.subject.column) / len(survey.sample.names)
-                bits = formula_bits(rule.difference, survey.name_bits) + 12 * (~trial.holds).sum()
-                unchecked = 1 - trial.checked.mean()
-                options.append(
-                    (bits + 20 * trial.looseness() - 8 * unrounded - 0.2 * lateness + 0.1 * unchecked, trial)
-                )
-        weighed = (trial.weigh() for _, trial in sorted(options, key=lambda option: option[0])[:4])
-        return next(filter(None, weighed), None)
+        survey = self.survey
+        best: tuple[float, Found | None] = math.inf, None
+        lengths = {rule: formula_bits(rule.difference, survey.name_bits) for rule in rules if len(rule.columns) > 1}
+        for rule, bits in sorted(lengths.items(), key=lambda pair: pair[1]):
+            own = survey.by_name[Name(str(rule.target))]
+            is_span = own.kind != "time" and any(survey.sample[name].kind == "time" for name in rule.columns)
+            bits -= _COMPUTED * (is_span or not own.precision.is_rounded)
+            bits -= 0.2 * survey.sample.names.index(own.name.column) / len(survey.sample.names)  # results stand right
+            if bits < best[0] and _is_near(survey, rule):
+                trial = Trial(survey, rule, survey.sample)
+                missed = np.isin(np.flatnonzero(trial.checked)[~trial.holds], relation.good)  # bad rows fail them all
+                bits += 12 * missed.sum() + 20 * trial.looseness()
+                if bits < best[0] and (found := trial.weigh(relation.firmness)):
+                    best = bits, found
+        return best[1]
+
+
+def _is_near(survey: Survey, rule: Equation) -> bool:
+    """A quick look at a few rows, with every column taken as rounded."""
+    rounding = {name: survey.by_name[Name(name)].rounding for name in rule.columns if Name(name) in survey.by_name}
+    doubled = {name: replace(each, step=2 * each.step) for name, each in rounding.items()}
+    checked, broken = replace(rule, rounding=doubled).judge(survey.glimpse)
+    return bool(broken.sum() <= 0.2 * checked.sum() + 2)
 
 
 def settle(survey: Survey, rule: Equation) -> Equation:
     """The rule with as much rounding as the whole table shows, which may be more than the sample did."""
     frame = survey.frame.select(rule.columns)
-    verdict = rule.judge(frame)
-    if len(frame) == len(survey.sample) or not verdict.broken.any():
+    if len(frame) == len(survey.sample) or not (verdict := rule.judge(frame)).broken.any():
         return rule
     subject = replace(rule, target=rule.subject) if isinstance(rule, Formula) else rule
-    tightest = replace(subject, rounding={name: each.exact for name, each in rule.rounding.items()})
-    inexact = frame.take(tightest.broken(frame))
-    return replace(rule, rounding=Trial(survey, subject, inexact, int(verdict.checked.sum())).rounding())
+    looser = Trial(survey, subject, frame.take(verdict.broken), int(verdict.checked.sum()))
+    return replace(rule, rounding=looser.rounding()) if looser.holds.any() else rule

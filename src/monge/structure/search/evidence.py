@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from monge.arrays import Floats
+from monge.arrays import Bools, Floats
 from monge.arrays.frames import Frame
-from monge.structure.expressions import Expression, Name, Number, evaluate, inputs, nodes, squared
+from monge.structure.expressions import Expression, Name, Number, evaluate, inputs, is_defined, nodes, squared
 from monge.structure.precision import Precision
 from monge.structure.rules import Formula, Quadratic
 from monge.structure.rules.equations import Equation, play
@@ -15,7 +15,7 @@ from monge.structure.search.bits import MARGIN, MOST_EXCEPTIONS, Found, entropy,
 from monge.structure.search.constants import text_bits
 from monge.structure.search.survey import COARSE, Survey
 
-_OPERATION_BITS = {"+": 1.0, "*": 1.0, "-": 2.5, "/": 1.3, "^": 1.0, "negative": 2.0}
+_OPERATION_BITS = {"+": 1.0, "*": 1.0, "-": 3.5, "/": 1.3, "^": 1.0, "negative": 2.0}
 _NEAR_MISSES = 0.015  # rounding has a hard edge, and noise has a tail
 
 
@@ -42,36 +42,47 @@ class Trial:
         self.subject = Name(rule.subject if isinstance(rule, Formula) else str(rule.target))
         values = inputs(rule.difference, frame)
         residual = evaluate(rule.difference, values)
-        self.checked = np.isfinite(residual)
+        self.checked = is_defined(rule.difference, values) & np.isfinite(list(values.values())).all(axis=0)
         self.values = {name: cells[self.checked] for name, cells in values.items()}
-        self.miss = np.abs(residual[self.checked])
+        self.miss = np.nan_to_num(np.abs(residual[self.checked]), nan=np.inf, posinf=np.inf)
         self.variables = {name: survey.by_name[name] for name in values if not name.part}
         self._plays: dict[tuple[Name, Precision], Floats] = {}
 
         accounts = self._accounts()
-        tolerances = [self._tolerance(account) for account in accounts]
-        self.loosest = tolerances[-1]
-        near = [int(((self.miss > each) & (self.miss <= 2 * self.loosest)).sum()) for each in tolerances]
-        is_whole = all(each.is_whole for each in self.variables.values())
-        if is_whole and (self.miss > tolerances[0]).sum() <= MOST_EXCEPTIONS * (rows or len(self.miss)):
-            self.level = 0  # whole numbers that mostly add up were not rounded: to be off by one is to be wrong
-        else:
-            plausible = [
-                k for k in range(len(accounts)) if k not in (2, 5) or near[k] <= 0.001 * (rows or len(self.miss))
-            ]
-            least = min(near[k] for k in plausible)
-            self.level = next(k for k in plausible if near[k] <= 2 * least)
-        self.account, self.tolerance = accounts[self.level], tolerances[self.level]
+        self.level = self._least_rounding(accounts, rows or len(self.miss))
+        self.account = accounts[self.level]
+        self.tolerance = self._tolerance(self.account)
         self.holds = self.miss <= self.tolerance
 
-    def _accounts(self) -> list[dict[Name, Precision]]:
-        """Nothing rounded; the subject; the subject cut off; fractions too; every column; and that, cut off."""
+    def _accounts(self) -> dict[str, dict[Name, Precision]]:
+        """Which columns may have been rounded, from the tightest account to the loosest."""
         exact = {name: each.precision.exact for name, each in self.variables.items()}
         every = {name: each.rounding for name, each in self.variables.items()}
         fractions = {name: each.rounding for name, each in self.variables.items() if not each.is_whole}
         own = {self.subject: every[self.subject]}
         cut = {self.subject: replace(every[self.subject], step=2 * every[self.subject].step)}
-        return [exact, exact | own, exact | cut, exact | fractions | own, every, every | cut]
+        return {"": exact, "subject": exact | own, "fractions": exact | fractions | own} | {
+            "subject cut off": exact | cut,
+            "all": every,
+            "all cut off": every | cut,
+        }
+
+    def _least_rounding(self, accounts: dict[str, dict[Name, Precision]], rows: int) -> str:
+        """A looser account must rescue more rows than bad rows would put within its reach by chance."""
+        level, failing = "", self.miss > self._tolerance(accounts[""])
+        if all(each.is_whole for each in self.variables.values()) and failing.sum() <= MOST_EXCEPTIONS * rows:
+            return level  # whole numbers that mostly add up were not rounded: to be off by one is to be wrong
+        for name, account in accounts.items():
+            if not failing.any():
+                break
+            tolerance = self._tolerance(account)
+            left = self.miss > tolerance
+            near = (left & (self.miss <= 2 * tolerance)).sum()
+            chance = 3 * near + (0.25 if name.startswith("all") else 0.03) * (left.sum() - near)
+            has_edge = not name.endswith("cut off") or near <= 0.001 * rows + 0.1 * (left.sum() - near)
+            if failing.sum() - left.sum() > chance and has_edge:
+                level, failing = name, left
+        return level
 
     def _play(self, name: Name, precision: Precision) -> Floats:
         if (name, precision) not in self._plays:
@@ -92,7 +103,7 @@ class Trial:
     def rounding(self) -> dict[str, Precision]:
         return {name.column: precision for name, precision in self.account.items()}
 
-    def weigh(self) -> Found | None:
+    def weigh(self, firmness: float) -> Found | None:
         """The rule with its cost, if it passes."""
         count, misses = len(self.miss), int((~self.holds).sum())
         if count < 6 or misses > MOST_EXCEPTIONS * count:
@@ -108,6 +119,12 @@ class Trial:
         if self.level and (np.median(chance[telling]) > COARSE or near > _NEAR_MISSES * telling.sum()):
             return None
 
+        bits = formula_bits(self.rule.difference, self.survey.name_bits)
+        # Enough fitted constants bend any smooth surface to within the rounding of a few rows.
+        affordable = max(telling.sum() / 1.2, 8 + 0.4 * telling.sum() * firmness)
+        if self.level and (constant_bits(self.rule.difference) > affordable or not self._may_be_rounded(telling, bits)):
+            return None
+
         # Repeated rows show that the subject is some function of the rest, but not that it is this one.
         distinct = len(np.unique(np.random.default_rng(0).random(len(self.values)) @ list(self.values.values())))
         resolution = np.log2(
@@ -119,15 +136,27 @@ class Trial:
         too_long = constant_bits(self.rule.difference) > 4 + 0.5 * distinct * min(resolution, 40)
         if not (is_plain_sum or is_offset) and (too_long or (not slopes and distinct < 7)):
             return None
-        bits = formula_bits(self.rule.difference, self.survey.name_bits)
         if -np.log2(chance[self.holds]).sum() - exception_bits(misses, count) < bits + MARGIN:
             return None
         per_row = 12 * misses / count + float(np.log2(np.minimum(windows, 16)).mean())
-        return Found(self._finished(), bits, bits + 100 * per_row, not misses)
+        return Found(self._finished(), bits, bits + min(count, 100) * per_row, not misses)
+
+    def _may_be_rounded(self, telling: Bools, bits: float) -> bool:
+        """Whole numbers may be counts. To take them as rounded needs errors as large as rounding makes, not a peak."""
+        plays = {name: self._play(name, precision) for name, precision in self.account.items()}
+        whole = np.sum([play**2 for name, play in plays.items() if self.variables[name].is_whole], axis=0)
+        every = np.sum([play**2 for play in plays.values()], axis=0)
+        rows = telling & self.holds & (whole > 0.8 * every)
+        if rows.sum() < 0.5 * telling.sum():
+            return True
+        is_fitted_curve = constant_bits(self.rule.difference) > 16 and not self.rule.undetermined
+        if len(self.values) > 2 and (telling.sum() < 2 * bits or is_fitted_curve):  # so coarse a grid is easily met
+            return False
+        return bool(np.mean(3 * self.miss[rows] ** 2 / every[rows]) > 0.55 - 0.7 / math.sqrt(rows.sum()))
 
     def looseness(self) -> float:
         """From 0 for an exact equation to 1 where every column had to be taken as rounded."""
-        every = self._tolerance(self._accounts()[4]) + 1e-300
+        every = self._tolerance(self._accounts()["all"]) + 1e-300
         return float(np.median(np.minimum(self.tolerance / every, 1.5))) if self.level else 0.0
 
     def _finished(self) -> Equation:

@@ -1,7 +1,7 @@
 """The shapes of equation that are sought. Each is a batch of sparse regressions on a dictionary of terms."""
 
 from collections.abc import Iterator
-from itertools import combinations, combinations_with_replacement, zip_longest
+from itertools import combinations, combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from monge.structure.search.pursuit import Fits, pursue
 from monge.structure.search.survey import FEW_VALUES, Survey
 from monge.structure.search.terms import ONE, Atom, Evaluator, Part, Term, alone, inverse, product, term, variables_of
 
-_NEIGHBOURS = 6  # columns whose products are tried in every way
+_NEIGHBOURS = 7  # columns whose products are tried in every way
 _RATIOS = 1200  # pairs of a column and a divisor, if the table is narrow enough to try more than its neighbours
 
 
@@ -75,9 +75,11 @@ class Families:
         for row, target in enumerate(self.rich):
             fits = (lines, sums), (logs, powers), (squares, spheres)
             paths = [[terms[j][0][0].variable for j in fit.path[row] if j >= 0] for terms, fit in fits]
-            ranked = [k for step in zip_longest(*paths[:2]) for k in step if k is not None]
-            ranked = [*ranked[:4], *paths[2][:3], *ranked, *paths[2], *self.plain]
-            near[target] = [k for k in dict.fromkeys(ranked) if k != target and self.allowed[target, k]]
+            votes = dict.fromkeys((k for k in self.plain if k != target and self.allowed[target, k]), 0.0)
+            for path in paths:
+                for rank, k in enumerate(dict.fromkeys(k for k in path if k != target)):
+                    votes[k] += 1 / (rank + 3)
+            near[target] = sorted(votes, key=votes.__getitem__, reverse=True)
         most = max(_RATIOS // len(self.plain), 10)
         if ratios := [(y, alone(term(y, divisor))) for y in self.rich for divisor in near[y][:most]]:
             self._hunt(lines, ratios, 9)
@@ -105,12 +107,12 @@ class Families:
             problems[alone(product(term(y), inverse(leading)))] = has_y
         for k in near:  # any sum in the denominator, which needs precise data
             problems[alone(term(y, k))] = ~other_than(term(y, k)) | ((degree > 1) & ~has_y) | ~other_than(term(y, y))
+        for j, k in combinations(near[:3], 2):  # a product over a sum
+            problems[(1, term(y, j)), (1, term(y, k))] = has_y
+        self._hunt(dictionary, [(y, pivot) for pivot in problems], 16, np.array(list(problems.values())))
+
         # Rounding misleads a fit of the denominator's weights, so plain sums are tried one by one.
-        sums = [[(1, k) for k in group] for size in (2, 3, 4) for group in combinations(near, size)]
-        for signed in sums + [[(1, j), (-1, k)] for j, k in combinations(near[:4], 2)]:
-            problems[tuple((sign, term(y, k)) for sign, k in signed)] = has_y | (degree > 1)
-        pivots, barred = list(problems), np.array(list(problems.values()))
-        cut = len(pivots) - len(sums) - min(len(near), 4) * (min(len(near), 4) - 1) // 2
-        self._hunt(dictionary, [(y, pivot) for pivot in pivots[:cut]], 16, barred[:cut])
-        if pivots[cut:]:
-            self._hunt([term(k) for k in near], [(y, pivot) for pivot in pivots[cut:]], _NEIGHBOURS)
+        sums = [[(1, k) for k in group] for size in (2, 3, 4) for group in combinations(near[:6], size)]
+        sums += [[(1, j), (-1, k)] for j, k in combinations(near[:4], 2)]
+        if pivots := [tuple((sign, term(y, k)) for sign, k in signed) for signed in sums]:
+            self._hunt([term(k) for k in near], [(y, pivot) for pivot in pivots], _NEIGHBOURS)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monge.arrays import Floats
+from monge.arrays import Floats, Indices
 from monge.structure.search.families import Candidate
 from monge.structure.search.survey import COARSE, Survey
 from monge.structure.search.terms import (
@@ -31,12 +31,19 @@ class Relation:
     parts: list[Part]
     root: Floats  # the triangular factor of the good rows, a column for each part
     rows: int  # distinct and good
+    good: Indices  # their positions in the sample, with repeats
+
+    @property
+    def firmness(self) -> float:
+        """The bits a row that are lost without its weakest term."""
+        weights, stiffness, miss = regress(self.root[:, 1:], self.root[:, 0])
+        return float(np.log2(1 + np.min((weights * stiffness) ** 2) / miss) / 2)
 
 
 def regress(root: Floats, pivot: Floats) -> tuple[Floats, Floats, float]:
     """Least squares: the weights, the residual that each adds for a unit change, and the squared residual."""
     if not root.shape[1]:
-        return np.zeros(0), np.zeros(0), float(pivot @ pivot)
+        return np.zeros(0), np.zeros(0), float(pivot @ pivot) + 1e-300
     norms = np.linalg.norm(root, axis=0) + 1e-300
     left, singular, right = np.linalg.svd(root / norms, full_matrices=False)
     spread = right.T / np.maximum(singular, 1e-14)
@@ -61,9 +68,9 @@ def refine(survey: Survey, candidate: Candidate) -> Relation | None:
             return None
     else:
         fit.prune()
-    if len(variables_of(*fit.parts)) < 2 or not fit.is_sharp():
+    if len(fit.parts) < 2 or len(variables_of(*fit.parts)) < 2 or not fit.is_sharp():
         return None
-    return Relation(fit.parts, fit.root, fit.distinct_rows())
+    return Relation(fit.parts, fit.root, fit.distinct_rows(), fit.rows[fit.good])
 
 
 class _Fit:

@@ -8,7 +8,7 @@ import numpy as np
 
 from monge.structure.parsing import spell
 from monge.structure.search import constants
-from monge.structure.search.constants import Constant, Speller, decimal, digits, simplest, snap, through
+from monge.structure.search.constants import Constant, Slack, Speller, decimal, digits, simplest, snap, through
 from monge.structure.search.fitting import Relation
 from monge.structure.search.survey import Survey
 from monge.structure.search.terms import ONE, Atom, Term, alone, inverse, product, term, variables_of
@@ -18,7 +18,7 @@ _LOGARITHMS = {"log": 1.0, "log10": math.log(10), "log2": math.log(2)}
 
 
 class Phrasing:
-    def __init__(self, survey: Survey, relation: Relation, slack: float) -> None:
+    def __init__(self, survey: Survey, relation: Relation, slack: Slack) -> None:
         self.survey, self.relation, self.slack = survey, relation, slack
         self.terms = [(k, sign, each) for k, part in enumerate(relation.parts) for sign, each in part]
         self.constant = relation.parts.index(alone(ONE)) if alone(ONE) in relation.parts else None
@@ -141,7 +141,7 @@ class Phrasing:
             above: list[str] = []
             below: list[str] = []
             exponent = []
-            for k, each in others.items():
+            for k, each in sorted(others.items(), key=lambda pair: pair[1]):
                 weight = weights[k]
                 if weight.value and k in logs:
                     power = write_product(weight, [], [])

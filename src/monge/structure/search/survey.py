@@ -68,6 +68,7 @@ class Survey:
         self.frame = frame
         self.sample = replace(amounts.take(_telling_rows(amounts, _SAMPLE_ROWS)), index=None)
         self.core = _telling_rows(self.sample, _CORE_ROWS)
+        self.glimpse = self.sample.take(self.core[:: len(self.core) // 64 + 1])
         self.name_bits = math.log2(len(frame.columns))
 
         names = [Name(column.name) for column in self.sample]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ Part = tuple[tuple[int, Term], ...]  # terms with signs, under one coefficient
 ONE: Term = ()
 
 
+@lru_cache(1 << 16)
 def term(*variables: int, function: str = "") -> Term:
     return product(*(((Atom(variable, function), 1),) for variable in variables))
 
