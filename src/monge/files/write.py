@@ -40,6 +40,12 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def write_text(path: Path, text: str) -> None:
+    check_outputs([path], [])
+    with replacing(path) as scratch:
+        scratch.write_text(text, "utf-8", "backslashreplace")
+
+
 def write_csv(file: TextIO, rows: Iterable[Sequence[object]], separator: str = ",") -> None:
     """Write rows of Python values, in which text stays text."""
     writer = csv.writer(file, delimiter=separator, lineterminator="\n")

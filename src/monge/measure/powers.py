@@ -22,7 +22,7 @@ def root_of_sum(distances: Floats, amounts: Floats | float, p: float) -> float:
         return 0.0
     unit = 1.0
     if abs(p * math.log2(longest)) > 200:
-        unit = 2.0 ** math.frexp(longest)[1] / 2 if p <= 64 else longest  # a power of two adds no rounding
+        unit = 2.0 ** (math.frexp(longest)[1] - 1) if p <= 64 else longest  # a power of two adds no rounding
         distances /= unit
     powers = np.square(distances, out=distances) if p == 2 else np.abs(distances, out=distances)
     if p not in (1, 2):

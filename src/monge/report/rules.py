@@ -49,13 +49,13 @@ def regression_note(rule: Rule) -> str | None:
     return f"any multiple of ({steps})"
 
 
-def _cell(value: Any) -> str:
+def cell_text(value: Any) -> str:
     return "missing" if value is None else number(value, 10) if isinstance(value, float) else str(value)
 
 
 def _exception_lines(shown: Sequence[Violation], total: int) -> list[str]:
     lines = [
-        f"      row {each.row}: {each.column} is {_cell(each.actual)}, expected {_cell(each.expected)}"
+        f"      row {each.row}: {each.column} is {cell_text(each.actual)}, expected {cell_text(each.expected)}"
         for each in shown
     ]
     return [*map(printable, lines), *([f"      and {total - len(shown):,} more"] if total > len(shown) else [])]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from monge.arrays import Indices
+from monge.arrays.columns import Kind
 from monge.arrays.frames import Frame, as_frame
 from monge.structure.rule_file import read_rules, write_rules
 from monge.structure.rules import Rule, Violation
@@ -71,7 +72,7 @@ class Rules:
     """Rules to hold tables against, as `inspect` finds them and as a rule file stores them."""
 
     rules: list[Rule]
-    types: Mapping[str, str]  # of the columns: integer, float, boolean, time, duration or text
+    types: Mapping[str, Kind]  # of the columns
 
     def check(self, table: Any) -> Check:
         """List the rows that break a rule. A row with a gap in one of a rule's columns does not break it."""

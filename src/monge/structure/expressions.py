@@ -91,7 +91,7 @@ def evaluate(expression: Expression, values: Mapping[Name, Any]) -> Any:
 
 def is_defined(expression: Expression, values: Mapping[Name, Floats]) -> Any:
     """The rows that have no gap, and neither divide by zero nor take its logarithm."""
-    defined = True
+    defined: Any = True
     for node in nodes(expression):
         if isinstance(node, Name):
             defined = defined & ~np.isnan(values[node])

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
+from os import PathLike
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ import numpy as np
 from monge.arrays import Bools, Indices
 from monge.arrays.columns import Column
 from monge.arrays.frames import Frame, as_frame
+from monge.files.write import write_text
 from monge.structure.cells import differ, overwrite
 from monge.structure.checking import Rules
 from monge.structure.rules import Rule
@@ -125,6 +128,17 @@ class Inspection(Rules):
             if fault := self._fault(frame, name, rule):
                 raise ValueError(f"Column {name!r} {fault}, and the rule {rule} needs it.")
 
+    def save_report(self, path: str | PathLike[str], *, title: str = "Rules") -> None:
+        """Write one offline HTML page."""
+        from monge.report.inspection_page import as_page
+
+        write_text(Path(path), as_page(self, title))
+
+    def _repr_html_(self) -> str:
+        from monge.report.inspection_page import as_notebook
+
+        return as_notebook(self)
+
     def __repr__(self) -> str:
         from monge.report.rules import as_text
 
@@ -166,9 +180,7 @@ def inspect(table: Any, *, progress: Callable[[str, int, int], None] | None = No
         if rule.target is not None:
             unfilled = 0 if rule.checked == filled[rule.target] else _unfilled(rule, frame).sum()
             needed[rule.target] = rule.numbers + 2 * len(rule.exceptions) + int(unfilled)
-    count = all(rule.target for rule in rules[: len(filled)]) and len(rules) >= len(
-        filled
-    )  # no column tells the length
+    count = filled.keys() <= {rule.target for rule in rules}  # then no column tells the number of rows
     bits = sum(rule.checked for rule in rules if rule.kind == "quadratic")
     return Inspection(rules, types, implied, sum(filled.values()), sum(needed.values()) + count, bits, _layout(frame))
 

@@ -79,7 +79,10 @@ def precision_of(values: Floats) -> Precision:
             last = _last_digit(values, digits)
             fits, coarser = _is_multiple(values, last, slack), last > 1.5 * found.step
             if fits.mean() >= 0.9:
-                return replace(found, digits=digits) if coarser.sum() > 3 and fits[coarser].mean() > 0.9 else found
+                # Large values that are merely round, such as 15,000, do not use their last digit.
+                uses_last = ~_is_multiple(values[coarser], 10 * last[coarser], slack)
+                is_cut = coarser.sum() > 3 and fits[coarser].mean() > 0.9 and uses_last.mean() > 0.6
+                return replace(found, digits=digits) if is_cut else found
     return found
 
 

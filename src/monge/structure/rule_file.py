@@ -4,22 +4,24 @@ import json
 import textwrap
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from monge.files.write import check_outputs, replacing
+from monge.arrays.columns import Kind
+from monge.files.write import write_text
 from monge.structure.rules import Rule, from_json
 
 FORMAT, VERSION = "monge rules", 1
 _WIDTH = 100
 
 
-def write_rules(path: Path, rules: list[Rule], types: Mapping[str, str]) -> None:
-    used = {name for rule in rules for name in rule.columns}
-    columns = {name: kind for name, kind in types.items() if name in used}
-    content = {"format": FORMAT, "version": VERSION, "columns": columns, "rules": [rule.to_json() for rule in rules]}
-    check_outputs([path], [])
-    with replacing(path) as scratch:
-        scratch.write_text(_laid_out(content) + "\n", "utf-8")
+def write_rules(path: Path, rules: list[Rule], types: Mapping[str, Kind]) -> None:
+    content = {
+        "format": FORMAT,
+        "version": VERSION,
+        "columns": dict(types),
+        "rules": [rule.to_json() for rule in rules],
+    }
+    write_text(path, _laid_out(content) + "\n")
 
 
 def _laid_out(value: Any) -> str:
@@ -34,7 +36,7 @@ def _laid_out(value: Any) -> str:
     return line[0] + "\n  " + ",\n".join(items).replace("\n", "\n  ") + "\n" + line[-1]
 
 
-def read_rules(path: Path) -> tuple[list[Rule], dict[str, str]]:
+def read_rules(path: Path) -> tuple[list[Rule], dict[str, Kind]]:
     remedy = "Write one with `monge inspect FILE --save rules.json`."
     try:
         content = json.loads(path.read_bytes())
@@ -48,12 +50,18 @@ def read_rules(path: Path) -> tuple[list[Rule], dict[str, str]]:
     if lacking := [key for key, kind in shape.items() if not isinstance(content.get(key), kind)]:
         raise ValueError(f"{path} is damaged: it lacks its {lacking[0]!r}. {remedy}")
 
+    for name, kind in content["columns"].items():
+        if kind not in get_args(Kind):
+            raise ValueError(f"{path} gives column {name!r} the type {kind!r}. Use one of {', '.join(get_args(Kind))}.")
+
     rules = []
     for number, fields in enumerate(content["rules"], 1):
         try:
             rules.append(from_json(fields))
-            str(rules[-1]), rules[-1].columns
+            text = str(rules[-1])
+            if unlisted := [name for name in rules[-1].columns if name not in content["columns"]]:
+                raise ValueError(f'{text} uses {unlisted[0]!r}, which has no type under "columns"')
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             cause = f"It lacks or misspells {error}." if isinstance(error, KeyError) else f"{error}".rstrip(".") + "."
             raise ValueError(f"{path}, rule {number}: {textwrap.shorten(cause, 400)} Correct or remove it.") from error
-    return rules, {name: str(kind) for name, kind in content["columns"].items()}
+    return rules, content["columns"]

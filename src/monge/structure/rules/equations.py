@@ -10,7 +10,19 @@ import numpy as np
 from monge.arrays import Bools, Floats, Indices
 from monge.arrays.columns import Column
 from monge.arrays.frames import Frame
-from monge.structure.expressions import Apply, Expression, Name, Number, evaluate, inputs, is_defined, isolate, names, nodes, slopes
+from monge.structure.expressions import (
+    Apply,
+    Expression,
+    Name,
+    Number,
+    evaluate,
+    inputs,
+    is_defined,
+    isolate,
+    names,
+    nodes,
+    slopes,
+)
 from monge.structure.parsing import parse
 from monge.structure.precision import SINGLE, Precision
 from monge.structure.rules.base import Rule, Verdict, Violation, listed, shown_like

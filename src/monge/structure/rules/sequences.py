@@ -92,7 +92,9 @@ class Sequence(Rule):
         runs = np.flatnonzero(np.r_[True, self._apart(offsets[1:], offsets[:-1], size[1:])])
         lengths = np.diff(runs, append=len(rows))
         steady = (lengths >= _STEADY) | self._after_unknown(frame, rows)[runs]
-        runs = runs[steady] if steady.any() else runs[[lengths.argmax()]]
+        if not steady[:_STEADY].any():
+            steady[lengths[:_STEADY].argmax()] = True
+        runs = runs[steady]
         runs = runs[np.r_[True, self._apart(offsets[runs[1:]], offsets[runs[:-1]], size[runs[1:]])]]
         return Starts(np.r_[0, rows[runs[1:]]], offsets[runs])
 

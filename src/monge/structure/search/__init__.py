@@ -27,7 +27,9 @@ def find_rules(frame: Frame, progress: Callable[[str, int, int], None]) -> tuple
     for found in cycles:  # last, for a rule that holds in any order of the rows says more
         basis.add(found)
 
-    determining = sorted(basis.chosen.values(), key=lambda found: found.bits)
+    determining = sorted(
+        basis.chosen.values(), key=lambda found: (found.rule.kind == "lookup", len(found.rule.columns), found.bits)
+    )
     rules = [settle(survey, rule) if isinstance(rule, Equation) else rule for rule, *_ in determining]
     implied = [found.rule for found in spare if found.is_exact and not _restates(found.rule, rules)]
     constraints = [*find_orderings(survey, rules), *find_cases(frame, rules), *find_gaps(frame)]

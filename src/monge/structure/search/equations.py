@@ -116,7 +116,9 @@ class _Search:
         if formulas:
             return self._best(relation, [replace(rule, target=rule.subject) for rule in formulas])
         texts = dict.fromkeys(text for each in phrasings for text in each.quadrics())
-        return self._best(relation, [Quadratic(text, target=squared(parse(text)[0])[-1]) for text in texts if "^" in text])
+        return self._best(
+            relation, [Quadratic(text, target=squared(parse(text)[0])[-1]) for text in texts if "^" in text]
+        )
 
     def _best(self, relation: Relation, rules: list[Equation]) -> Found | None:
         """The wording that is short, needs the least rounding, and has a computed-looking subject."""

@@ -69,7 +69,8 @@ class Trial:
 
     def _least_rounding(self, accounts: dict[str, dict[Name, Precision]], rows: int) -> str:
         """A looser account must rescue more rows than bad rows would put within its reach by chance."""
-        level, failing = "", self.miss > self._tolerance(accounts[""])
+        level, tightest = "", self._tolerance(accounts[""])
+        failing = self.miss > tightest
         if all(each.is_whole for each in self.variables.values()) and failing.sum() <= MOST_EXCEPTIONS * rows:
             return level  # whole numbers that mostly add up were not rounded: to be off by one is to be wrong
         for name, account in accounts.items():
@@ -78,10 +79,14 @@ class Trial:
             tolerance = self._tolerance(account)
             left = self.miss > tolerance
             near = (left & (self.miss <= 2 * tolerance)).sum()
-            chance = 3 * near + (0.25 if name.startswith("all") else 0.03) * (left.sum() - near)
+            chance = 3 * near + 0.03 * (left.sum() - near)
+            # Columns that really were rounded put many rows beyond the tighter bound, and not just a few.
+            is_fine = name.startswith("subject") and not self.variables[self.subject].is_whole
+            widening = np.nanmean(np.maximum(1 - tightest / tolerance, 0) ** 2) if tolerance.any() else 0
+            chance += 0 if is_fine else 0.05 * widening * rows
             has_edge = not name.endswith("cut off") or near <= 0.001 * rows + 0.1 * (left.sum() - near)
             if failing.sum() - left.sum() > chance and has_edge:
-                level, failing = name, left
+                level, tightest, failing = name, tolerance, left
         return level
 
     def _play(self, name: Name, precision: Precision) -> Floats:
@@ -149,9 +154,10 @@ class Trial:
         rows = telling & self.holds & (whole > 0.8 * every)
         if rows.sum() < 0.5 * telling.sum():
             return True
-        is_fitted_curve = constant_bits(self.rule.difference) > 16 and not self.rule.undetermined
-        if len(self.values) > 2 and (telling.sum() < 2 * bits or is_fitted_curve):  # so coarse a grid is easily met
-            return False
+        is_curve = not self.rule.undetermined
+        is_intricate = is_curve or len(self.values) > 2
+        if (is_intricate and telling.sum() < 2 * bits) or (is_curve and constant_bits(self.rule.difference) > 16):
+            return False  # so coarse a grid is easily met
         return bool(np.mean(3 * self.miss[rows] ** 2 / every[rows]) > 0.55 - 0.7 / math.sqrt(rows.sum()))
 
     def looseness(self) -> float:

@@ -160,7 +160,7 @@ class Phrasing:
             factor = Constant(1.0) if self.constant is None else weights[self.constant]
             yield join([(1 if np.nansum(signs) >= 0 else -1, write_product(factor, above, below))])
             signs = np.sign(self.survey.values[subject])
-        if not logs and self.constant is not None:
+        if not any(atom.function for each in others.values() for atom, _ in each) and self.constant is not None:
             summands = self._summands(self._snap(unit, {}))
             yield f"exp({writer.sum([each for each in summands if alone(each.term) != own])})"
 

@@ -1,0 +1,254 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from tables import RECEIPT_RULES, planted, receipts
+
+import monge
+
+R = np.random.default_rng
+NAMES = [text for text, _ in planted(0, 5)]
+
+
+def texts(found):
+    return [str(rule) for rule in found.rules if rule.target is not None]
+
+
+def assert_restores(found, table):
+    pd.testing.assert_frame_equal(found.restore(*found.reduce(table)), table, check_exact=True)
+
+
+def test_points_on_a_plane():
+    x = R(0).normal(size=(500, 2))
+    table = pd.DataFrame({"x1": x[:, 0], "x2": x[:, 1], "x3": x @ [0.5, 0.3]})
+    for printed in (table, table.round(3)):
+        found = monge.inspect(printed)
+        assert list(map(str, found.rules)) == ["x3 = 0.5 * x1 + 0.3 * x2"] and not found.rules[0].exceptions
+        assert (found.degrees_of_freedom, found.numbers_needed, found.numbers_stored) == (2, 1002, 1500)
+        assert_restores(found, printed)
+        assert (found.restore(found.reduce(printed)[0]) - printed).abs().max().max() < 0.0011
+
+
+def test_receipts_temperatures_and_ages():
+    r = R(1)
+    price, quantity = r.choice(r.uniform(1, 20, 15).round(2), 400), r.integers(1, 6, 400)
+    celsius, born = r.uniform(-5, 30, 100).round(1), r.integers(1940, 2010, 100)
+    assert monge.inspect({"price": price, "quantity": quantity, "amount": price * quantity}).degrees_of_freedom == 2
+    assert texts(monge.inspect({"C": celsius, "F": celsius * 9 / 5 + 32})) == ["F = 1.8 * C + 32"]
+    assert texts(monge.inspect({"born": born, "age": 2026 - born})) == ["age = 2026 - born"]
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda minutes: minutes,
+        lambda minutes: [f"{each // 60:02}:{each % 60:02}" for each in minutes],
+        lambda minutes: pd.to_timedelta(minutes, "min"),
+        lambda minutes: pd.Timestamp("2026-03-02") + pd.to_timedelta(minutes, "min"),
+        lambda minutes: (pd.Timestamp(0) + pd.to_timedelta(minutes, "min")).time,
+    ],
+)
+@pytest.mark.parametrize("late", [0, 1, 17, 79])
+def test_the_timetable(spell, late):
+    minutes, buses = 330 + 12 * np.arange(80), [f"bus {k}" for k in range(80)]
+    on_time = pd.DataFrame({"leaves": spell(minutes)}, index=buses)
+    assert monge.inspect(on_time).numbers_needed == 3
+    table = pd.DataFrame({"leaves": spell(minutes + 3 * (np.arange(80) == late))}, index=buses)
+    found = monge.inspect(table)
+    assert (found.numbers_needed, found.degrees_of_freedom) == (5, 0)
+    assert found.rules[0].exceptions == [(buses[late], "leaves", *(t["leaves"].iloc[late] for t in (on_time, table)))]
+    assert_restores(found, table)
+    pd.testing.assert_frame_equal(found.restore(found.reduce(table)[0]), on_time)
+
+
+def test_a_jump_in_a_counter_is_one_exception():
+    table = pd.DataFrame({"id": np.delete(np.arange(200), [50, 120, 121])})
+    found = monge.inspect(table)
+    assert found.rules[0].exceptions == [(50, "id", 50, 51), (119, "id", 120, 122)]
+    assert_restores(found, table)
+    assert found.check({"id": np.arange(5000, 5010)}).ok
+
+
+def test_the_circle_needs_one_more_bit():
+    turn = R(2).uniform(0, 2 * np.pi, 300)
+    table = pd.DataFrame({"x1": np.cos(turn), "x2": np.sin(turn)})
+    found = monge.inspect(table)
+    assert texts(found) == ["x1^2 + x2^2 = 1"] and (found.degrees_of_freedom, found.bits_needed) == (1, 300)
+    assert_restores(found, table)
+    assert found.check({"x1": [0.6, 0.6, 0.6], "x2": [0.8, -0.8, 0.7]}).rows == [2]
+    assert found.restore({"x1": [0.6]})["x2"] == pytest.approx([0.8])
+    assert len(found.reduce(table.round(12))[1]) <= 300
+
+
+def test_the_weights_that_a_regression_cannot_determine():
+    cm = R(3).uniform(150, 200, 200)
+    (rule,) = monge.inspect({"cm": cm, "inch": cm / 2.54}).rules
+    direction, weights = np.array([rule.undetermined["cm"], rule.undetermined["inch"]]), np.array([0.6, 0])
+    smallest = weights - (weights @ direction) * direction
+    assert smallest == pytest.approx([0.5195, 0.2045], abs=1e-4) and smallest @ smallest == pytest.approx(
+        0.3117, abs=1e-4
+    )
+
+
+def test_images_of_noise_have_no_rule():
+    assert monge.inspect(R(4).integers(0, 256, (300, 64), np.uint8)).rules == []
+
+
+@pytest.mark.parametrize("k", range(len(NAMES)), ids=NAMES)
+@pytest.mark.parametrize(("n", "bad", "gaps"), [(40, 0, 0), (400, 12, 0.04)])
+def test_planted_rules_are_found_as_written(k, n, bad, gaps):
+    r = R(100 + k)
+    text, columns = list(planted(k, n))[k]
+    table = pd.DataFrame(columns)
+    subject, spoiled = table.columns[-1], 10 + 30 * np.arange(bad)
+    table.loc[spoiled, subject] = table[subject].to_numpy()[r.integers(0, n, bad)]
+    table = table.assign(weight=r.normal(70, 9, n).round(1), visits=r.poisson(9, n))
+    table = table.mask(r.random(table.shape) < gaps) if gaps else table
+    found = monge.inspect(table)
+    assert texts(found) == [text]
+    named = {each.row for each in found.rules[0].exceptions}
+    assert len(named) >= bad / 4 and (named <= set(spoiled) or "previous" in text)
+    assert_restores(found, table)
+
+
+def test_every_kind_in_one_table_and_in_every_library():
+    table = receipts()
+    found = monge.inspect(table)
+    assert set(map(str, found.rules)) == RECEIPT_RULES
+    assert found.free == ["item", "price", "quantity", "paid by", "tip", "card", "ordered", "shipped"]
+    pd.testing.assert_frame_equal(found.restore(table[found.free]), table)
+    for other in (pl.from_pandas(table), pa.Table.from_pandas(table).replace_schema_metadata()):
+        found = monge.inspect(other)
+        free, corrections = found.reduce(other)
+        assert set(map(str, found.rules)) == RECEIPT_RULES and type(free) is type(other) and not len(corrections)
+        assert found.restore(free, corrections).equals(other)
+
+
+def test_arrays_and_tables_without_free_columns_come_back():
+    array = R(5).integers(0, 99, (60, 4))
+    array[:, 1] = array[:, 0] + array[:, 3]
+    found = monge.inspect(array)
+    assert texts(found) == ["x1 = x0 + x3"] and np.array_equal(found.restore(*found.reduce(array)), array)
+    counter = pl.DataFrame({"id": range(50)})
+    found = monge.inspect(counter)
+    assert found.restore(*found.reduce(counter)).equals(counter)
+
+
+def test_another_table_is_restored_whatever_it_holds():
+    found, other = monge.inspect(receipts()), receipts(1, 40).sample(frac=1, random_state=0)
+    other.loc[[3, 4, 5], "amount"] = np.inf, np.nan, -0.0
+    other.loc[[6, 7], "price"] = np.nan, 1e308
+    other.loc[[8, 9], "item"] = "new", None
+    other.loc[[10, 11], "aisle"] = "new", None
+    other.loc[12, "shop"] = "South"
+    assert_restores(found, other)
+    assert np.signbit(found.restore(*found.reduce(other)).loc[5, "amount"])
+
+
+def test_small_errors_are_not_taken_for_rounding():
+    r = R(6)
+    price, quantity, extra = r.integers(100, 9999, 300) / 100, r.integers(1, 30, 300), r.integers(0, 50, 300)
+    table = {"price": price, "quantity": quantity, "amount": price * quantity, "extra": extra, "all": quantity + extra}
+    table["amount"][[1, 2]] += 5
+    table["all"][[7, 8, 9]] += 1
+    found = {rule.target: [each.row for each in rule.exceptions] for rule in monge.inspect(table).rules}
+    assert found["amount"] == [1, 2] and found["all"] == [7, 8, 9]
+
+
+def test_a_rare_term_belongs_to_the_rule():
+    r = R(7)
+    principal, interest, fees = r.uniform(0, 900, (3, 20_000)).round(2)
+    fees[r.random(20_000) > 0.0005] = 0
+    found = monge.inspect({"total": principal + interest + fees, "a": principal, "b": interest, "fees": fees})
+    assert texts(found) == ["total = a + b + fees"] and not found.rules[0].exceptions
+
+
+def test_rules_are_independent_and_each_as_short_as_can_be():
+    r = R(8)
+    price, quantity, paid = r.uniform(1, 50, 500).round(2), r.integers(1, 9, 500), r.uniform(0, 9, 500).round(2)
+    net = (price * quantity).round(2)
+    tax = (0.2 * net).round(2)
+    table = {"price": price, "quantity": quantity, "net": net, "tax": tax, "gross": net + tax, "paid": paid}
+    found = monge.inspect(table | {"owed": net + tax - paid, "cents": (100 * price).round()})
+    assert found.degrees_of_freedom == 3 and max(len(rule.columns) for rule in found.rules) == 3
+    assert [len(rule.columns) for rule in found.rules if rule.target] == [2, 2, 3, 3, 3]
+
+
+def test_two_keys_beat_a_key_that_is_nearly_enough():
+    r = R(9)
+    weekday, holiday, row = r.integers(0, 7, 2000), r.random(2000) < 0.04, r.permutation(2000)
+    found = monge.inspect({"key": row, "weekday": weekday, "holiday": holiday, "works": (weekday < 5) & ~holiday})
+    assert texts(found) == ["(weekday, holiday) -> works"]
+
+
+def test_division_by_zero_is_not_checked_but_is_filled():
+    r = R(10)
+    tries = r.integers(0, 400, 600) * (r.random(600) > 0.2)
+    hits = r.binomial(tries, 0.3)
+    table = pd.DataFrame({"hits": hits, "tries": tries, "rate": (hits / np.maximum(tries, 1)).round(3)})
+    found = monge.inspect(table)
+    assert texts(found) == ["rate = hits / tries"] and found.rules[0].checked == (tries > 0).sum()
+    assert found.restore({"hits": [0, 1], "tries": [0, 3]})["rate"] == [0, 0.333]
+
+
+def test_ordered_dates_with_gaps():
+    r = R(10)
+    start = pd.Timestamp("2021-01-01") + pd.to_timedelta(r.integers(0, 900, 2000), "D")
+    table = pd.DataFrame({"start": start, "end": start + pd.to_timedelta(r.integers(0, 10, 2000), "D")})
+    found = monge.inspect(table.mask(r.random((2000, 2)) < 0.2))
+    assert list(map(str, found.rules)) == ["start <= end"] and found.degrees_of_freedom == 2
+
+
+@pytest.mark.parametrize("n", [24, 200, 3000])
+def test_shuffled_columns_have_no_rule(n):
+    r = R(n)
+    columns = {f"{name} {k}": cells for k, (_, table) in enumerate(planted(n, n)) for name, cells in table.items()}
+    table = pd.DataFrame(columns).iloc[:, ::3].join(receipts(0, n).drop(columns="shop"))
+    table["rare"], table["rarer"] = r.random(n) < 0.1, np.arange(n) == 3
+    assert monge.inspect(table.apply(lambda column: column.iloc[r.permutation(n)].array)).rules == []
+
+
+@pytest.mark.parametrize("n", [24, 100, 2000])
+@pytest.mark.parametrize("noise", [0.1, 0.01])
+def test_a_strong_correlation_is_no_rule(n, noise):
+    r = R(n)
+    x, count, mood = r.normal(50, 10, n), r.integers(20, 80, n), r.integers(1, 6, n)
+    table = {
+        "x": x.round(2),
+        "y": (2 * x + r.normal(0, 20 * noise, n)).round(2),
+        "count": count,
+        "cost": (9 * count + r.normal(0, 50 * noise, n)).round(2),
+        **{f"answer {k}": np.clip(mood + r.normal(0, 0.5, n).round(), 1, 5) for k in range(3)},
+    }
+    assert monge.inspect(table).rules == []
+
+
+def test_odd_tables():
+    for empty in (pd.DataFrame(), pd.DataFrame({"a": []}), {}):
+        with pytest.raises(ValueError, match="0 rows"):
+            monge.inspect(empty)
+    with pytest.raises(ValueError, match="up to 1,000"):
+        monge.inspect(np.zeros((3, 1001)))
+    for n in (1, 2, 3):
+        found = monge.inspect(receipts().head(n))
+        assert found.rules == [] and found.degrees_of_freedom == 12 and "few rows" in repr(found)
+    x = R(11).uniform(0, 9, 50).round(1)
+    table = pd.DataFrame({"x": x, "y": 3 * x, "none": np.nan, "far": np.inf, "huge": x[::-1] * 1e300})
+    table.loc[[4, 5], "y"], table.loc[5, "x"] = np.inf, np.inf
+    found = monge.inspect(table)
+    assert texts(found) == ["none is always missing", "far = inf", "y = 3 * x"]
+    assert [each.row for each in found.rules[2].exceptions] == [4]
+    assert_restores(found, table)
+
+
+def test_mismatched_pieces_are_refused():
+    table = receipts()
+    found = monge.inspect(table)
+    free, corrections = found.reduce(table)
+    with pytest.raises(ValueError, match="corrections are for 300"):
+        found.restore(free.head(), corrections)
+    with pytest.raises(ValueError, match="'price' is not in the table"):
+        found.restore(free.drop(columns="price"))
+    check = found.check(table.assign(price="free"))
+    assert not check.ok and check.unusable == {"price": "holds text, not numbers"}
