@@ -99,7 +99,7 @@ def _partners(evidence: Evidence, alone: Array, alpha: float) -> dict[int, list[
         found[k] = [int(each) for each in np.argsort(-sizes[k], kind="stable") if open_pairs[k, each]]
         open_pairs[k] = open_pairs[:, k] = sizes[k] = sizes[:, k] = 0
     if not found and not alone.any() and evidence.together.min() < alpha:  # no one pair stands out
-        k = int(np.where(evidence.together < alpha, sizes.sum(1), -np.inf).argmax())
+        k = int(np.where(evidence.together < alpha, evidence.surprise, -np.inf).argmax())
         found[k] = [int(sizes[k].argmax())]
     return found
 

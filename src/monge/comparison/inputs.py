@@ -74,6 +74,8 @@ def _table_samples(
     samples = []
     for k, (source, name) in enumerate(zip(sources, names, strict=True)):
         frame = frames[k] if k in frames else as_frame(source, name)
+        if frame.library == "numpy" and [column.kind for column in frame] == ["text"]:
+            frame = replace(frame, columns=[replace(frame.columns[0], name="text")])
         if not len(frame) or not frame.columns:
             raise ValueError(f"{name} is empty. Give at least one row and one column.")
         samples.append(Sample(name, frame, notes=notes.get(k, [])))

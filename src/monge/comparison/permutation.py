@@ -22,7 +22,8 @@ _BLOCKS, _MOST_BLOCKS = 8, 25  # more blocks need fewer deals each, which large 
 _MOVED = 96  # rows a side that one deal transports
 _CHUNK = 1 << 15  # rows
 # How the chance of a false alarm is shared out.
-_FOR_COLUMNS, _FOR_PAIRS, _FOR_JOINT = 0.8, 0.15, 0.05
+_FOR_COLUMNS, _FOR_PAIRS, _FOR_RESIDUALS, _FOR_JOINT = 0.72, 0.12, 0.12, 0.04
+_FOR_VECTORS = 0.7  # in place of the last, since a few components see only a part of a vector
 
 
 @dataclass(frozen=True)
@@ -58,14 +59,16 @@ def permutation_test(pool: Pool, sides: tuple[Indices, Indices], seed: int) -> E
     features = len(pool.features)
     alone = np.full((len(chosen), features), -np.inf)
     for probe, part in zip(probes, np.split(counts, _ends(probes)[:-1], axis=1), strict=True):
-        surprise = _column_surprise(probe, chosen @ part, len(small)) + np.log(_FOR_COLUMNS / len(probes))
+        surprise = _column_surprise(probe, chosen @ part, len(small)) + np.log(_FOR_COLUMNS * probe.share / features)
         alone[:, probe.feature] = np.maximum(alone[:, probe.feature], surprise)
     linked, sizes = _pair_statistics(probes, chosen, moments, totals.sum(0))
     pairs = _surprise(sizes) + np.log(_FOR_PAIRS / 2 / max(len(linked), 1))
     members = np.zeros((len(linked), features))
     np.put_along_axis(members, linked, 1, axis=1)
     together = _surprise(sizes @ members) + np.log(_FOR_PAIRS / 2 / features)
-    joint = _surprise(chosen @ costs[:, None]) + np.log(_FOR_JOINT)
+    owners, residuals = _residual_statistics(probes, chosen, moments, totals.sum(0))
+    np.maximum.at(together.T, owners, (_surprise(residuals) + np.log(_FOR_RESIDUALS / max(len(owners), 1))).T)
+    joint = _surprise(chosen @ costs[:, None]) + np.log(_FOR_VECTORS if len(probes) > features else _FOR_JOINT)
     largest = np.sort(np.hstack([alone, together, pairs, joint]).max(1))
 
     def p_values(surprises: Array) -> Floats:
@@ -138,6 +141,24 @@ def _column_surprise(probe: Probe, counts: Floats, size: int) -> Floats:
         weights = (known[:-1] + known[1:])[inner] / (below * (1 - below))[inner]
         statistics, shares = [*statistics, ahead[:, inner] ** 2 @ weights], [0.1, 0.1, 0.8]
     return (_surprise(np.column_stack(statistics)) + np.log(shares)).max(1)  # type: ignore[no-any-return]
+
+
+def _residual_statistics(
+    probes: list[Probe], chosen: Floats, moments: Floats, totals: Floats
+) -> tuple[Indices, Floats]:
+    """For each score, the squared changes in the mean and in the mean square of what the other probes cannot predict.
+
+    A small change in a column that the others predict well is a large change in this residual.
+    """
+    widths = [probe.scores.shape[1] for probe in probes]
+    owners = np.repeat(np.arange(len(probes)), widths)
+    precision = np.linalg.inv(totals[1:, 1:] / totals[0, 0] + 0.01 * np.eye(len(owners)))
+    weights = precision @ np.linalg.inv(precision * (owners[:, None] == owners))
+    sums, squares = moments[:, 0, 1:] @ weights, np.einsum("kij,ij->kj", moments[:, 1:, 1:] @ weights, weights)
+    changes = chosen @ np.hstack([sums, squares])
+    expected = np.append(totals[0, 1:] @ weights, np.diag(weights.T @ totals[1:, 1:] @ weights))
+    changes -= expected * (chosen[0] @ moments[:, 0, 0]) / totals[0, 0]
+    return np.tile(np.repeat([probe.feature for probe in probes], widths), 2), (changes**2 + 0.01)
 
 
 def _pair_statistics(probes: list[Probe], chosen: Floats, moments: Floats, totals: Floats) -> tuple[Indices, Floats]:

@@ -19,6 +19,7 @@ _SCORES = 192  # of all probes together
 @dataclass(frozen=True)
 class Probe:
     feature: int
+    share: float  # of its feature's chance of a false alarm
     bins: Array  # for each row of the pool; ordered values have the last bin for gaps
     totals: Floats  # observations in each bin
     is_ordered: bool
@@ -29,15 +30,17 @@ def make_probes(pool: Pool, observations: Indices) -> list[Probe]:
     binned = []
     for k, feature in enumerate(pool.features):
         if feature.kind == "category":
-            binned.append((k, _bin_categories(feature.values, observations), False))
-        else:
-            ranks = [feature.ranks] if feature.is_ordered else map(ranked, feature.components.T)
-            binned += [(k, _bin_numbers(len(distinct), places, observations), True) for distinct, places in ranks]
+            binned.append((k, 1.0, _bin_categories(feature.values, observations), False))
+            continue
+        lines = [feature.ranks] if feature.is_ordered else list(map(ranked, feature.components.T))
+        shares = 1 / np.arange(1, len(lines) + 1) ** 1.5  # leading components matter most
+        for share, (distinct, ranks) in zip(shares / shares.sum(), lines, strict=True):
+            binned.append((k, share, _bin_numbers(len(distinct), ranks, observations), True))
     probes = []
-    for k, (feature_index, bins, is_ordered) in enumerate(binned):
+    for place, (k, share, bins, is_ordered) in enumerate(binned):
         totals = np.bincount(bins[observations], minlength=_BINS + 1 if is_ordered else 0).astype(np.float64)
-        allowed = min(max(_SCORES // len(binned), 1), 6) if k < _SCORES else 0
-        probes.append(Probe(feature_index, bins, totals, is_ordered, _scores(totals, is_ordered, allowed)))
+        allowed = min(max(_SCORES // len(binned), 1), 6) if place < _SCORES else 0
+        probes.append(Probe(k, share, bins, totals, is_ordered, _scores(totals, is_ordered, allowed)))
     return probes
 
 
