@@ -31,6 +31,17 @@ def test_distance_is_the_optimum_on_the_stated_scale():
     assert result.interval is None
 
 
+def test_one_number_is_exact_at_any_size():
+    x, y = R(0).normal(size=9000), R(1).normal(0.3, 1, 7000)
+    result = compare(x, y)
+    assert (result.distance, result.interval) == (pytest.approx(monge.wasserstein(x, y) / x.std()), None)
+
+
+def test_a_nearly_constant_column_does_not_swamp_the_distance():
+    result = compare(A.assign(flag=(A.index < 1) * 1), B.assign(flag=(B.index < 4) * 1))
+    assert result.columns["flag"].cost == pytest.approx(3 / 600 * 8**2)
+
+
 def test_sides_of_different_sizes():
     x, y = R(0).normal(size=(90, 3)), R(1).normal(1, 2, (37, 3))
     assert compare(x, y).distance == pytest.approx(monge.wasserstein(x / x.std(0), y / x.std(0)))
@@ -72,6 +83,10 @@ def test_p_values_are_uniform_when_nothing_changed(n, m):
         pool, _ = matching.match_columns(*samples, matching.Roles(none, none, none))
         p_values.append(permutation.permutation_test(pool, pool.observations(seed), seed).p_value)
     assert stats.kstest(p_values, "uniform").pvalue > 0.01
+
+
+def test_few_rows_can_reach_a_strict_alpha():
+    assert compare(A[:40], B[:40].assign(age=B.age + 60), alpha=0.002).changed
 
 
 def test_a_large_shift_does_not_raise_the_noise_floor():

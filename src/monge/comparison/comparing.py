@@ -156,7 +156,8 @@ def _compare(
     progress: Progress,
 ) -> Comparison:
     pool, notes = match_columns(reference, other, roles)
-    sides, names = pool.observations(settings.seed), (reference.name, other.name)
+    seed, names = settings.seed, (reference.name, other.name)
+    sides = pool.observations(seed)
     tested = not pool.is_identical and pool.is_counted
 
     seeks_rules = settings.rules and pool.weights is None and not pool.is_identical
@@ -170,20 +171,21 @@ def _compare(
     broken, evidence, distance, copies, lost, new = _side_by_side(
         progress,
         lambda: book.broken_by(other.frame, ruled) if 0 < len(ruled) <= MOST_COLUMNS else [],
-        lambda: permutation_test(pool, sides, settings.seed) if tested else no_evidence(len(pool.features)),
-        lambda: measure(pool, sides, settings.rows, settings.seed),
+        lambda: permutation_test(pool, sides, seed, settings.alpha) if tested else no_evidence(len(pool.features)),
+        lambda: measure(pool, sides, settings.rows, seed),
         lambda: find_copies(pool, sides, name_other) if pool.weights is None else None,
         lambda: find_unmatched(pool, sides, 0, reference.frame.row_names),
         lambda: find_unmatched(pool, sides, 1, name_other),
     )
     changed = evidence.p_value < settings.alpha if pool.is_counted else not pool.is_identical
     columns, least = describe_columns(pool, distance, evidence, changed, settings.alpha)
+    groups = find_groups(pool, sides, columns, distance) if changed else []
     cost = float(distance.plan.feature_costs.sum())
     floor = None if distance.floor_costs is None else float(distance.floor_costs.mean(0).sum())
     return Comparison(
         distance=math.sqrt(cost),
         noise_floor=None if floor is None else math.sqrt(floor),
-        excess=math.sqrt(min(max(cost - (floor or 0), least), cost)),
+        excess=math.sqrt(min(max(cost - (floor or 0), least), cost)) * changed,
         p_value=evidence.p_value if pool.is_counted else None,
         changed=changed,
         alpha=settings.alpha,
@@ -192,14 +194,14 @@ def _compare(
         sizes=pool.sizes,
         rows_used=distance.rows_used,
         columns=columns,
-        groups=find_groups(pool, sides, columns, distance) if changed else [],
+        groups=groups,
         new_rows=new,
         lost_rows=lost,
         broken_rules=broken,
         diversity=measure_diversity(pool, sides, label, changed),
         copies=copies,
         notes=list(dict.fromkeys([*reference.notes, *other.notes, *notes, *category_notes(pool, columns, other.name)])),
-        moves=project_moves(pool, distance.plan, columns, names),
+        moves=project_moves(pool, distance.plan, columns, groups, names) if changed else None,
     )
 
 

@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 
 from monge.arrays import Array, Floats, Indices
 from monge.comparison.pool import Pool, Rows
+from monge.costs import Points
 from monge.solve.assign import assign
 from monge.solve.transport import transport
 
@@ -42,7 +43,7 @@ def measure(pool: Pool, sides: tuple[Indices, Indices], most: int | None, seed: 
     """Transport all rows if each side has at most `most` distinct ones, and else several subsamples."""
     random = np.random.default_rng([seed, 1])
     distinct = [np.flatnonzero(tally) for tally in pool.tallies]
-    if max(map(len, distinct)) <= (most or _WHOLE):
+    if max(map(len, distinct)) <= (most or _WHOLE) or (most is None and _is_line(pool)):
         return _measure_whole(pool, distinct, random)
     n, m = (min(len(side), most or _SUBSAMPLE) for side in sides)
     draws = _draws(n, m)
@@ -63,11 +64,16 @@ def _subsampled_floor(
     """Between two samples of the reference if it is large enough, and else of both sides."""
     if len(sides[0]) >= n + m:
         rows = random.choice(sides[0], n + m, replace=False)
-        mixed = pool.take(rows)
+        mixed = pool.take(rows).narrowed()
     else:
         rows = np.append(random.choice(sides[0], n, replace=False), random.choice(sides[1], m, replace=False))
         mixed = _aligned(pool.take(rows), n, np.ones(n + m))[random.permutation(n + m)]
     return _solve(pool, (rows[:n], rows[n:]), (mixed[:n], mixed[n:])).feature_costs
+
+
+def _is_line(pool: Pool) -> bool:
+    """Whether there is just one number, so that sorting is all that transport takes."""
+    return len(pool.features) == 1 and pool.features[0].is_ordered and pool.features[0].codes is None
 
 
 def _staying(pool: Pool, rows: Indices, masses: Array) -> Plan:
@@ -104,7 +110,7 @@ def _measure_whole(pool: Pool, distinct: list[Array], random: np.random.Generato
         return Distance(plan, None, None, pool.sizes)
     mixed, counts = _aligned(taken, n, masses), masses.astype(np.int64)
     floors = []
-    for _ in range(_draws(n, len(rows) - n)):
+    for _ in range(_draws(len(rows), 1) if _is_line(pool) else _draws(n, len(rows) - n)):
         dealt = _deal(counts, pool.sizes, n, random)
         a, b = (np.flatnonzero(each) for each in dealt)
         floors.append(_solve(pool, (a, b), (mixed[a], mixed[b]), (dealt[0][a], dealt[1][b])).feature_costs)
@@ -140,11 +146,13 @@ def _solve(
     starts: Indices
     ends: Indices
     a, b = masses or (np.ones(n), np.ones(m))
-    if a.sum() == b.sum() <= 1.2 * min(n, m) and all((side == np.rint(side)).all() for side in (a, b)):
+    are_rows = a.sum() == b.sum() <= 1.2 * min(n, m) and all((side == np.rint(side)).all() for side in (a, b))
+    if are_rows and not _is_line(pool):
         starts, ends = (np.repeat(np.arange(len(side)), side.astype(int)) for side in (a, b))  # assignment is faster
         ends = ends[assign(taken[0][starts].costs(taken[1][ends])).cols]
         amounts = np.full(len(starts), 1 / len(starts))
     else:
-        moved = transport(taken[0].costs(taken[1]), a / a.sum(), b / b.sum())
+        cost = Points(taken[0].coordinates, taken[1].coordinates) if _is_line(pool) else taken[0].costs(taken[1])
+        moved = transport(cost, a / a.sum(), b / b.sum())
         starts, ends, amounts = moved.rows, moved.cols, moved.amounts
     return Plan(rows[0][starts], rows[1][ends], amounts, pool.feature_costs(taken[0][starts], taken[1][ends]))

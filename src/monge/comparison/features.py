@@ -97,7 +97,8 @@ def number_feature(name: str, kind: Kind, values: Floats, count: int, weights: F
     low, high = _fences(known, weights)
     inside = np.clip(known, low, high)
     mean = np.average(inside, weights=weights)
-    deviation = math.sqrt(np.average((inside - mean) ** 2, weights=weights))
+    # In a column that is nearly constant, the few other values would lie a hundred deviations out.
+    deviation = max(math.sqrt(np.average((inside - mean) ** 2, weights=weights)), (high - low) / (2 * _FENCE + 1) / 8)
     with np.errstate(over="ignore"):
         scaled = np.clip((values / size - mean) / deviation, -_FARTHEST, _FARTHEST)
     fenced = np.clip(scaled, (low - mean) / deviation, (high - mean) / deviation)

@@ -74,12 +74,14 @@ def _clustered(feature: Feature, rows: Indices) -> Feature:
         nearest = ((centres**2).sum(1) - 2 * some @ centres.T).argmin(1)
         centres = np.array([some[nearest == k].mean(0) for k in np.unique(nearest)])
     central = rows[((some**2).sum(1) - 2 * centres @ some.T).argmin(1)]
-    labels = [_short(feature.show(value)) for value in feature.values[central]]
+    labels = [
+        _short(feature.show(value)) if feature.gap >= 0 else feature.show(value) for value in feature.values[central]
+    ]
     return replace(feature, values=((centres**2).sum(1) - 2 * points @ centres.T).argmin(1), labels=labels, gap=-1)
 
 
 def _short(text: str) -> str:
-    return f'"{text[:59]}…"' if len(text) > 60 else f'"{text}"' if len(text.split()) > 2 else text
+    return f'"{text[:59]}…"' if len(text) > 60 else f'"{text}"'
 
 
 def _conditions(feature: Feature, rows: Indices) -> list[_Condition]:

@@ -13,6 +13,7 @@ from monge.arrays import Array, Floats
 from monge.arrays.columns import Column
 from monge.arrays.convert import as_real
 from monge.arrays.frames import Frame, as_frame
+from monge.arrays.tensors import is_tensor
 from monge.comparison.results import Note
 from monge.files import Table, read_table
 from monge.files.frames import to_frames
@@ -20,6 +21,7 @@ from monge.files.images import Images, as_bytes, convert_images, find_images, ho
 from monge.solve.scanner import Progress
 
 LABEL = "label"
+MOST_COLUMNS = 2000  # a wider array is taken as vectors
 _THUMBNAIL = 32
 _MOST_PIXELS = 64 * 64  # of arrays that are compared as they are
 
@@ -48,6 +50,10 @@ def read_samples(
             with_images, without = names[images.index(True)], names[images.index(False)]
             raise ValueError(f"{with_images} holds images and {without} does not. Compare data of one kind.")
         return _image_samples([find_images(source) for source in sources], names, embed, progress)
+    vectors = vectors or all(
+        (isinstance(source, np.ndarray) or is_tensor(source)) and source.shape[1:] > (MOST_COLUMNS,)
+        for source in sources
+    )
     if vectors and not any(map(is_path, sources)):
         return [_vector_sample(source, name) for source, name in zip(sources, names, strict=True)]
     samples = _table_samples(sources, names, embed is not None, read)
@@ -104,7 +110,8 @@ def _vector_sample(source: Any, name: str) -> Sample:
         raise ValueError(f"{name} has shape {values.shape}. Vectors need the shape (n, d), and at least one row.")
     if not (finite := np.isfinite(values).all(axis=1)).all():
         raise ValueError(f"Vector {finite.argmin()} of {name} is not finite. Drop or fill it.")
-    return Sample(name, Frame([], len(values)), {"vector": values})
+    note = Note("vector", "vectors", f"all {values.shape[1]:,} numbers of a row share one scale.")
+    return Sample(name, Frame([], len(values)), {"vector": values}, notes=[note])
 
 
 def _image_samples(sets: list[Images], names: Sequence[str], embed: str | None, progress: Progress) -> list[Sample]:

@@ -10,7 +10,7 @@ import numpy as np
 from monge.arrays import Floats
 from monge.arrays.columns import Column
 from monge.comparison.features import Feature, category_feature, number_feature, vector_feature
-from monge.comparison.inputs import Sample, is_prose, listed
+from monge.comparison.inputs import MOST_COLUMNS, Sample, is_prose, listed
 from monge.comparison.pool import Pool
 from monge.comparison.results import Kind, Note, percent
 
@@ -30,7 +30,12 @@ class Roles:
 
 def match_columns(reference: Sample, other: Sample, roles: Roles) -> tuple[Pool, list[Note]]:
     ours, theirs = ([name for name in _names(each) if name not in roles.ignore] for each in (reference, other))
-    shared = [name for name in ours if name in set(theirs)]
+    if max(len(ours), len(theirs)) > MOST_COLUMNS:
+        raise ValueError(
+            f"There are {max(len(ours), len(theirs)):,} columns, and up to {MOST_COLUMNS:,} are compared one by one. "
+            "Select fewer or, if rows are embeddings, pass `vectors=True` or --vectors."
+        )
+    shared = [name for name in ours if name in theirs]
     if not shared:
         raise ValueError(
             f"{reference.name} ({listed(ours) or 'none'}) and {other.name} ({listed(theirs) or 'none'}) have no column "
@@ -107,7 +112,7 @@ def _vector(name: str, reference: Sample, other: Sample) -> Iterator[Feature | N
     rows = (row.astype(wide).tobytes() for side in (ours, theirs) for row in side)
     codes = np.array([first.setdefault(hash(row), k) for k, row in enumerate(rows)])
     names = [
-        str(row) if sample.frame.index is not None and isinstance(row, str) else f"row {row}"
+        str(row) if sample.frame.index is not None and isinstance(row, str) else f"row {row} of {sample.name}"
         for sample in (reference, other)
         for row in sample.frame.row_names(np.arange(len(sample.frame)))
     ]

@@ -1,30 +1,48 @@
-"""The plan in two dimensions, for a picture."""
+"""Transport in two dimensions, for a picture."""
 
 import numpy as np
 
 from monge.arrays import Floats, Indices
 from monge.comparison.distance import Plan
 from monge.comparison.features import Feature
-from monge.comparison.pool import Pool
-from monge.comparison.results import Axis, Columns, Moves
+from monge.comparison.pool import MISMATCH, Pool
+from monge.comparison.results import Axis, Columns, Group, Moves
+from monge.solve.transport import transport
 
-_MOVES, _CATEGORIES = 2000, 7
+_MOVES, _CATEGORIES = 1000, 7
 
 
-def project_moves(pool: Pool, plan: Plan, columns: Columns, names: tuple[str, str]) -> Moves:
-    """Along the most changed column and its partner, or the next column. A lone column has the two sides up."""
+def project_moves(pool: Pool, plan: Plan, columns: Columns, groups: list[Group], names: tuple[str, str]) -> Moves:
+    """Along the most changed column and the one most bound up with it. A lone column has the two sides up.
+
+    The plan's rows are matched afresh there. The shadow of the whole plan would draw every outer row to the middle.
+    """
     named = {feature.name: feature for feature in pool.features}
     kept = np.random.default_rng(0).permutation(len(plan.masses))[:_MOVES]
     rows, masses = np.concatenate([plan.starts[kept], plan.ends[kept]]), plan.masses[kept]
-    numbers = [column.name for column in columns if column.kind != "category"]
-    changed = [column.name for column in columns if column.changed]
-    wanted = [columns[0].name, *columns[0].partners[:1], *changed, *numbers, *(column.name for column in columns)]
+    wanted = [columns[0].name, *columns[0].partners[:1], *(name for group in groups[:1] for name in group.columns)]
+    wanted += [each.name for each in sorted(columns, key=lambda each: (not each.changed, each.kind == "category"))]
     lines = (line for name in dict.fromkeys(wanted) for line in _lines(named[name], rows))
     across, x = next(lines)
     sides = Axis("", "category", list(names)), np.repeat([0.0, 1.0], len(kept))
     up, y = next((line for line in lines if _opens_a_plane(x, line[1])), sides)
-    moves = np.column_stack([x[: len(kept)], y[: len(kept)], x[len(kept) :], y[len(kept) :], masses])
-    return Moves((across, up), moves[~np.isnan(moves).any(1)].tolist())
+    starts, ends = np.split(np.column_stack([x, y]), 2)
+    known = ~np.isnan(starts + 0 * ends).any(1)
+    if not known.any():
+        return Moves((across, up), [])
+    starts, ends, masses = starts[known], ends[known], masses[known]
+    cost = _costs(across, starts[:, 0], ends[:, 0]) + _costs(up, starts[:, 1], ends[:, 1])
+    moved = transport(cost, masses, masses)
+    return Moves((across, up), np.column_stack([starts[moved.rows], ends[moved.cols], moved.amounts]).tolist())
+
+
+def _costs(axis: Axis, starts: Floats, ends: Floats) -> Floats:
+    if axis.labels is not None:
+        return np.not_equal.outer(starts, ends) * float(MISMATCH)
+    both = np.append(starts, ends)
+    both = both.clip(*np.quantile(both, [0.005, 0.995], method="nearest"))  # as far as the picture reaches
+    both /= np.abs(both).max() or 1
+    return np.subtract.outer(*np.split(both / (both.std() or 1), 2)) ** 2  # type: ignore[no-any-return]
 
 
 def _opens_a_plane(x: Floats, y: Floats) -> bool:

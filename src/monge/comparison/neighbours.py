@@ -15,7 +15,7 @@ Namer = Callable[[Indices], list[Any]]
 _ANCHORS, _PROBES = 2000, 1000  # rows of the reference that show how far apart its rows usually are
 _CHECKED = 200_000  # rows a side
 _WORK = 1 << 29  # pairs times their numbers that one search may spend beyond its anchors
-_CELLS = 1 << 19  # of one block of costs
+_CELLS = 1 << 18  # of one block of costs
 _EXAMPLES = 5
 
 
@@ -52,7 +52,7 @@ def find_unmatched(pool: Pool, sides: tuple[Indices, Indices], side: int, name: 
         usual = two_nearest(pool, probes, reference[: max(min(len(anchors), _ANCHORS), 2)])[0]
         if pool.weights is not None:  # a row that counts twice has a twin
             usual = usual * (pool.weights[probes] < 2)
-        reach = np.quantile(usual, 0.99, method="higher") * (1 + 1e-6) + 1e-9
+        reach = np.quantile(usual, 0.99, method="higher") * (1 + 1e-4) + 1e-5  # room for float32
         rows, distances = _beyond(pool, rows, anchors, reach)
         chance = 0.01 + 1 / len(usual)
         if len(rows) / checked < chance + 4 * math.sqrt(chance / min(checked, len(usual))):
@@ -70,11 +70,11 @@ def _once(rows: Indices) -> Indices:
 
 def _beyond(pool: Pool, rows: Indices, anchors: Indices, reach: float) -> tuple[Indices, Floats]:
     """The rows with no anchor in reach, and their least costs. Most rows find one among the first few anchors."""
-    taken, least = pool.take(rows), np.full(len(rows), np.inf)
+    taken, least = pool.take(rows).narrowed(), np.full(len(rows), np.inf)
     width, work, lo = taken.coordinates.shape[1] + len(taken.codes) + 8, 0, 0
     while len(rows) and lo < len(anchors) and (lo < _ANCHORS or work < _WORK):
         some = pool.take(anchors[lo : (lo := lo + min(max(lo, 32), 4096))])
-        least = np.minimum(least, _least(taken, some))
+        least = np.minimum(least, _least(taken, some.narrowed()))
         work += len(rows) * len(some) * width
         far = np.flatnonzero(least > reach)
         rows, taken, least = rows[far], taken[far], least[far]

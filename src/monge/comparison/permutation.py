@@ -9,6 +9,7 @@ The largest standardised statistic is what is calibrated, as in Westfall and You
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import log_ndtr
 
 from monge.arrays import Array, Floats, Indices
@@ -43,12 +44,12 @@ def no_evidence(features: int) -> Evidence:
     return Evidence(1.0, ones, ones, square, 0 * square, 0 * ones)
 
 
-def permutation_test(pool: Pool, sides: tuple[Indices, Indices], seed: int) -> Evidence:
+def permutation_test(pool: Pool, sides: tuple[Indices, Indices], seed: int, alpha: float = 0.05) -> Evidence:
     random = np.random.default_rng([seed, 3])
     small, large = sorted((random.permutation(side) for side in sides), key=len)
     probes = make_probes(pool, np.concatenate(sides))
     blocks = min(max(min(len(small) // _MOVED, _BLOCKS), len(small) // 1000, 1), _MOST_BLOCKS)
-    deals = _DEALS // blocks
+    deals = _PERMUTATIONS if blocks == 1 and alpha < 0.02 else _DEALS // blocks  # one block's deals are all there is
     dealt = [_deal(pool, probes, small[k::blocks], large[k::blocks], deals, random) for k in range(blocks)]
     costs, counts, moments, totals = (np.concatenate(parts) for parts in zip(*dealt, strict=True))
     choices = np.arange(deals)[:, None] if blocks == 1 else random.integers(deals, size=(_PERMUTATIONS, blocks))
@@ -62,22 +63,22 @@ def permutation_test(pool: Pool, sides: tuple[Indices, Indices], seed: int) -> E
         surprise = _column_surprise(probe, chosen @ part, len(small)) + np.log(_FOR_COLUMNS * probe.share / features)
         alone[:, probe.feature] = np.maximum(alone[:, probe.feature], surprise)
     linked, sizes = _pair_statistics(probes, chosen, moments, totals.sum(0))
-    pairs = _surprise(sizes) + np.log(_FOR_PAIRS / 2 / max(len(linked), 1))
-    members = np.zeros((len(linked), features))
-    np.put_along_axis(members, linked, 1, axis=1)
-    together = _surprise(sizes @ members) + np.log(_FOR_PAIRS / 2 / features)
+    pair_scores, pair_share = _standardised(sizes), np.log(_FOR_PAIRS / 2 / max(len(linked), 1))
+    pairs, best_pair = (-log_ndtr(-each) + pair_share for each in (pair_scores[0], pair_scores.max(1, initial=-9)))
+    members = csr_array((np.ones(linked.size), (linked.ravel(), np.arange(linked.size) // 2)), (features, len(linked)))
+    together = _surprise(np.asarray(members @ sizes.T).T) + np.log(_FOR_PAIRS / 2 / features)
     owners, residuals = _residual_statistics(probes, chosen, moments, totals.sum(0))
     np.maximum.at(together.T, owners, (_surprise(residuals) + np.log(_FOR_RESIDUALS / max(len(owners), 1))).T)
     joint = _surprise(chosen @ costs[:, None]) + np.log(_FOR_VECTORS if len(probes) > features else _FOR_JOINT)
-    largest = np.sort(np.hstack([alone, together, pairs, joint]).max(1))
+    largest = np.sort(np.column_stack([alone, together, best_pair, joint]).max(1))
 
     def p_values(surprises: Array) -> Floats:
         return (len(largest) - np.searchsorted(largest, surprises - 1e-7)) / len(largest)
 
     pair_p, pair_sizes = np.ones((features, features)), np.zeros((features, features))
     for first, second in linked.T, linked.T[::-1]:
-        pair_p[first, second], pair_sizes[first, second] = p_values(pairs[0]), sizes[0] - sizes.mean(0)
-    p_value = p_values(np.hstack([alone[0], together[0], pairs[0], joint[0]])).min()
+        pair_p[first, second], pair_sizes[first, second] = p_values(pairs), sizes[0] - sizes.mean(0)
+    p_value = p_values(np.hstack([alone[0], together[0], pairs, joint[0]])).min()
     surprise = np.maximum(alone[0], together[0])
     return Evidence(float(p_value), p_values(alone[0]), p_values(together[0]), pair_p, pair_sizes, surprise)
 
@@ -121,10 +122,18 @@ def _deal(
     return costs, counts, moments[:-1], moments[-1:]
 
 
-def _surprise(statistics: Floats) -> Floats:
-    """About minus the log of each value's p-value in its column: cube roots of sums of squares are near normal."""
-    roots = np.cbrt(np.maximum(statistics, 0))
-    return -log_ndtr((roots.mean(0) - roots) / (roots.std(0) + 1e-6 * roots.mean(0) + 1e-12))  # type: ignore[no-any-return]
+def _standardised(statistics: Array) -> Array:
+    """Each column near a standard normal, as the cube root of a sum of squares is."""
+    roots = np.cbrt(statistics.clip(0))
+    mean = roots.mean(0)
+    roots -= mean
+    roots /= np.sqrt(np.einsum("ij,ij->j", roots, roots) / len(roots)) + 1e-6 * mean + 1e-12
+    return roots  # type: ignore[no-any-return]
+
+
+def _surprise(statistics: Array) -> Floats:
+    """About minus the log of each value's p-value in its column."""
+    return -log_ndtr(-_standardised(statistics))
 
 
 def _column_surprise(probe: Probe, counts: Floats, size: int) -> Floats:

@@ -140,7 +140,7 @@ class Axis:
 
 @dataclass(frozen=True)
 class Moves:
-    """A sample of the plan in two dimensions: each move as x, y, then x, y, then its mass."""
+    """Transport of a sample in two dimensions: each move as x, y, then x, y, then its mass."""
 
     axes: tuple[Axis, Axis]
     moves: list[list[float]]
@@ -173,7 +173,7 @@ class Comparison(_Viewed):
 
     distance: float  # Wasserstein for p = 2 over all columns, in the reference's standard deviations
     noise_floor: float | None  # the distance between two samples of these sizes from one source
-    excess: float  # the part of the distance that is not noise
+    excess: float  # the part of the distance that is not noise; 0 if no change is found
     p_value: float | None
     changed: bool  # p_value < alpha
     alpha: float
@@ -189,7 +189,7 @@ class Comparison(_Viewed):
     diversity: list[Diversity]  # of all rows, then of each label
     copies: Copies | None
     notes: list[Note]
-    moves: Moves
+    moves: Moves | None  # if it changed
 
     @property
     def collapsed(self) -> bool:

@@ -86,12 +86,9 @@ def arrows(moves: Moves) -> Arrows:
     spread = places[:_DOTS] + random.uniform(-0.3, 0.3, places[:_DOTS].shape) * bands
     dots = ["".join(f"M{a:.1f} {b:.1f}h0" for a, b in spread[:, end]) for end in (0, 1)]
     keys = [places[:, :, k] if band else places[:, :1, k] * _CELLS // 100 for k, band in enumerate(bands)]
-    patches, patch = np.unique(np.hstack(keys), axis=0, return_inverse=True)
+    _, patch = np.unique(np.hstack(keys), axis=0, return_inverse=True)
     mass = np.bincount(patch, masses)
     means = np.column_stack([np.bincount(patch, masses * each) / mass for each in places.reshape(-1, 4).T])
-    if bands.all():  # swaps between two cells cancel
-        there = dict(zip(map(tuple, patches), mass, strict=True))
-        mass = np.array([max(there[a, b, c, d] - there.get((b, a, d, c), 0), 0) for a, b, c, d in patches])
     lengths = np.hypot(*(means[:, 2:] - means[:, :2]).T)
     worth = np.flatnonzero((lengths > 1.5) & (mass >= min(3 * np.median(masses), 0.005 * masses.sum())))
     shown = worth[np.argsort(-(mass * lengths)[worth])[:_ARROWS]]
