@@ -4,7 +4,20 @@ import argparse
 import sys
 from pathlib import Path
 
-from benchmarks import comparison, dimension, entropic, flows, generation, latency, page, rules, scale, suites, training
+from benchmarks import (
+    comparison,
+    dimension,
+    entropic,
+    flows,
+    generation,
+    latency,
+    many,
+    page,
+    rules,
+    scale,
+    suites,
+    training,
+)
 
 # Suites that yield the rows of their own tables.
 TABLES = {
@@ -24,6 +37,7 @@ TABLES = {
     **dimension.TABLES,
     **comparison.TABLES,
     **generation.TABLES,
+    **many.TABLES,
 }
 
 

@@ -69,6 +69,7 @@ _HOMES = {
     "inspect": "monge.structure.inspection",
     "Inspection": "monge.structure.inspection",
     "Rules": "monge.structure.checking",
+    "pairwise": "monge.measure.pairwise",
     "compare": "monge.comparison",
     "Comparison": "monge.comparison",
     "fit": "monge.generate",

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
+import pyarrow as pa
 
 from monge.arrays import Array, Bools, Floats, Indices
 
@@ -69,8 +70,13 @@ class Column:
 
     @cached_property
     def _numbered(self) -> tuple[Array, Indices]:
-        import pyarrow as pa
-
+        if self.values.dtype.kind == "i" and len(self) and 0 <= self.values.min() <= self.values.max() < 4 * len(self):
+            slots = np.where(self.gaps, 0, self.values.astype(np.intp) + 1)  # counting beats hashing
+            occurs = np.bincount(slots) > 0
+            occurs[0] = False
+            return (np.flatnonzero(occurs) - 1).astype(self.values.dtype), (np.cumsum(occurs, dtype=np.int32) - 1)[
+                slots
+            ]
         timed = self.kind in ("time", "duration")
         plain = self.values.view(np.int64) if timed else self.values + 0 if self.kind == "float" else self.values
         hashed = pa.array(plain, mask=self.gaps).dictionary_encode()  # adding 0 made -0.0 the same as 0.0

@@ -56,7 +56,7 @@ def regress(root: Floats, pivot: Floats) -> tuple[Floats, Floats, float]:
 def refine(survey: Survey, candidate: Candidate) -> Relation | None:
     """The relation that a candidate stands for, unless it is only a correlation."""
     fit = _Fit(survey, [candidate.pivot, *map(alone, candidate.terms), alone(ONE)], np.r_[-1, candidate.weights, 0])
-    if not fit.trim():
+    if not fit.trim() or not fit.is_sharp(lenient=True):
         return None
     for _ in range(4):
         changed = fit.prune() | fit.cancel()
@@ -71,6 +71,12 @@ def refine(survey: Survey, candidate: Candidate) -> Relation | None:
     if len(fit.parts) < 2 or len(variables_of(*fit.parts)) < 2 or not fit.is_sharp():
         return None
     return Relation(fit.parts, fit.root, fit.distinct_rows(), fit.rows[fit.good])
+
+
+def _rank(values: Floats, share: float) -> float:
+    """A quantile, several times faster than NumPy's."""
+    position = int(share * len(values))
+    return float(np.partition(values, position)[position])
 
 
 class _Fit:
@@ -88,24 +94,25 @@ class _Fit:
         self.values, self.errors = values[:, self.rows], errors[:, self.rows]
 
     def _measure(self) -> tuple[Floats, Floats]:
+        """Each row's residual, and a generous bound on what rounding could add to it."""
         bound = np.abs(self.weights) @ (self.errors + 1e-14 * np.abs(self.values))
         return self.weights @ self.values, np.maximum(
-            bound, 0.01 * bound[bound <= np.quantile(bound, 0.95)].mean() + 1e-150
+            bound, 0.01 * np.minimum(bound, _rank(bound, 0.95)).mean() + 1e-150
         )
 
     def trim(self) -> bool:
         """Fit again and again on the rows that fit, and say whether enough do."""
         if len(self.rows) < 2 * len(self.parts):
             return False
-        telling = self.values[0] != np.median(self.values[0])
+        telling = self.values[0] != _rank(self.values[0], 0.5)
         self.good = np.zeros(len(self.rows), bool)
         for _ in range(6):
             residual, bound = self._measure()
             miss = np.abs(residual) / bound
-            typical = np.quantile(miss[telling], 0.75) if telling.any() else 0.0
+            typical = _rank(miss[telling], 0.75) if telling.any() else 0.0
             self.cut = 5 * typical * bound + 1e-13 * np.abs(self.weights) @ np.abs(self.values)
             good, self.good = self.good, np.abs(residual) <= self.cut
-            if (good == self.good).all():
+            if (good != self.good).sum() <= len(good) // 500 < good.sum():
                 break
             self.root = np.asarray(np.linalg.qr((self.values[:, self.good] / bound[self.good]).T, mode="r"))
             self.weights = np.r_[-1, regress(self.root[:, 1:], self.root[:, 0])[0]]
@@ -173,11 +180,11 @@ class _Fit:
         self._load(list(weights), np.array(list(weights.values())))
         return True
 
-    def is_sharp(self) -> bool:
+    def is_sharp(self, lenient: bool = False) -> bool:
         """Whether nearly all rows are within rounding, and that pins some column down. It spares the wording."""
         survey, variables = self.survey, variables_of(*self.parts)
         residual, bound = self._measure()
-        if (np.abs(residual) <= 1e-9 * np.abs(self.weights) @ np.abs(self.values)).mean() > 0.88:
+        if (np.abs(residual) <= 1e-9 * np.abs(self.weights) @ np.abs(self.values)).mean() > (0.7 if lenient else 0.88):
             return True
         plays = []
         for k in variables:
@@ -186,7 +193,8 @@ class _Fit:
         tolerance = np.nansum(plays, axis=0) + 1e-3 * bound
         misses = np.abs(residual) / tolerance
         slack = 1.05 + 4 / math.sqrt(len(misses))  # for the error of the weights
-        if (misses > slack).mean() > 0.12 or ((misses > slack) & (misses < 2 * slack)).mean() > 0.03:
+        beyond, near = (misses > slack).mean(), ((misses > slack) & (misses < 2 * slack)).mean()
+        if beyond > (0.3 if lenient else 0.12) or near > 0.03 * (1 + lenient):  # a rare term may yet be missing
             return False
         for k, play in zip(variables, plays, strict=True):
             cells = survey.values[k, self.rows]

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from monge.arrays import Bools, Indices
+from monge.arrays import Bools, Floats, Indices
 from monge.arrays.columns import Column
 from monge.arrays.frames import Frame
 from monge.structure.cells import differ
@@ -16,7 +16,8 @@ from monge.structure.rules.lookups import commonest, groups_of
 from monge.structure.search.bits import MARGIN, MOST_EXCEPTIONS, Found, arrangement_bits, entropy, exception_bits
 from monge.structure.search.survey import mode, shuffled_rows
 
-_SINGLE_ROWS, _PAIR_ROWS = 32768, 4096
+_ROW_BITS = 15
+_SINGLE_ROWS, _PAIR_ROWS = 1 << _ROW_BITS, 4096
 _FIRST_LOOK, _SECOND_LOOK = 48, 2048  # pairs of rows with equal keys
 _MOST_WRONG = 0.06  # of the rows that repeat a key
 _MOST_LEFT = 0.15  # of the errors made with one key fewer
@@ -57,7 +58,7 @@ def find_lookups(frame: Frame, progress: Callable[[str, int, int], None]) -> lis
     screen = _Screen(sample.select(targets))
     parts = [Name(column.name, part) for column in sample if column.kind == "time" for part in _KEY_PARTS]
     keys = {name: name.read(sample) for name in [*map(Name, targets), *parts]}
-    kinds_of_row = len(np.unique(np.random.default_rng(0).random(len(targets)) @ screen.codes.T))
+    kinds_of_row = len(np.unique(np.random.default_rng(0).random(len(targets)) @ screen.by_column))
     # Where whole rows repeat, each measurement is a key in all but name.
     keys = {
         name: key
@@ -68,22 +69,24 @@ def find_lookups(frame: Frame, progress: Callable[[str, int, int], None]) -> lis
     found: list[Found] = []
     explained = {name: np.array([target == name.column for target in targets]) for name in keys}
 
-    def examine(names: tuple[Name, ...], groups: Indices, skipped: Bools) -> None:
-        for k in screen.steady_within(groups, skipped):
+    def examine(names: tuple[Name, ...], suspects: Bools) -> None:
+        for k in np.flatnonzero(suspects):
             is_whole = len(sample) == len(frame)
             if (is_whole or _weigh(sample, names, targets[k], False)) and (lookup := _weigh(frame, names, targets[k])):
                 found.append(lookup)
                 if len(names) == 1 and lookup.is_exact:
                     explained[names[0]][k] = True
 
-    for name, key in keys.items():
-        examine((name,), key.codes, explained[name])
+    alone = {name: screen.disagreement(key.codes, explained[name]) for name, key in keys.items()}
+    for name in keys:
+        examine((name,), alone[name] < 1)
     small = {name: key.codes[:_PAIR_ROWS].astype(np.int64) for name, key in keys.items() if not name.part}
     small = {name: codes for name, codes in small.items() if len(keys[name].distinct) <= len(sample) / 4}
     for done, (first, second) in enumerate(combinations(small, 2)):
         if not explained[first][targets.index(second.column)] and not explained[second][targets.index(first.column)]:
             groups = np.where((small[first] < 0) | (small[second] < 0), -1, small[first] * _SINGLE_ROWS + small[second])
-            examine((first, second), groups, explained[first] | explained[second])
+            together = screen.disagreement(groups, explained[first] | explained[second])
+            examine((first, second), together < 0.4 * np.minimum(alone[first], alone[second]))
         if done % 256 == 0:
             progress("Looking for lookups", done, math.comb(len(small), 2))
     return sorted(found, key=lambda lookup: lookup.cost)
@@ -93,25 +96,36 @@ class _Screen:
     """A quick test of one key against all columns, on pairs of rows that share the key."""
 
     def __init__(self, sample: Frame) -> None:
-        self.codes = np.stack([column.codes for column in sample], axis=1).astype(np.int16)
+        self.by_column = np.array([column.codes for column in sample], np.int16)
+        self.codes = np.ascontiguousarray(self.by_column.T)
         self.usual = np.array([mode(column) for column in sample], np.int16)
 
-    def steady_within(self, groups: Indices, skipped: Bools) -> Indices:
-        keyed = np.sort(groups.astype(np.int64) * _SINGLE_ROWS + np.arange(len(groups)))
+    def disagreement(self, groups: Indices, skipped: Bools) -> Floats:
+        """For each column, the share of pairs in which it differs; 1 where that is too many for a lookup."""
+        keyed = np.sort(groups.astype(np.int64) << _ROW_BITS | np.arange(len(groups)))
         keyed = keyed[np.searchsorted(keyed, 0) :]
-        pairs = np.flatnonzero(keyed[1:] // _SINGLE_ROWS == keyed[:-1] // _SINGLE_ROWS)
-        columns = np.flatnonzero(~skipped)
-        for most, share in ((_FIRST_LOOK, 0.35), (_SECOND_LOOK, 0.17)):
-            chosen = pairs[:: max(len(pairs) // most, 1)]
-            one, other = (self.codes[keyed[chosen + k] % _SINGLE_ROWS][:, columns] for k in (0, 1))
-            both = (one >= 0) & (other >= 0)
-            unequal = (both & (one != other)).sum(axis=0)
-            steady = unequal <= share * both.sum(axis=0) + 1
-            if most == _SECOND_LOOK:  # to agree on the usual value shows nothing
-                steady &= (both & (one == other) & (one != self.usual[columns])).sum(axis=0) > 2 * unequal + 1
-            if not len(columns := columns[steady]):
-                break
-        return columns
+        rows, keys = keyed & (_SINGLE_ROWS - 1), keyed >> _ROW_BITS
+        pairs = np.flatnonzero(keys[1:] == keys[:-1])
+        shares = np.ones(len(skipped))
+
+        few = pairs[:: max(len(pairs) // _FIRST_LOOK, 1)]
+        one, other = self.codes[rows[few]], self.codes[rows[few + 1]]
+        both = (one | other) >= 0
+        columns = np.flatnonzero(~skipped & ((both & (one != other)).sum(axis=0) <= 0.35 * both.sum(axis=0) + 1))
+
+        many = pairs[:: max(len(pairs) // _SECOND_LOOK, 1)]
+        one, other = (self.by_column[columns, : len(groups)].take(rows[many + k], axis=1) for k in (0, 1))
+        both, equal = (one | other) >= 0, one == other
+        counts, unequal = _count(both), _count(both & ~equal)
+        telling = _count(both & equal & (one != self.usual[columns, None]))  # to agree on the usual value shows nothing
+        steady = (unequal <= 0.17 * counts + 1) & (telling > 2 * unequal + 1)
+        shares[columns[steady]] = unequal[steady] / counts[steady]
+        return shares
+
+
+def _count(masks: Bools) -> Indices:
+    counts: Indices = np.bitwise_count(np.packbits(masks, axis=1)).sum(axis=1)
+    return counts
 
 
 def _errors(groups: Indices, codes: Indices) -> tuple[int, Indices]:
