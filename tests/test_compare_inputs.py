@@ -65,6 +65,16 @@ def test_amounts_that_are_all_different_are_no_identifier():
     assert compare(np.arange(100), np.arange(100) + 50).columns[0].wasserstein == pytest.approx(50)
 
 
+def test_weighted_rows_have_identifiers_but_a_histogram_has_bins():
+    named, ones = [side.assign(name=[f"{k}{row}" for row in range(200)]) for k, side in enumerate((A, B))], np.ones(200)
+    assert compare(*named, weights=(ones, ones)).distance == pytest.approx(PLAIN.distance)
+    assert compare(named[0].name, named[0].name, weights=(ones, np.arange(200))).changed
+
+
+def test_the_reference_decides_what_is_a_category():
+    assert compare(A, B.astype({"member": int})).distance == pytest.approx(PLAIN.distance)
+
+
 def test_the_caller_overrules():
     a, b = A.assign(id=np.arange(200)), B.assign(id=np.arange(200, 400))
     assert compare(a, b, keep="id").columns[0].name == "id"

@@ -15,7 +15,8 @@ from monge.comparison.pool import Pool
 from monge.comparison.results import Kind, Note, percent
 
 ONE_SIDE, TYPES = "one side", "types"  # the kinds of note that say that the tables' layouts differ
-_NAMED_AS_ID = re.compile(r"(?i:(^|[^a-z])(id|uuid|guid|key|index|unnamed: \d+)$)|[a-z](Id|ID)$|^[A-Z]ID$|^$")
+_NAMED_AS_ID = re.compile(r"(?i:(^|[^a-z])(id|uuid|guid|key)$|^(index|unnamed: \d+)$)|[a-z](Id|ID)$|^[A-Z]ID$|^$")
+_TYPE_NAMES = {"number": "numbers", "time": "dates", "duration": "durations", "category": "text"}
 _ENOUGH_TO_TELL = 20  # values
 
 
@@ -52,7 +53,8 @@ def match_columns(reference: Sample, other: Sample, roles: Roles) -> tuple[Pool,
             f"{reference.name} has {len(ours)} columns and {other.name} has {len(theirs)}. Give both the same."
         )
     plain = [name for name in shared if name not in reference.vectors and name not in roles.keep | roles.categorical]
-    identifiers = {name for name in plain if _is_identifier(reference.frame[name], reference.weights is not None)}
+    is_histogram = reference.weights is not None and len(shared) == 1  # its bins are all different too
+    identifiers = set() if is_histogram else {name for name in plain if _is_identifier(reference.frame[name])}
     if len(identifiers) == len(shared):  # numbers that are all there is are data
         identifiers = {name for name in identifiers if reference.frame[name].kind == "text"}
     features = []
@@ -62,10 +64,10 @@ def match_columns(reference: Sample, other: Sample, roles: Roles) -> tuple[Pool,
             text = "free text, so left out. Embed it to compare it." if prose else "an identifier, so left out."
             notes.append(Note(name, "identifier", text))
             continue
-        for found in (
-            _vector(name, reference, other) if name in reference.vectors else _plain(name, reference, other, roles)
-        ):
-            notes.append(found) if isinstance(found, Note) else features.append(found)
+        is_vector = name in reference.vectors
+        found = list(_vector(name, reference, other) if is_vector else _plain(name, reference, other, roles))
+        notes += [each for each in found if isinstance(each, Note)]
+        features += [each for each in found if isinstance(each, Feature)]
     if not features:
         raise ValueError(f"No column is left to compare. {' '.join(map(str, notes[-3:]))}")
     weights = None if reference.weights is None else np.concatenate([reference.weights, np.asarray(other.weights)])
@@ -76,9 +78,9 @@ def _names(sample: Sample) -> list[str]:
     return list(dict.fromkeys([*sample.vectors, *sample.frame.names]))
 
 
-def _is_identifier(column: Column, is_weighted: bool) -> bool:
-    """Whether values name rows. A histogram's bins are all different too, but it has weights."""
-    if is_weighted or column.kind not in ("text", "integer", "float"):
+def _is_identifier(column: Column) -> bool:
+    """Whether values name rows."""
+    if column.kind not in ("text", "integer", "float"):
         return False
     present, is_named = int((~column.gaps).sum()), bool(_NAMED_AS_ID.search(column.name))
     if column.kind == "float" and not (column.values == np.rint(column.values))[~column.gaps].all():
@@ -142,17 +144,15 @@ def _plain(name: str, reference: Sample, other: Sample, roles: Roles) -> Iterato
             theirs, failed = _parsed(theirs, kind)
             mixed += f"; {percent(failed)} cannot be read as such, and count as missing" if failed else ""
         yield Note(name, TYPES, f"{mixed}.")
+    is_category = ours.is_category or name in roles.categorical
     if {ours.kind, theirs.kind} & {"boolean"} and ours.kind != theirs.kind and "text" not in (ours.kind, theirs.kind):
         ours, theirs = (replace(side, values=side.values.astype(np.float64)) for side in (ours, theirs))
-    if ours.is_category or name in roles.categorical:
+    if is_category:
         feature = category_feature(name, (ours, theirs))
         yield from _constant_notes(feature, reference, other)
         yield feature
         return
     yield from _numbers(name, kind, (ours, theirs), reference, other)
-
-
-_TYPE_NAMES = {"number": "numbers", "time": "dates", "duration": "durations", "category": "text"}
 
 
 def _kind(column: Column) -> Kind:

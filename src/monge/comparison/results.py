@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
-from monge.files import check_outputs, replacing
+from monge.files.write import write_text
 
 Kind = Literal["number", "time", "duration", "category", "vector"]
 
@@ -161,10 +161,7 @@ class _Viewed:
 
     def save_report(self, path: str | Path) -> None:
         """Write one HTML file that needs no network."""
-        check_outputs([Path(path)], [])
-        page = import_module("monge.report.comparison_page").as_page(self)
-        with replacing(Path(path)) as scratch:
-            scratch.write_text(page, "utf-8", "backslashreplace")
+        write_text(Path(path), import_module("monge.report.comparison_page").as_page(self))
 
 
 @dataclass(frozen=True, repr=False)

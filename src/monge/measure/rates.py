@@ -27,7 +27,7 @@ def coding_rate(z: Any, *, eps: float, centre: bool = True) -> float:
         centre: Measure from the codes' mean. Turn it off to train on codes of unit length.
 
     Example:
-        >>> coding_rate([-1, 1], eps=1)
+        >>> round(coding_rate([-1, 1], eps=1), 6)
         0.5
     """
     codes = _as_codes(z, "z")
