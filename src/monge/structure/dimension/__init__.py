@@ -38,12 +38,12 @@ def dimension(x: Any, *, standardize: bool | None = None, seed: int = 0) -> Dime
         Dimension(1, from 1 to 1)
     """
     rng = np.random.default_rng(seed)
-    rows = read_rows(x, rng)
+    rows = read_rows(x, bool(standardize), rng)
     cloud = as_cloud(rows, standardize, rng)
     (size, span), most = cloud.points.shape, cloud.most
     scales: tuple[Scale, ...] = ()
     if size < FEWEST_ROWS or not span:
-        verdict = Verdict(span, 0, most if size > 1 or rows.count > 1 else rows.sample.shape[1], "span")
+        verdict = Verdict(span, 0, most if size > 1 or rows.count > 1 else rows.width, "span")
     else:
         around = look_around(cloud.points)
         verdict, scales = decide(cloud.points, cloud.columns, around, most), _scales(around, cloud.unit, most)
@@ -53,6 +53,8 @@ def dimension(x: Any, *, standardize: bool | None = None, seed: int = 0) -> Dime
     if too_few:
         low, high = min(low, max(verdict.estimate / 2, 1)), max(high, most if verdict.basis != "patches" else 0)
         rows.notes.append(f"Too few rows to tell: this dimension takes about {needed:,} distinct rows to test.")
+    elif verdict.mixed:
+        rows.notes.append("Parts of the data seem to differ in dimension. The interval spans them.")
     elif scales and (finest := scales[0]).low > 1.2 * verdict.estimate and verdict.basis != "neighbours":
         rows.notes.append(f"At the finest scale, noise or tight folds raise the reading to {finest.estimate:.1f}.")
     interval = math.floor(10 * min(low, verdict.estimate)) / 10, math.ceil(10 * max(high, verdict.estimate)) / 10
@@ -63,7 +65,7 @@ def dimension(x: Any, *, standardize: bool | None = None, seed: int = 0) -> Dime
         scales=scales,
         too_few_rows=too_few,
         rows=rows.count,
-        columns=rows.sample.shape[1],
+        columns=rows.width,
         rows_used=size,
         span=span,
         standardized=cloud.standardized,

@@ -10,7 +10,7 @@ from monge.structure.dimension.neighbours import squared_distances
 from monge.structure.dimension.rows import Rows, as_floats
 
 _ROUNDING = 1e-12  # of the largest variance: no direction below it is real
-_OTHER_UNIT = 800  # a step in the columns' sorted spreads
+_MOST_MEASUREMENTS = 63  # columns; more are pixels or an embedding, with one unit
 _FAR = 20  # times the distance from the centre that holds 95% of the rows
 _PROBES = 256
 _MOST_COPIES = 16
@@ -20,26 +20,21 @@ _MOST_COPIES = 16
 class Cloud:
     points: Floats  # principal components, the widest first
     columns: Floats  # the same rows along the caller's own axes, less the constant ones
+    most: int  # the highest dimension that the rows allow
     unit: float  # of the points, in the caller's units
     standardized: bool
-
-    @property
-    def most(self) -> int:
-        """The highest dimension that the rows allow. If each adds a direction, more rows might too."""
-        count, span = self.points.shape
-        return int(span if span < count - 1 or not span else self.columns.shape[1])
 
 
 def as_cloud(rows: Rows, standardize: bool | None, rng: np.random.Generator) -> Cloud:
     columns, units = _varying(as_floats(rows.sample))
     if not columns.size:
-        return Cloud(columns, columns, 1.0, False)
-    spreads = _spreads(columns)
+        return Cloud(columns, columns, 0, 1.0, False)
+    narrow = rows.is_flat and rows.width <= _MOST_MEASUREMENTS
     if standardize is None:
-        standardize = rows.is_table or (rows.is_flat and _units_differ(np.log(spreads) + np.log(units)))
+        standardize = rows.is_table or (narrow and _units_differ(np.log(_spreads(columns)) + np.log(units)))
     if standardize:
         rows.notes.append("Each column was divided by its spread.")
-    columns *= 1 / spreads if standardize else units / units.max()
+    columns *= 1 / _spreads(columns) if standardize else units / units.max()
     lengths = np.linalg.norm(columns, axis=1)
     fence = _FAR * np.quantile(lengths, 0.95, method="lower")
     if fence and (far := lengths > fence).any():
@@ -56,14 +51,13 @@ def as_cloud(rows: Rows, standardize: bool | None, rng: np.random.Generator) -> 
             rows.notes.append(f"Rows that nearly repeat another count once: {len(points) - len(kept):,} left out.")
             columns = columns[kept] - columns[kept].mean(axis=0)
             points = _principal(columns)[0]
-        elif (np.diff(nearest) < 1e-9 * nearest[:, 1:]).mean() > 0.1:
-            # On a lattice distances tie. Each value goes back to a random place in the cell that it was rounded from.
-            steps = np.diff(np.sort(columns, axis=0), axis=0)
-            shift = (
-                rng.uniform(-0.5, 0.5, columns.shape) * np.where(steps > 0, steps, 2).min(axis=0) * steps.any(axis=0)
-            )
-            columns, points = columns + shift, points + shift @ axes
-    return Cloud(points, columns, size * (1.0 if standardize else float(units.max())), standardize)
+        elif columns.shape[1] <= _MOST_MEASUREMENTS:
+            shifts = _unrounding(columns, (np.diff(nearest) < 1e-9 * nearest[:, 1:]).mean() > 0.1, rng)
+            columns, points = columns + shifts, points + shifts @ axes  # within the span, so linear rules survive
+    count, span = points.shape
+    # If each row adds a direction, more rows might too.
+    most = span if span < count - 1 else columns.shape[1] + rows.width - rows.sample.shape[1]
+    return Cloud(points, columns, most, size * (1.0 if standardize else float(units.max())), standardize)
 
 
 def _varying(values: Floats) -> tuple[Floats, Floats]:
@@ -84,13 +78,27 @@ def _spreads(centred: Floats) -> Floats:
 
 
 def _units_differ(log_spreads: Floats) -> bool:
-    """Whether a few columns lie orders of magnitude apart, and the small ones are not one level floor of noise."""
+    """Whether columns lie orders of magnitude apart, and the smallest are not one level floor of noise."""
     ordered = np.sort(log_spreads)
-    steps = np.flatnonzero(np.diff(ordered) > np.log(_OTHER_UNIT))
-    if len(ordered) >= 64 or not len(steps):  # more are pixels or an embedding
+    level = np.searchsorted(ordered, ordered[0] + 0.3)
+    if level == len(ordered) or (level > 1 and ordered[level] - ordered[level - 1] > np.log(5)):
         return False
-    small = ordered[: steps[-1] + 1]
-    return len(small) == 1 or bool(np.ptp(small) > 0.3)
+    # One small column alone may be the noise across a flat figure, so it has to be much smaller.
+    return bool(ordered[-1] - ordered[0] > np.log(800) or ordered[-1] - ordered[1] > np.log(50))
+
+
+def _unrounding(columns: Floats, tied: bool, rng: np.random.Generator) -> Floats:
+    """Shifts that put each value of a stepped column at a random place within its step.
+
+    Seen closely, a sheet with a column of whole numbers is a row of curves. A column with very few values may rather
+    mark clusters, and is spread out only if distances tie, as they do on a lattice.
+    """
+    steps = np.diff(np.sort(columns, axis=0), axis=0)
+    levels = (steps > 1e-13).sum(axis=0) + 1
+    stepped = (levels >= (2 if tied else 4)) & (levels <= len(columns) / 2)
+    widths = np.where(stepped, np.where(steps > 1e-13, steps, 2).min(axis=0), 0)
+    shifts: Floats = rng.uniform(-0.5, 0.5, columns.shape) * widths
+    return shifts
 
 
 def _principal(centred: Floats) -> tuple[Floats, Floats]:

@@ -29,6 +29,7 @@ class Neighbours:
     statistics: Floats  # logarithms of raw dimensions: by growth, by angle, and by growth at each of `counts`
     errors: Floats  # their standard errors
     counts: Indices
+    cosines: Floats  # each anchor's mean squared cosine
     extent: float  # a neighbourhood's radius over the typical distance between points
 
 
@@ -58,7 +59,7 @@ def look_around(points: Floats) -> Neighbours:
     # Anchors share neighbours, which about doubles the variance of their mean.
     errors = inverses.std(axis=0) / means * np.sqrt(2 / len(radii))
     extent = float(np.median(radii[:, near - 1] / radii[:, size // 2]))
-    return Neighbours(radii, -np.log(means), errors, counts, extent)
+    return Neighbours(radii, -np.log(means), errors, counts, inverses[:, ANGLE], extent)
 
 
 def _squared_cosines(points: Floats, nearest: Indices) -> Floats:

@@ -12,6 +12,8 @@ import numpy as np
 from monge.arrays import Floats, Indices
 from monge.structure.dimension.neighbours import squared_distances
 
+MANY_PATCHES = 40  # enough to speak of a part of them
+
 _SIZES = (6, 10, 16, 24, 40, *(2**power for power in range(6, 15)))
 _MOST_PATCHES = 128
 _WIDEST = 96  # principal components of the cloud that patches are seen in
@@ -20,7 +22,7 @@ _MOST_BENT = 36  # directions whose products enter a fit
 _ROWS_A_TERM = 1.5
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Gap:
     """Patches of `size` rows are thin in all but `dimension` directions, which bounds the dimension from above."""
 
@@ -28,7 +30,8 @@ class Gap:
     size: int
     strength: float  # 1 is just enough to believe
     flat: bool  # whether the whole cloud is as thin, so that no bending bears the gap out
-    everywhere: bool = True
+    strengths: Floats  # patch by patch
+    anchors: Indices
 
 
 def rows_to_fit(directions: float) -> int:
@@ -64,7 +67,7 @@ def unexplained(patches: Floats) -> Floats:
 
 
 def find_gaps(points: Floats, radii: Floats) -> list[Gap]:
-    """Every gap that is at least half strong enough, from the finest scale to the whole cloud."""
+    """Every gap that is at least half strong enough, or plain in a part of the data, from the finest scale to the whole cloud."""
     count, span = points.shape
     if span < 2:
         return []
@@ -77,25 +80,34 @@ def find_gaps(points: Floats, radii: Floats) -> list[Gap]:
         whole = np.flatnonzero(reach >= size)
         if len(whole) < len(reach) / 2:
             return gaps
-        members = order[whole[: 1 if size == count else max(3072 // size, 3)], : size : -(-size // _LARGEST)]
-        left = unexplained(leading[members])
-        gaps += _judge(left, members.shape[1], size, variances)
-    return gaps + _judge(variances[None], count, count, variances)
+        anchors = whole[: 1 if size == count else max(3072 // size, 3)]
+        members = order[anchors, :size] if size < count else _core(leading)[None]
+        members = members[:, :: -(-size // _LARGEST)]
+        gaps += _judge(unexplained(leading[members]), members.shape[1], size, variances, anchors)
+    return gaps + _judge(variances[None], count, count, variances, anchors)
+
+
+def _core(points: Floats) -> Indices:
+    """The rows without their long tails, which a quadratic would fit one by one."""
+    lengths = np.linalg.norm(points - np.median(points, axis=0), axis=1)
+    return np.flatnonzero(lengths <= 2 * np.quantile(lengths, 0.75))
 
 
 def _reach(radii: Floats) -> Indices:
     """For each anchor, the most rows that a patch can hold before it crosses a void to another cluster.
 
-    Without this, three clusters would pass for a plane. Even on a line, the logarithm of the step from the j-th
-    neighbour to the next is only about 1/j.
+    Without this, three clusters would pass for a plane. In d dimensions, the logarithm of the step from the j-th
+    neighbour to the next is about 1/(d j).
     """
-    ranks = np.arange(1, radii.shape[1])
-    voids = np.log(radii[:, 1:] / radii[:, :-1]) * np.minimum(ranks, ranks[::-1]) > 15
+    logs, ranks = np.log(radii), np.arange(1, radii.shape[1])
+    last_doubling = logs[:, :-1] - logs[:, (ranks - 1) // 2]
+    cautious_dimension = np.where(ranks > 5, np.maximum(0.4 / np.maximum(last_doubling, 0.05), 1), 1)
+    voids = np.diff(logs) * np.minimum(ranks, ranks[::-1]) * cautious_dimension > 15
     reach: Indices = np.where(voids.any(axis=1), voids.argmax(axis=1) + 2, radii.shape[1] + 1)
     return reach
 
 
-def _judge(left: Floats, fitted: int, size: int, variances: Floats) -> list[Gap]:
+def _judge(left: Floats, fitted: int, size: int, variances: Floats, anchors: Indices) -> list[Gap]:
     """The gaps in the spectra of some patches, each of which was measured on `fitted` rows."""
     width = left.shape[1]
     dimensions = np.arange(1, min(width - 1, fitted // 3) + 1)
@@ -110,10 +122,11 @@ def _judge(left: Floats, fitted: int, size: int, variances: Floats) -> list[Gap]
     # Chance gives ratios near 2, and more in small patches. A flat gap may be just an oblong cloud, so it must be
     # wider, the more so the fewer directions lie under it.
     needed = np.where(flat, 6 + 96 / (len(variances) - dimensions), 4.5) + 80 / fitted
-    worst, typical = np.quantile(ratios, [0.25, 0.6], axis=0) / needed
+    strengths = ratios / needed
+    typical, best = np.quantile(strengths, [0.6, 0.85], axis=0)
     return [
-        Gap(int(dimensions[k]), size, float(typical[k]), bool(flat[k]), bool(worst[k] > 1))
-        for k in np.flatnonzero(typical > 0.5)
+        Gap(int(dimensions[k]), size, float(typical[k]), bool(flat[k]), strengths[:, k], anchors)
+        for k in np.flatnonzero((typical > 0.5) | ((best > 10) & (len(anchors) >= MANY_PATCHES)))
     ]
 
 

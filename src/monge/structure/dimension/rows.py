@@ -12,21 +12,22 @@ from monge.arrays.convert import as_real
 from monge.arrays.frames import Frame, as_frame
 
 _MOST_ROWS = 20_000
-_MOST_CELLS = 8_000_000  # of a sample, unless that leaves fewer rows than the next line
-_ENOUGH_ROWS = 1000
+_MOST_CELLS = 8_000_000  # of a sample
+_WIDEST = 4096  # columns; wider arrays are projected
 _CHUNK = 1 << 18  # cells read at once
 
 
 @dataclass
 class Rows:
-    sample: Array  # distinct rows in random order, with the caller's dtype
+    sample: Array  # distinct rows in random order
     count: int
+    width: int
     is_table: bool
     is_flat: bool  # whether a row is a vector, not an image
     notes: list[str]
 
 
-def read_rows(x: Any, rng: np.random.Generator) -> Rows:
+def read_rows(x: Any, keep_columns: bool, rng: np.random.Generator) -> Rows:
     notes: list[str] = []
     table = _is_table(x)
     array, incomplete = _from_table(x, notes) if table else (as_real(x, "x"), 0)
@@ -40,11 +41,22 @@ def read_rows(x: Any, rng: np.random.Generator) -> Rows:
     distinct = _distinct(array, width)
     if repeats := len(array) - len(distinct):
         notes.append(f"Repeated rows count once: {repeats:,} left out.")
-    most = min(_MOST_ROWS, max(_MOST_CELLS // width, _ENOUGH_ROWS))
+    most = min(_MOST_ROWS, _MOST_CELLS // min(width, _WIDEST))
     if len(distinct) > most:
         notes.append(f"A random {most:,} of the {len(distinct):,} distinct rows were measured.")
     chosen = rng.choice(distinct, min(most, len(distinct)), replace=False)
-    return Rows(array[chosen].reshape(-1, width), len(array) + incomplete, table, array.ndim <= 2, notes)
+    if width > _WIDEST and not (table or keep_columns):
+        sample = _projected(array, chosen, width, rng)
+    else:
+        sample = array[chosen].reshape(-1, width)
+    return Rows(sample, len(array) + incomplete, width, table, array.ndim <= 2, notes)
+
+
+def _projected(array: Array, chosen: Indices, width: int, rng: np.random.Generator) -> Floats:
+    """The chosen rows, with columns added up in groups under random signs. That keeps distances to about 1%."""
+    signs, groups = rng.choice([-1.0, 1.0], width), rng.permutation(width) % _WIDEST
+    origin = array[chosen[0]].ravel().astype(np.float64)
+    return np.array([np.bincount(groups, signs * (array[row].ravel() - origin)) for row in chosen], np.float64)
 
 
 def _is_table(x: Any) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from monge.arrays import Floats
 from monge.structure.dimension.neighbours import ANGLE, GROWTH, SHAPES, Neighbours, look_around, matched, simulate
-from monge.structure.dimension.patches import find_gaps, standing
+from monge.structure.dimension.patches import MANY_PATCHES, Gap, find_gaps, standing
 from monge.structure.dimension.result import Basis
 
 _MISFIT = 0.06  # what neither simulated shape accounts for, as a share of the dimension
@@ -19,6 +19,7 @@ class Verdict:
     low: float
     high: float
     basis: Basis
+    mixed: bool = False
 
 
 def readings(around: Neighbours) -> tuple[Floats, Floats, Floats]:
@@ -48,17 +49,26 @@ def decide(points: Floats, columns: Floats | None, around: Neighbours, most: int
     verdict, angle = _by_neighbours(around)
     if gap and (gap.dimension <= (1 + _NEARLY) * angle or gap.dimension <= 2 * span / 3):
         found = gap.dimension
-        sure = gap.strength > 2 and gap.everywhere
+        sure = gap.strength > 2 and np.quantile(gap.strengths, 0.25) > 1
         low = found if verdict.estimate > (1 - 1.5 * _NEARLY) * found else verdict.low
         verdict = Verdict(found, low, found if sure else max(found, min(verdict.high, 1.25 * found + 1)), "patches")
     elif gap:  # the thin directions are too few to account for the neighbours: a sheet that holds the data
         most = gap.dimension
     else:
         verdict = _by_span(points, columns, around, most, verdict, angle)
-    hints = [other.dimension for other in gaps if not other.flat or other.strength > 1]
-    return Verdict(
-        min(verdict.estimate, most), min([verdict.low, most, *hints]), min(verdict.high, most), verdict.basis
-    )
+    hints = [other.dimension for other in gaps if not other.flat or other.strength > 1 or _rest(other, around)]
+    # The strongest gap of the least dimension tells whether some of the data lacks it.
+    rest = next((_rest(other, around) for other in gaps if len(other.anchors) >= MANY_PATCHES), 0.0)
+    low, high = min([verdict.low, most, *hints]), min(max(verdict.high, (1 + _NEARLY) * rest), most)
+    return Verdict(min(verdict.estimate, most), low, high, verdict.basis, mixed=rest > 1.5 * low)
+
+
+def _rest(gap: Gap, around: Neighbours) -> float:
+    """If a gap is plain in one part of the data and absent from another, the other's dimension by angles; else 0."""
+    absent = gap.strengths < 0.5
+    if len(absent) < MANY_PATCHES or min(absent.mean(), (gap.strengths > 10).mean()) < 0.15:
+        return 0.0
+    return float(1 / around.cosines[gap.anchors[absent]].mean())
 
 
 def _by_neighbours(around: Neighbours) -> tuple[Verdict, float]:
@@ -99,7 +109,8 @@ def _by_span(
     nearest = shortfall[np.abs(shortfall).sum(axis=1).argmin()]
     alike = ((shortfall.min(axis=0) < chance) & (shortfall.max(axis=0) > -chance - _NEARLY)).all()
     if not alike and (np.abs(nearest) > chance + _NEARLY / 2).any():
-        return verdict
+        roomless = span < (1 + _NEARLY) * angle  # to bend in, so that clusters or tails are what lowers the growth
+        return replace(verdict, estimate=max(verdict.estimate, angle)) if roomless else verdict
     if span > 2 * angle:  # the thin directions may be filled too, but these rows cannot show it
         return Verdict(max(verdict.estimate, angle), verdict.low, span, "neighbours")
     if alike:
