@@ -52,7 +52,24 @@ def helix(n):
     return np.c_[np.cos(turn), np.sin(turn), turn / 5]
 
 
+def receipts():
+    price, quantity = R(0).uniform(1, 20, 1000).round(2), R(1).integers(1, 10, 1000)
+    return np.c_[price, quantity, price * quantity]
+
+
+def discs():
+    across, down = R(0).uniform(25, 55, (2, 400, 1, 1))
+    return (np.arange(80) - across) ** 2 + (np.arange(80)[:, None] - down) ** 2 < 300
+
+
 SHAPES = {
+    "torus": (9, lambda: np.hstack([circle(1000, seed) for seed in range(9)])),
+    "noisy torus": (7, lambda: noisy(np.hstack([circle(1500, seed) for seed in range(7)]), 0.03)),
+    "many clusters": (8, lambda: R(0).normal(size=(1000, 8)) + np.repeat(9 * R(1).normal(size=(50, 8)), 20, axis=0)),
+    "long tails": (5, lambda: R(0).standard_cauchy((1500, 5))),
+    "whole years and an amount": (2, lambda: np.c_[R(0).integers(20, 30, 1500), 3 * R(1).normal(size=1500)]),
+    "receipts": (2, receipts),
+    "large binary images": (2, discs),
     "line": (1, lambda: R(0).random(300)),
     "circle": (1, circle),
     "circle of 30 rows": (1, lambda: circle(30)),
@@ -90,6 +107,12 @@ def test_known_shapes(name):
     assert found.estimate == pytest.approx(truth, rel=0.07)
     assert found.interval[0] <= truth <= found.interval[1]
     assert not found.too_few_rows
+
+
+def test_the_interval_spans_a_mixture():
+    found = monge.dimension(np.vstack([np.pad(circle(), ((0, 0), (0, 3))) + 9, R(0).random((600, 5))]))
+    assert found.interval == (1, 5)
+    assert "Parts" in found.notes[-1]
 
 
 def test_a_fractal_keeps_its_fraction():
@@ -187,6 +210,13 @@ def test_tables_have_units_text_and_gaps(kind):
     assert "'amount'" in found.notes[1]
 
 
+def test_a_column_of_gaps_does_not_cost_the_rows():
+    table = pd.DataFrame(roll()).assign(early=pd.Series(range(100)), late=pd.Series(1.5, range(1400, 1500)))
+    found = monge.dimension(table)
+    assert (found.estimate, found.rows_used, found.columns) == (2, 1500, 3)
+    assert "'early', 'late'" in found.notes[0]
+
+
 def test_standardize_overrides_the_default():
     x = R(0).normal(size=(800, 5)) * [1, 1, 0.01, 0.01, 0.01]
     assert monge.dimension(x).estimate == monge.dimension(pd.DataFrame(x), standardize=False).estimate == 2
@@ -202,7 +232,7 @@ def test_one_point():
 def test_small_and_odd_inputs_give_a_sound_answer():
     rng = R(7)
     for n in [*range(2, 20), 33, 34, 60]:
-        for width in (1, 3, 30):
+        for width in (1, 3, 30, 5000)[: 3 + (n in (3, 9))]:
             for x in rng.normal(size=(n, width)), rng.integers(3, size=(n, width)), np.eye(n, width):
                 found = monge.dimension(x)
                 assert 0 <= found.interval[0] <= found.estimate <= found.interval[1] <= width
@@ -232,7 +262,6 @@ def test_many_rows_are_sampled_after_repeats_are_dropped():
         ([[1, 2], [2**70, np.inf]], r"x\[1, 1\]` is inf"),
         ({"a": [1, np.inf]}, "'a' is infinite in row 1"),
         ({"a": ["x", "y"]}, "no column of numbers"),
-        ({"a": [1, None], "b": [None, 2]}, "Every row"),
         (pd.DataFrame({"a": []}), "no rows"),
     ],
 )

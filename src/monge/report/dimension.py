@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from monge.files import replacing
-from monge.report.terminal import aligned, number, printable
+from monge.report.terminal import aligned, printable
 
 if TYPE_CHECKING:
     from monge.structure.dimension import Dimension
@@ -25,13 +25,17 @@ def headline(dimension: "Dimension") -> str:
     return f"Intrinsic dimension: {doubt}{estimate}, in {dimension.columns:,} column{'s' * (dimension.columns != 1)}"
 
 
+def _short(radius: float) -> str:
+    return f"{float(f'{radius:.3g}'):,g}"
+
+
 def as_text(dimension: "Dimension") -> str:
     lines = [headline(dimension)]
     if dimension.scales:
         shown = dimension.scales[:: -(-len(dimension.scales) // 6)]
         table = [
             ["neighbours", *(f"{scale.neighbours:,}" for scale in shown)],
-            ["radius", *(number(float(f"{scale.radius:.3g}")) for scale in shown)],
+            ["radius", *(_short(scale.radius) for scale in shown)],
             ["dimension", *(f"{scale.estimate:.1f}" for scale in shown)],
         ]
         lines += [_REASONS[dimension.basis], *(f"  {line}" for line in aligned(table, 1))]
@@ -58,7 +62,7 @@ def save_plot(dimension: "Dimension", path: Path | str) -> None:
         axes.plot(counts, estimates, "o-", color=_BLUE, label="reading at each scale, noise included")
         axes.set_xscale("log")
         step = -(-len(counts) // 8)
-        ticks = [f"{count:,}\n{radius:.3g}" for count, radius in zip(counts, radii, strict=True)]
+        ticks = [f"{count:,}\n{_short(radius)}" for count, radius in zip(counts, radii, strict=True)]
         axes.set_xticks(counts[::step], ticks[::step])
         axes.minorticks_off()
         top = max(top, *highs)

@@ -7,7 +7,7 @@ import numpy as np
 
 from monge.structure.dimension.cloud import as_cloud
 from monge.structure.dimension.neighbours import FEWEST_ROWS, SCALES, Neighbours, look_around
-from monge.structure.dimension.patches import rows_to_fit
+from monge.structure.dimension.quadratics import rows_to_fit
 from monge.structure.dimension.result import Dimension, Scale
 from monge.structure.dimension.rows import read_rows
 from monge.structure.dimension.verdict import Verdict, decide, readings
@@ -48,10 +48,12 @@ def dimension(x: Any, *, standardize: bool | None = None, seed: int = 0) -> Dime
         around = look_around(cloud.points)
         verdict, scales = decide(cloud.points, cloud.columns, around, most), _scales(around, cloud.unit, most)
     low, high = verdict.low, verdict.high
-    needed = max(_ENOUGH_ROWS, rows_to_fit(round(verdict.estimate)))
+    needed = max(_ENOUGH_ROWS, 4 * rows_to_fit(round(verdict.estimate)) // 3)
     too_few = size < needed if span else rows.count < _ENOUGH_ROWS
     if too_few:
-        low, high = min(low, max(verdict.estimate / 2, 1)), max(high, most if verdict.basis != "patches" else 0)
+        # Any surface of more than about √n dimensions can bend through these rows unseen.
+        low = min(low, max(min(verdict.estimate / 2, math.sqrt(size)), 1))
+        high = high if verdict.basis == "patches" and size >= _ENOUGH_ROWS else max(high, most)
         rows.notes.append(f"Too few rows to tell: this dimension takes about {needed:,} distinct rows to test.")
     elif verdict.mixed:
         rows.notes.append("Parts of the data seem to differ in dimension. The interval spans them.")

@@ -114,9 +114,9 @@ def _copy_radius(nearest: Floats, points: Floats) -> float:
     """A squared distance that parts a row's near copies from its neighbours, or 0 if few rows have any."""
     nearest = np.maximum(nearest, _ROUNDING * points.var(axis=0).sum())
     jumps = nearest[:, 1:] / nearest[:, :-1]
-    # Points that fall at random on a line have a tenfold jump in one case of nine; in more dimensions far fewer do.
-    rise = np.median(nearest[:, -1] / nearest[:, _MOST_COPIES // 2])
-    copied = jumps.max(axis=1) > (100 if rise > 2 else 9)
+    # By chance, one point in nine has a tenfold jump in distance on a line, and a threefold one on a sheet.
+    linear = np.median(nearest[:, -1] / nearest[:, _MOST_COPIES // 2]) > 2
+    copied = jumps.max(axis=1) > (10 if linear else 3) ** 2
     if copied.mean() < 0.25:
         return 0.0
     at = jumps[copied].argmax(axis=1)

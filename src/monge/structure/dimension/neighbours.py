@@ -18,6 +18,7 @@ SHAPES = ("gaussian", "cube")
 GROWTH, ANGLE, SCALES = 0, 1, slice(2, None)  # places in a vector of statistics
 
 _ANCHORS = 512
+_FAR_ANCHORS = 128  # those whose distances are all sorted
 _MOST_SIMULATED = 128  # dimensions; the trend is continued beyond
 
 
@@ -25,10 +26,10 @@ _MOST_SIMULATED = 128  # dimensions; the trend is continued beyond
 class Neighbours:
     """What some of the points, the anchors, see around them."""
 
-    radii: Array  # (anchors, n - 1), rising
+    radii: Array  # (far anchors, n - 1), rising
     statistics: Floats  # logarithms of raw dimensions: by growth, by angle, and by growth at each of `counts`
     errors: Floats  # their standard errors
-    counts: Indices
+    counts: Indices  # of neighbours: 2, 4, 8, ...
     cosines: Floats  # each anchor's mean squared cosine
     extent: float  # a neighbourhood's radius over the typical distance between points
 
@@ -44,22 +45,34 @@ def look_around(points: Floats) -> Neighbours:
     size = len(points)
     near = 2 * int(np.clip(size // 10, 2, 8))
     squares = squared_distances(points[:_ANCHORS], points).astype(np.float32)  # sorts twice as fast
+    np.maximum(squares, 1e-15 * np.median(squares[:, -1]), out=squares)
     np.fill_diagonal(squares, np.inf)
-    ordered = np.sort(squares, axis=1)[:, :-1]
-    # Ties aside, this finds the nearest several times faster than a partition does.
-    within = np.flatnonzero(squares <= ordered[:, near - 1, None])
-    nearest = within[np.searchsorted(within, np.arange(len(squares)) * size)[:, None] + np.arange(near)] % size
-    radii = np.sqrt(np.maximum(ordered, 1e-15 * np.median(ordered[:, -1]), out=ordered), out=ordered)
+    nearest = _least(squares, near)
+    close = np.sqrt(np.take_along_axis(squares, nearest, axis=1))
+    radii = np.sqrt(np.sort(squares[:_FAR_ANCHORS], axis=1)[:, :-1])
 
     counts = 2 ** np.arange(1, int(np.log2(0.6 * size)) + 1)
-    growth = np.log(radii[:, near - 1, None] / radii[:, : near - 1]).mean(axis=1)
-    by_scale = np.log2(radii[:, counts - 1] / radii[:, counts // 2 - 1])
-    inverses = np.column_stack([growth, _squared_cosines(points, nearest), by_scale])
-    means = np.maximum(inverses.mean(axis=0), 1e-9)
+    inverses = [np.log(close[:, -1:] / close[:, :-1]).mean(axis=1), _squared_cosines(points, np.sort(nearest))]
+    for count in counts:
+        seen = close if count <= near else radii
+        inverses.append(np.log2(seen[:, count - 1] / seen[:, count // 2 - 1]))
+    means = np.maximum([each.mean(dtype=float) for each in inverses], 1e-9)
     # Anchors share neighbours, which about doubles the variance of their mean.
-    errors = inverses.std(axis=0) / means * np.sqrt(2 / len(radii))
+    errors = np.sqrt([2 * each.var(dtype=float) / len(each) for each in inverses]) / means
     extent = float(np.median(radii[:, near - 1] / radii[:, size // 2]))
-    return Neighbours(radii, -np.log(means), errors, counts, inverses[:, ANGLE], extent)
+    return Neighbours(radii, -np.log(means), errors, counts, inverses[ANGLE], extent)
+
+
+def _least(values: Array, count: int) -> Indices:
+    """The columns of each row's least values, in order. The minima of 64 lanes bound them, which saves a partition."""
+    height, width = values.shape
+    lanes = min(width, 64)
+    minima = values[:, : width // lanes * lanes].reshape(height, -1, lanes).min(axis=1)
+    candidates = np.flatnonzero(values <= np.sort(minima)[:, count - 1, None])
+    starts = np.searchsorted(candidates, np.arange(height) * width)
+    candidates = candidates[np.lexsort((values.flat[candidates], candidates // width))]
+    columns: Indices = candidates[starts[:, None] + np.arange(count)] % width
+    return columns
 
 
 def _squared_cosines(points: Floats, nearest: Indices) -> Floats:

@@ -1,25 +1,19 @@
-"""Dimension from the shape of neighbourhoods: how many directions does a patch need before the rest follow?
-
-Local principal components (Fukunaga and Olsen, 1971) mistake curvature for dimension. Here each component counts only
-for the variance that no quadratic in the larger ones explains, so a bent sheet is as thin as a flat one.
-"""
+"""Dimension from the shape of neighbourhoods: a gap in their variances parts the data's directions from the rest."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from monge.arrays import Floats, Indices
 from monge.structure.dimension.neighbours import squared_distances
+from monge.structure.dimension.quadratics import leeway, rows_to_fit, unexplained
 
 MANY_PATCHES = 40  # enough to speak of a part of them
 
 _SIZES = (6, 10, 16, 24, 40, *(2**power for power in range(6, 15)))
-_MOST_PATCHES = 128
 _WIDEST = 96  # principal components of the cloud that patches are seen in
 _LARGEST = 2500  # rows fitted in one patch; a wider patch is thinned
-_MOST_BENT = 36  # directions whose products enter a fit
-_ROWS_A_TERM = 1.5
+_EQUATION_ANCHORS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,61 +24,33 @@ class Gap:
     size: int
     strength: float  # 1 is just enough to believe
     flat: bool  # whether the whole cloud is as thin, so that no bending bears the gap out
+    variances: Floats  # of the typical patch
     strengths: Floats  # patch by patch
     anchors: Indices
 
 
-def rows_to_fit(directions: float) -> int:
-    """The size of the least patch in which a quadratic of so many directions can be tested."""
-    return int(_ROWS_A_TERM * _terms(directions))
-
-
-def _terms(directions: Any) -> Any:
-    return (directions + 1) * (directions + 2) // 2
-
-
-def unexplained(patches: Floats) -> Floats:
-    """For patches of shape (m, k, D): each principal component's variance left by a quadratic fit, in falling order."""
-    count, size, width = patches.shape
-    patches = patches - patches.mean(axis=1, keepdims=True)
-    if size <= width:
-        variances, axes = np.linalg.eigh(patches @ patches.mT)
-        variances, scores = variances[:, :0:-1], axes[:, :, :0:-1]
-    else:
-        variances, axes = np.linalg.eigh(patches.mT @ patches)
-        variances, scores = variances[:, ::-1], patches @ axes[:, :, ::-1]
-        scores /= np.linalg.norm(scores, axis=1, keepdims=True) + 1e-300
-    bent = min(sum(rows_to_fit(d + 1) <= size for d in range(_MOST_BENT)), scores.shape[2] - 1)
-    factors = np.concatenate([np.ones((count, 1, size)), scores[:, :, :bent].mT * np.sqrt(size)], axis=1)
-    first, second = np.tril_indices(bent + 1)
-    terms = factors[:, first] * factors[:, second]
-    gram = terms @ terms.mT + 1e-9 * size * np.eye(len(first))
-    explained = np.linalg.solve(np.linalg.cholesky(gram), terms @ scores)  # by each term, after those before it
-    used = _terms(np.minimum(np.arange(scores.shape[2]), bent))
-    share = (explained**2 * (np.arange(len(first))[:, None] < used)).sum(axis=1)
-    left = np.maximum(variances * (1 - share) / (size - used), 1e-14 * variances[:, :1] / size + 1e-300)
-    return np.sort(left, axis=1)[:, ::-1]
-
-
 def find_gaps(points: Floats, radii: Floats) -> list[Gap]:
-    """Every gap that is at least half strong enough, or plain in a part of the data, from the finest scale to the whole cloud."""
+    """Every gap, at any scale, that is at least half strong enough or is plain in a part of the data."""
     count, span = points.shape
     if span < 2:
         return []
     variances = points.var(axis=0)
     leading = points[:, :_WIDEST]
-    order = np.argsort(squared_distances(leading[:_MOST_PATCHES], leading), axis=1)
-    reach = _reach(radii[:_MOST_PATCHES])
+    order = np.argsort(squared_distances(leading[: len(radii)], leading), axis=1)
+    reach = _reach(radii)
+    core = _core(leading)
     gaps: list[Gap] = []
     for size in [*(size for size in _SIZES if size < count / 1.5), count]:
         whole = np.flatnonzero(reach >= size)
         if len(whole) < len(reach) / 2:
             return gaps
         anchors = whole[: 1 if size == count else max(3072 // size, 3)]
-        members = order[anchors, :size] if size < count else _core(leading)[None]
+        members = order[anchors, :size] if size < count else core[None]
         members = members[:, :: -(-size // _LARGEST)]
         gaps += _judge(unexplained(leading[members]), members.shape[1], size, variances, anchors)
-    return gaps + _judge(variances[None], count, count, variances, anchors)
+    fitted = leading[core[:_LARGEST]]
+    implicit = _judge(leeway(fitted, _EQUATION_ANCHORS), len(fitted), count, variances, core[:_EQUATION_ANCHORS])
+    return gaps + [gap for gap in implicit if not gap.flat] + _judge(variances[None], count, count, variances, anchors)
 
 
 def _core(points: Floats) -> Indices:
@@ -118,14 +84,15 @@ def _judge(left: Floats, fitted: int, size: int, variances: Floats, anchors: Ind
     edges = left @ beyond.T / (width - dimensions) * (1 + np.sqrt(aspect)) ** 2
     excess = np.maximum(left[:, None] - edges[:, :, None], 0) * (np.arange(width) > dimensions[:, None])
     ratios = left[:, dimensions - 1] / (left[:, dimensions] + excess.sum(axis=2))
-    flat = np.median(left[:, dimensions], axis=0) > variances[dimensions] / 4
+    medians = np.median(left, axis=0)
+    flat = medians[dimensions] > variances[dimensions] / 4
     # Chance gives ratios near 2, and more in small patches. A flat gap may be just an oblong cloud, so it must be
     # wider, the more so the fewer directions lie under it.
     needed = np.where(flat, 6 + 96 / (len(variances) - dimensions), 4.5) + 80 / fitted
     strengths = ratios / needed
     typical, best = np.quantile(strengths, [0.6, 0.85], axis=0)
     return [
-        Gap(int(dimensions[k]), size, float(typical[k]), bool(flat[k]), strengths[:, k], anchors)
+        Gap(int(dimensions[k]), size, float(typical[k]), bool(flat[k]), medians, strengths[:, k], anchors)
         for k in np.flatnonzero((typical > 0.5) | ((best > 10) & (len(anchors) >= MANY_PATCHES)))
     ]
 
@@ -133,13 +100,16 @@ def _judge(left: Floats, fitted: int, size: int, variances: Floats, anchors: Ind
 def standing(gaps: list[Gap]) -> list[Gap]:
     """The gaps that no closer look refutes, by rising dimension and then by falling strength.
 
-    From afar a ribbon is a curve. Smaller patches refute that if they show a sheet where they could have shown a curve.
+    From afar a ribbon is a curve. Smaller patches refute that if they show a sheet where they could have shown a
+    curve, and the sheet is no wider than what passed for noise.
     """
 
     def refuted(gap: Gap) -> bool:
         first_seen = min(other.size for other in gaps if other.dimension == gap.dimension)
         return any(
-            other.dimension > gap.dimension and 2 * rows_to_fit(gap.dimension) <= other.size < first_seen
+            other.dimension > gap.dimension
+            and 2 * rows_to_fit(gap.dimension) <= other.size < first_seen
+            and other.variances[gap.dimension] < 3 * gap.variances[gap.dimension]
             for other in gaps
             if other.strength > 1 and (gap.flat or not other.flat)
         )

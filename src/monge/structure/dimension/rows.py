@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from monge.arrays import Array, Bools, Floats, Indices
+from monge.arrays import Array, Floats, Indices
 from monge.arrays.convert import as_real
 from monge.arrays.frames import Frame, as_frame
 
@@ -29,6 +29,8 @@ class Rows:
 
 def read_rows(x: Any, keep_columns: bool, rng: np.random.Generator) -> Rows:
     notes: list[str] = []
+    if hasattr(x, "toarray"):
+        raise TypeError("`x` is sparse. Pass `x.toarray()`, or that of a few thousand of its rows.")
     table = _is_table(x)
     array, incomplete = _from_table(x, notes) if table else (as_real(x, "x"), 0)
     if not array.ndim:
@@ -68,7 +70,7 @@ def _is_table(x: Any) -> bool:
 
 
 def _from_table(table: Any, notes: list[str]) -> tuple[Floats, int]:
-    """The columns of numbers in the rows that have them all, and the count of other rows."""
+    """The columns of numbers in the rows that have them all, and the count of other rows: at most about half."""
     frame = as_frame(table, "x")
     if not len(frame):
         raise ValueError("`x` has no rows. Give at least one.")
@@ -78,12 +80,15 @@ def _from_table(table: Any, notes: list[str]) -> tuple[Floats, int]:
         raise ValueError("`x` has no column of numbers, and a dimension needs distances. Embed or encode it first.")
     if names:
         notes.append(f"Columns without numbers were left out: {_listing(names)}.")
-    complete: Bools = ~np.logical_or.reduce([column.gaps for column in columns])
-    if not complete.all():
-        gapped = _listing([column.name for column in sorted(columns, key=lambda c: -c.gaps.sum()) if column.gaps.any()])
-        if not complete.any():
-            raise ValueError(f"Every row of `x` has a gap. Drop or fill the columns with the most: {gapped}.")
-        notes.append(f"Rows with gaps were left out: {(~complete).sum():,}, for {gapped}.")
+    columns.sort(key=lambda column: column.gaps.sum())
+    complete, kept = ~columns[0].gaps, 1
+    while kept < len(columns) and 2 * (fewer := complete & ~columns[kept].gaps).sum() >= (~columns[0].gaps).sum():
+        complete, kept = fewer, kept + 1
+    if sparse := [column.name for column in columns[kept:]]:
+        notes.append(f"Columns with many gaps were left out: {_listing(sparse)}.")
+    columns = columns[:kept]
+    if gapped := [column.name for column in columns[::-1] if column.gaps.any()]:
+        notes.append(f"Rows with gaps were left out: {(~complete).sum():,}, for {_listing(gapped)}.")
     array = np.empty((complete.sum(), len(columns)))
     for k, column in enumerate(columns):
         values = column.values[complete]

@@ -37,7 +37,8 @@ def decide(points: Floats, columns: Floats | None, around: Neighbours, most: int
     if most == 1:
         growth = _by_neighbours(around)[0]
         return growth if growth.estimate < 0.8 and growth.high < 1 else Verdict(1, 1, 1, "span")
-    gaps = standing(find_gaps(points, around.radii))
+    seen = find_gaps(points, around.radii)
+    gaps = standing(seen)
     gap = next((gap for gap in gaps if gap.strength > 1), None)
     if gap and gap.flat and any(other.dimension == gap.dimension and other.size == len(points) for other in gaps):
         inner = points[:, : gap.dimension]
@@ -47,7 +48,7 @@ def decide(points: Floats, columns: Floats | None, around: Neighbours, most: int
         return replace(verdict, high=most) if doubtful else verdict
 
     verdict, angle = _by_neighbours(around)
-    if gap and (gap.dimension <= (1 + _NEARLY) * angle or gap.dimension <= 2 * span / 3):
+    if gap and (gap.dimension <= (1 + _NEARLY) * verdict.high or gap.dimension <= 2 * span / 3):
         found = gap.dimension
         sure = gap.strength > 2 and np.quantile(gap.strengths, 0.25) > 1
         low = found if verdict.estimate > (1 - 1.5 * _NEARLY) * found else verdict.low
@@ -57,6 +58,7 @@ def decide(points: Floats, columns: Floats | None, around: Neighbours, most: int
     else:
         verdict = _by_span(points, columns, around, most, verdict, angle)
     hints = [other.dimension for other in gaps if not other.flat or other.strength > 1 or _rest(other, around)]
+    hints += [other.dimension for other in seen if not other.flat and other.strength > 5]  # a ribbon or a noisy curve
     # The strongest gap of the least dimension tells whether some of the data lacks it.
     rest = next((_rest(other, around) for other in gaps if len(other.anchors) >= MANY_PATCHES), 0.0)
     low, high = min([verdict.low, most, *hints]), min(max(verdict.high, (1 + _NEARLY) * rest), most)
@@ -109,7 +111,8 @@ def _by_span(
     nearest = shortfall[np.abs(shortfall).sum(axis=1).argmin()]
     alike = ((shortfall.min(axis=0) < chance) & (shortfall.max(axis=0) > -chance - _NEARLY)).all()
     if not alike and (np.abs(nearest) > chance + _NEARLY / 2).any():
-        roomless = span < (1 + _NEARLY) * angle  # to bend in, so that clusters or tails are what lowers the growth
+        # With no room to bend, it is clusters or tails that lower the growth. In few dimensions they do not.
+        roomless = 5 < span < (1 + _NEARLY) * angle
         return replace(verdict, estimate=max(verdict.estimate, angle)) if roomless else verdict
     if span > 2 * angle:  # the thin directions may be filled too, but these rows cannot show it
         return Verdict(max(verdict.estimate, angle), verdict.low, span, "neighbours")
