@@ -1,6 +1,6 @@
-"""Manifolds of known dimension that played no part in the design of `monge.dimension`.
+"""Manifolds of known dimension, beside scikit-dimension's.
 
-The list was fixed before the method was. Keep it so: try changes on other shapes, and only measure on these.
+`UNSEEN` played no part in the design of `monge.dimension`. Keep it so: try changes on `PRACTICE`.
 """
 
 import numpy as np
@@ -66,7 +66,7 @@ def molecule(rng, n):
 
 
 # name: (dimension, a function of a generator and a count)
-UNSEEN = {
+PRACTICE = {
     "trefoil knot": (1, trefoil),
     "Klein bottle": (2, klein_bottle),
     "rotations of 3-space": (3, lambda rng, n: rotations(rng, n, 3)),
@@ -83,6 +83,75 @@ UNSEEN = {
     "2-frames in 8-space": (13, lambda rng, n: frames(rng, n, 8, 2)),
     "simplex": (15, lambda rng, n: rng.dirichlet(np.ones(16), n)),
     "6 × 5 matrices of rank 2": (18, lambda rng, n: rng.normal(size=(n, 6, 2)) @ rng.normal(size=(n, 2, 5))),
+}
+
+
+def enneper(rng, n):
+    u, v = rng.uniform(-1.5, 1.5, (2, n))
+    return np.c_[u - u**3 / 3 + u * v**2, v - v**3 / 3 + v * u**2, u**2 - v**2]
+
+
+def bars(rng, n):
+    across, down, tilt, length = rng.uniform([8, 8, 0, 3], [12, 12, np.pi, 6], (n, 4)).T[:, :, None, None]
+    x, y = np.arange(20) - across, np.arange(20)[:, None] - down
+    along, aside = x * np.cos(tilt) + y * np.sin(tilt), y * np.cos(tilt) - x * np.sin(tilt)
+    return np.exp(-((along / length) ** 2) - (aside / 2) ** 2)
+
+
+def damped_waves(rng, n):
+    height, decay, pitch, phase = rng.uniform([1, 0.5, 8, 0], [2, 3, 16, 2 * np.pi], (n, 4)).T[..., None]
+    times = np.linspace(0, 1, 40)
+    return height * np.exp(-decay * times) * np.sin(pitch * times + phase)
+
+
+def camera(rng, n):
+    seen = rng.normal(size=(10, 3)) @ rotations(rng, n, 3) + rng.uniform([-1, -1, 6], [1, 1, 10], (n, 3))[:, None]
+    return seen[..., :2] / seen[..., 2:]
+
+
+def products(rng, n):
+    amounts = rng.gamma(3, size=(n, 7))
+    return np.c_[amounts, amounts[:, :3] * amounts[:, 3:6] / 4]
+
+
+def rank_one_tensors(rng, n):
+    return np.einsum("ni,nj,nk->nijk", *(rng.uniform(0.2, 1, (n, side)) for side in (3, 4, 5)))
+
+
+def rounded_box(rng, n):
+    x = rng.normal(size=(n, 13))
+    return x / np.linalg.norm(x, 4, axis=1, keepdims=True)
+
+
+def softmax(rng, n):
+    weights = np.exp(rng.normal(size=(n, 9)) @ rng.normal(size=(9, 30)) / 4)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def deep_network(rng, n):
+    x = rng.normal(size=(n, 16))
+    for _ in range(3):
+        x = np.logaddexp(0, x @ rng.normal(size=(x.shape[1], 64)) * np.sqrt(3 / x.shape[1]))
+    return x
+
+
+def ball(rng, n):
+    return unit(rng.normal(size=(n, 37)))[:, :35] @ frames(rng, 1, 50, 35)[0].T
+
+
+UNSEEN = {
+    "Lissajous curve": (1, lambda rng, n: np.sin(rng.uniform(0, 2 * np.pi, (n, 1)) * [2, 3, 5, 7] + [0, 1, 2, 4])),
+    "Enneper surface": (2, enneper),
+    "images of a bar": (4, bars),
+    "damped waves": (4, damped_waves),
+    "views of 10 landmarks": (6, camera),
+    "rotations of 4-space": (6, lambda rng, n: rotations(rng, n, 4)),
+    "amounts and products": (7, products),
+    "softmax": (9, softmax),
+    "tensors of rank 1": (10, rank_one_tensors),
+    "rounded box": (12, rounded_box),
+    "network of 3 layers": (16, deep_network),
+    "ball": (35, ball),
 }
 
 
