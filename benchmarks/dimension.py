@@ -10,7 +10,7 @@ import numpy as np
 
 import monge
 from benchmarks import page
-from benchmarks.manifolds import UNSEEN, with_noise
+from benchmarks.manifolds import PRACTICE, UNSEEN, with_noise
 
 ROWS = 2500
 NOISE = 0.05
@@ -27,9 +27,9 @@ def standard(seed):
     return {name: (manifolds.truth["Intrinsic Dimension"][name], x) for name, x in manifolds.generate(n=ROWS).items()}
 
 
-def unseen(seed, rows=ROWS, noise=0.0):
+def drawn(shapes, seed, rows=ROWS, noise=0.0):
     rng = np.random.default_rng(seed)
-    return {name: (d, with_noise(rng, draw(rng, rows).reshape(rows, -1), noise)) for name, (d, draw) in UNSEEN.items()}
+    return {name: (d, with_noise(rng, draw(rng, rows).reshape(rows, -1), noise)) for name, (d, draw) in shapes.items()}
 
 
 @cache
@@ -85,7 +85,7 @@ def coverage(options):
     yield ["rows", "noise", "mean relative error", "intervals that hold the truth", "mean width", "“too few rows”"]
     for rows in (100, 500, ROWS):
         for noise in (0, NOISE, 0.2):
-            cases = [case for draw in range(1, 4) for case in unseen(options.seed + draw, rows, noise).values()]
+            cases = [case for draw in range(1, 4) for case in drawn(UNSEEN, options.seed + draw, rows, noise).values()]
             truths, found = np.array([d for d, _ in cases]), [monge.dimension(x) for _, x in cases]
             low, high = np.array([each.interval for each in found]).T
             error = np.abs([each.estimate for each in found] / truths - 1).mean()
@@ -141,8 +141,9 @@ def growth(options):
 
 TABLES = {
     "dimension-standard": lambda options: accuracy(standard(options.seed)),
-    "dimension-unseen": lambda options: accuracy(unseen(options.seed)),
-    "dimension-noisy": lambda options: accuracy(unseen(options.seed, noise=NOISE)),
+    "dimension-practice": lambda options: accuracy(drawn(PRACTICE, options.seed)),
+    "dimension-unseen": lambda options: accuracy(drawn(UNSEEN, options.seed)),
+    "dimension-noisy": lambda options: accuracy(drawn(UNSEEN, options.seed, noise=NOISE)),
     "dimension-coverage": coverage,
     "dimension-speed": speed,
     "dimension-growth": growth,

@@ -57,6 +57,11 @@ def receipts():
     return np.c_[price, quantity, price * quantity]
 
 
+def one_strong_factor():
+    x = 4 * R(0).normal(size=(1500, 1)) + 0.3 * R(1).normal(size=(1500, 6))
+    return np.c_[x, np.sin(x / 4)]
+
+
 def discs():
     across, down = R(0).uniform(25, 55, (2, 400, 1, 1))
     return (np.arange(80) - across) ** 2 + (np.arange(80)[:, None] - down) ** 2 < 300
@@ -68,6 +73,8 @@ SHAPES = {
     "many clusters": (8, lambda: R(0).normal(size=(1000, 8)) + np.repeat(9 * R(1).normal(size=(50, 8)), 20, axis=0)),
     "long tails": (5, lambda: R(0).standard_cauchy((1500, 5))),
     "whole years and an amount": (2, lambda: np.c_[R(0).integers(20, 30, 1500), 3 * R(1).normal(size=1500)]),
+    "shares of a whole": (12, lambda: R(0).dirichlet(np.ones(13), 1000)),
+    "one strong factor": (6, one_strong_factor),
     "receipts": (2, receipts),
     "large binary images": (2, discs),
     "line": (1, lambda: R(0).random(300)),
@@ -113,6 +120,12 @@ def test_the_interval_spans_a_mixture():
     found = monge.dimension(np.vstack([np.pad(circle(), ((0, 0), (0, 3))) + 9, R(0).random((600, 5))]))
     assert found.interval == (1, 5)
     assert "Parts" in found.notes[-1]
+
+
+def test_falling_variances_are_not_a_noisy_curve():
+    headings = R(0).uniform(-1, 1, (1500, 7)).cumsum(axis=1)
+    joints = np.c_[np.cos(headings).cumsum(axis=1), np.sin(headings).cumsum(axis=1)]
+    assert monge.dimension(noisy(joints, 0.06)).estimate > 4
 
 
 def test_a_fractal_keeps_its_fraction():

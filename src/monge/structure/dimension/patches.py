@@ -24,6 +24,7 @@ class Gap:
     size: int
     strength: float  # 1 is just enough to believe
     flat: bool  # whether the whole cloud is as thin, so that no bending bears the gap out
+    white: bool  # whether what lies under it is level, as noise is
     variances: Floats  # of the typical patch
     strengths: Floats  # patch by patch
     anchors: Indices
@@ -86,13 +87,23 @@ def _judge(left: Floats, fitted: int, size: int, variances: Floats, anchors: Ind
     ratios = left[:, dimensions - 1] / (left[:, dimensions] + excess.sum(axis=2))
     medians = np.median(left, axis=0)
     flat = medians[dimensions] > variances[dimensions] / 4
+    white = np.median(left[:, dimensions] / edges, axis=0) < 2
     # Chance gives ratios near 2, and more in small patches. A flat gap may be just an oblong cloud, so it must be
     # wider, the more so the fewer directions lie under it.
     needed = np.where(flat, 6 + 96 / (len(variances) - dimensions), 4.5) + 80 / fitted
     strengths = ratios / needed
     typical, best = np.quantile(strengths, [0.6, 0.85], axis=0)
     return [
-        Gap(int(dimensions[k]), size, float(typical[k]), bool(flat[k]), medians, strengths[:, k], anchors)
+        Gap(
+            int(dimensions[k]),
+            size,
+            float(typical[k]),
+            bool(flat[k]),
+            bool(white[k]),
+            medians,
+            strengths[:, k],
+            anchors,
+        )
         for k in np.flatnonzero((typical > 0.5) | ((best > 10) & (len(anchors) >= MANY_PATCHES)))
     ]
 
@@ -101,15 +112,17 @@ def standing(gaps: list[Gap]) -> list[Gap]:
     """The gaps that no closer look refutes, by rising dimension and then by falling strength.
 
     From afar a ribbon is a curve. Smaller patches refute that if they show a sheet where they could have shown a
-    curve, and the sheet is no wider than what passed for noise.
+    curve. But a torus also lies in some sheet, so a clean gap yields only to one no wider than what passed for noise.
     """
 
     def refuted(gap: Gap) -> bool:
-        first_seen = min(other.size for other in gaps if other.dimension == gap.dimension)
+        d = gap.dimension
+        first_seen = min(other.size for other in gaps if other is gap or (other.dimension == d and other.strength > 1))
+        clean = not gap.flat and (gap.white or gap.strength > 30)
         return any(
-            other.dimension > gap.dimension
-            and 2 * rows_to_fit(gap.dimension) <= other.size < first_seen
-            and other.variances[gap.dimension] < 3 * gap.variances[gap.dimension]
+            other.dimension > d
+            and 2 * rows_to_fit(d) <= other.size < first_seen
+            and not (clean and other.variances[d] > 3 * gap.variances[d])
             for other in gaps
             if other.strength > 1 and (gap.flat or not other.flat)
         )

@@ -31,7 +31,7 @@ def readings(around: Neighbours) -> tuple[Floats, Floats, Floats]:
     return middle, middle.min(axis=0) * np.exp(-slack), middle.max(axis=0) * np.exp(slack)
 
 
-def decide(points: Floats, columns: Floats | None, around: Neighbours, most: int) -> Verdict:
+def decide(points: Floats, columns: Floats, around: Neighbours, most: int) -> Verdict:
     """The dimension of principal components, which is at most `most`. `columns` are the same rows on their own axes."""
     span = points.shape[1]
     if most == 1:
@@ -39,16 +39,18 @@ def decide(points: Floats, columns: Floats | None, around: Neighbours, most: int
         return growth if growth.estimate < 0.8 and growth.high < 1 else Verdict(1, 1, 1, "span")
     seen = find_gaps(points, around.radii)
     gaps = standing(seen)
-    gap = next((gap for gap in gaps if gap.strength > 1), None)
+    verdict, angle = _by_neighbours(around)
+    # Only noise lets neighbours show more dimensions than there are, so what lies under a low gap must look like it.
+    gap = next((gap for gap in gaps if gap.strength > (1 if gap.white or gap.dimension > verdict.low else 5)), None)
     if gap and gap.flat and any(other.dimension == gap.dimension and other.size == len(points) for other in gaps):
         inner = points[:, : gap.dimension]
-        verdict = decide(inner, None, look_around(inner), gap.dimension)
+        verdict = decide(inner, columns, look_around(inner), gap.dimension)
         # One or two thin directions may be noise, or real and small.
         doubtful = verdict.basis == "span" and gap.strength < (30 if span - gap.dimension <= 2 else 1.5)
         return replace(verdict, high=most) if doubtful else verdict
 
-    verdict, angle = _by_neighbours(around)
-    if gap and (gap.dimension <= (1 + _NEARLY) * verdict.high or gap.dimension <= 2 * span / 3):
+    # Neighbours overlook short directions, so a gap may lie above them: further if it rules out much of the span.
+    if gap and gap.dimension <= verdict.high * (1.5 if gap.dimension <= 2 * span / 3 else 1 + _NEARLY):
         found = gap.dimension
         sure = gap.strength > 2 and np.quantile(gap.strengths, 0.25) > 1
         low = found if verdict.estimate > (1 - 1.5 * _NEARLY) * found else verdict.low
@@ -89,23 +91,23 @@ def _by_neighbours(around: Neighbours) -> tuple[Verdict, float]:
     # In high dimension growth flattens out, and then the first order falls short.
     stretch = min(max(growth.mean() / np.exp(around.statistics[GROWTH]), 1), 1.4)
     lowest = low[GROWTH] * min(growth.min() / angle.min(), 1) ** (stretch / (2 - stretch))
+    lowest = min(lowest, np.exp(around.statistics[GROWTH] - 2 * around.errors[GROWTH]))  # if there is no edge at all
     # An uneven density also lowers growth against angles, and then the angles are right.
     highest = max(high[GROWTH], high[ANGLE])
     verdict = Verdict(estimate, float(lowest) * (1 - _MISFIT), float(highest) * (1 + _MISFIT), "neighbours")
     return verdict, float(angle.mean())
 
 
-def _by_span(
-    points: Floats, columns: Floats | None, around: Neighbours, most: int, verdict: Verdict, angle: float
-) -> Verdict:
+def _by_span(points: Floats, columns: Floats, around: Neighbours, most: int, verdict: Verdict, angle: float) -> Verdict:
     """Compare the data with clouds that are just as oblong, and known to fill their span."""
     size, span = points.shape
     if span < most:  # every row adds a direction, so the spectrum tells nothing
         return replace(verdict, estimate=max(verdict.estimate, angle)) if angle > span else verdict
     widths = points.std(axis=0)
     full = [simulate(shape, size, widths) for shape in SHAPES]
-    if columns is not None and columns.shape[1] == span:  # shuffled columns keep their skew and their tails
-        full.append(look_around(np.random.default_rng(0).permuted(columns, axis=0)).statistics)
+    if columns.shape[1] <= 1.25 * span:  # shuffled columns keep their skew and their tails
+        widest = columns[:, np.argsort(columns.var(axis=0))[-span:]]
+        full.append(look_around(np.random.default_rng(0).permuted(widest, axis=0)).statistics)
     shortfall = (np.array(full) - around.statistics)[:, [GROWTH, ANGLE]]
     chance = 3 * around.errors[[GROWTH, ANGLE]]
     nearest = shortfall[np.abs(shortfall).sum(axis=1).argmin()]
