@@ -1,5 +1,7 @@
 """A rolled-up sheet in 20 columns, with noise: fine scales see the noise, and the estimate sees the sheet."""
 
+import sys
+
 import numpy as np
 
 import monge
@@ -12,4 +14,4 @@ x = np.pad(sheet, ((0, 0), (0, 17))) + rng.normal(0, 0.2, (5000, 20))
 
 found = monge.dimension(x)
 print(as_text(found))
-save_plot(found, "noisy_roll.png")
+save_plot(found, sys.argv[1] if len(sys.argv) > 1 else "noisy_roll.png")
