@@ -126,6 +126,7 @@ def test_works_with_nowhere_to_write(installed):
         "solve.batch",
         "solve.pair",
         "solve.transport",
+        "structure.inspection",
         *(f"measure.{name}" for name in ("wasserstein", "sliced", "sinkhorn", "histograms")),
     ],
 )
@@ -135,7 +136,11 @@ def test_docstring_examples(module):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", *(f"docs/{name}.md" for name in ("python", "entropic", "distances", "gradients", "training"))]
+    "page",
+    [
+        "README.md",
+        *(f"docs/{name}.md" for name in ("python", "entropic", "distances", "gradients", "training", "rules")),
+    ],
 )
 def test_documented_examples(page):
     text = (ROOT / page).read_text("utf-8").replace("```", "")

@@ -157,11 +157,9 @@ def inspect(table: Any, *, progress: Callable[[str, int, int], None] | None = No
         TypeError: A column mixes types.
 
     Example:
-        >>> price, quantity = [2.5, 4.0, 1.2, 9.9, 3.75, 6.1] * 4, [*range(1, 25)]
-        >>> amount = [p * q for p, q in zip(price, quantity)]
-        >>> found = inspect({"price": price, "amount": amount, "quantity": quantity})
-        >>> "amount = price * quantity" in map(str, found.rules)
-        True
+        >>> celsius = [3, 21, 14, -6, 9, 30, 17, 0, 25, 12, -2, 19]
+        >>> inspect({"C": celsius, "F": [1.8 * each + 32 for each in celsius]}).rules
+        [<formula: F = 1.8 * C + 32>]
     """
     frame = as_frame(table)
     if not len(frame) or not frame.columns:
