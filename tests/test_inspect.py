@@ -224,6 +224,19 @@ def test_a_strong_correlation_is_no_rule(n, noise):
     assert monge.inspect(table).rules == []
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_smooth_trends_in_a_few_rows_are_no_formula(seed):
+    r, years = R(seed), np.arange(18)
+    trends = {f"t{k}": (100 * np.exp(0.03 * (k + 1) * years + r.normal(0, 0.02, 18))).round(1) for k in range(6)}
+    assert texts(monge.inspect(trends | {"year": 1950 + years})) == ["year = 1950 + row"]
+
+
+def test_a_centred_column_keeps_all_the_digits_of_its_mean():
+    height = R(12).integers(400, 530, 300)
+    (rule,) = monge.inspect({"height": height, "centred": height - height.mean()}).rules
+    assert float(str(rule).removeprefix("centred = height - ")) == pytest.approx(height.mean(), rel=1e-13)
+
+
 def test_odd_tables():
     for empty in (pd.DataFrame(), pd.DataFrame({"a": []}), {}):
         with pytest.raises(ValueError, match="0 rows"):

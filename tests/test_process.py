@@ -126,6 +126,7 @@ def test_works_with_nowhere_to_write(installed):
         "solve.batch",
         "solve.pair",
         "solve.transport",
+        "structure.dimension",
         "structure.inspection",
         *(f"measure.{name}" for name in ("wasserstein", "sliced", "sinkhorn", "histograms")),
     ],
@@ -139,7 +140,10 @@ def test_docstring_examples(module):
     "page",
     [
         "README.md",
-        *(f"docs/{name}.md" for name in ("python", "entropic", "distances", "gradients", "training", "rules")),
+        *(
+            f"docs/{name}.md"
+            for name in ("python", "entropic", "distances", "gradients", "training", "rules", "dimension")
+        ),
     ],
 )
 def test_documented_examples(page):
@@ -153,6 +157,7 @@ def test_documented_examples(page):
     [
         ("colour_transfer", "Moved 16,"),
         ("closing_a_gap", "from 20 to 80"),
+        ("noisy_roll", "Intrinsic dimension: 2"),
         ("tracker", "Found 8 tracks"),
         ("set_predictor", "in 20 steps"),
         ("straight_flows", "Optimal pairs: one step lands"),

@@ -53,7 +53,8 @@ class Sequence(Rule):
         if self.sources:
             return f"{name} = previous {name} {step}"
         if self.low is not None:
-            return f"{name} cycles from {self.low} to {self.high} in steps of {self.step}"
+            first, last = (self.high, self.low) if self.step.startswith("-") else (self.low, self.high)
+            return f"{name} cycles from {first} to {last} in steps of {self.step.removeprefix('-')}"
         return f"{name} = {self.start} {f'{step} * row'.replace(' 1 * ', ' ')}"
 
     def _steps(self, frame: Frame) -> Floats:

@@ -59,7 +59,8 @@ def shortest(low: float, high: float) -> float:
     """The number with the fewest digits in an interval, and nearest to its middle."""
     if low <= 0 <= high:
         return 0.0
-    middle = low / 2 + high / 2
+    if not math.isfinite(middle := low / 2 + high / 2):
+        raise OverflowError("a constant past float64")
     ten = math.copysign(10.0 ** min(round(math.log10(abs(middle))), 308), middle)
     options = (ten, *(float(f"{middle:.{digits}e}") for digits in range(16)))
     return next((option for option in options if low <= option <= high), middle)
@@ -150,7 +151,7 @@ def snap(
         weights, stiffness, miss = regress(root[:, free], pivot)
         if budget is None:
             chance = (9 + len(free)) / max(relation.rows - len(free), 1)
-            noise = float(1e-13 * np.linalg.norm(root[:, free], axis=0) @ np.abs(weights)) ** 2
+            noise = float(1e-13 * np.linalg.norm(root[:, free], axis=0) @ np.abs(weights)) ** 2 * slack.of_residual
             budget = miss * (1 + slack.of_residual + chance) + noise + slack.of_rounding * relation.rows
         room = np.sqrt(max(budget - miss, 1e-4 * budget)) / stiffness
         stage = min(spellers[k][0] for k in free)

@@ -38,7 +38,7 @@ def find_orderings(survey: Survey, rules: list[Rule]) -> Iterator[Found]:
         for j in np.flatnonzero((chance > 0.05) & (wrong <= 0.1 * right) & (right > 0)):
             kinds = {variables[k].kind, variables[j].kind}
             if len(kinds) == 1 or kinds == {"integer", "float"}:
-                ordered[k, j] = _is_ordered(survey, low, values[j], variables[j], float(chance[j]))
+                ordered[k, j] = _is_ordered(survey, low, values[j], (variables[k], variables[j]), float(chance[j]))
     between = ordered.astype(np.float32) @ ordered.astype(np.float32) > 0
     for k, j in np.argwhere(ordered & ~between):
         pair = variables[k].name.column, variables[j].name.column
@@ -47,13 +47,17 @@ def find_orderings(survey: Survey, rules: list[Rule]) -> Iterator[Found]:
             yield Found(Ordering(*pair), 2 * survey.name_bits, 0)
 
 
-def _is_ordered(survey: Survey, low: Floats, high: Floats, variable: Variable, chance: float) -> bool:
+def _is_ordered(survey: Survey, low: Floats, high: Floats, pair: tuple[Variable, Variable], chance: float) -> bool:
+    variable = pair[1]
     rows = ~np.isnan(low + high) & ((low != 0) | (high != 0))
     room = high[rows] - low[rows]
     count, wrong = len(room), int((room < 0).sum())
     if wrong > min(_MOST_WRONG, _MOST_LEFT * chance) * count or (room > 0).sum() < 0.1 * count:
         return False
     if -count * math.log2(1 - min(chance, 0.5)) - exception_bits(wrong, count) < 2 * survey.name_bits + MARGIN:
+        return False
+    shares_unit = variable.is_timed or pair[0].precision.step == variable.precision.step or (room == 0).mean() > 0.01
+    if wrong and not shares_unit:
         return False
     # Correlated columns thin out towards equality and spill over it. A rule is a wall, with bad rows far beyond it.
     band = np.quantile(room[room > 0], 0.1)

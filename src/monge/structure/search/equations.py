@@ -20,7 +20,7 @@ from monge.structure.search.families import Candidate, Families
 from monge.structure.search.fitting import SLACK, Relation, refine
 from monge.structure.search.phrasing import Phrasing
 from monge.structure.search.survey import Survey
-from monge.structure.search.terms import ONE, Part, alone, term, variables_of
+from monge.structure.search.terms import alone, is_linear, term, variables_of
 
 _PASSES = 8
 # Simple constants may fit worse by least squares, and still hold in every row.
@@ -88,13 +88,14 @@ class _Search:
         self.seen.add(key)
         return is_new
 
-    def _repeats(self, parts: list[Part]) -> bool:
-        """Whether it has all the columns of a shorter rule. Then it is that rule in disguise, or can do without one."""
-        variables, size = set(variables_of(*parts)), len(set(parts) - {alone(ONE)})
-        is_linear = all(part in (alone(ONE), alone(term(*variables_of(part)[:1]))) for part in parts)
-        return not is_linear and any(
-            own < variables or (own == variables and own_size < size) for own, own_size in self.known
-        )
+    def _is_idle(self, relation: Relation) -> bool:
+        """Whether a curve has too many terms for its rows, or has all the columns of a shorter rule.
+
+        Then it is that rule in disguise, or can do without one of them.
+        """
+        variables, size = set(variables_of(*relation.parts)), len(relation.parts)
+        repeats = any(own < variables or (own == variables and own_size < size) for own, own_size in self.known)
+        return not is_linear(relation.parts) and (repeats or size > 5 + relation.rows / 8)
 
     def examine(self, candidates: list[Candidate]) -> list[Found]:
         found = []
@@ -102,12 +103,12 @@ class _Search:
             if not self._is_new((candidate.pivot, frozenset(candidate.terms))):
                 continue
             relation = refine(self.survey, candidate)
-            if relation is None or not self._is_new(frozenset(relation.parts)) or self._repeats(relation.parts):
+            if relation is None or not self._is_new(frozenset(relation.parts)) or self._is_idle(relation):
                 continue
             if best := self._word(relation):
                 found.append(best)
-                if best.bits < (self.survey.name_bits + 8) * len(variables := variables_of(*relation.parts)):
-                    self.known.append((set(variables), len(set(relation.parts) - {alone(ONE)})))
+                if is_linear(relation.parts) or best.bits < (self.survey.name_bits + 8) * len(best.rule.columns):
+                    self.known.append((set(variables_of(*relation.parts)), len(relation.parts)))
         return found
 
     def _word(self, relation: Relation) -> Found | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from monge.arrays import Bools, Floats
+from monge.arrays import Bools, Floats, Indices
 from monge.arrays.frames import Frame
 from monge.structure.expressions import Expression, Name, Number, evaluate, inputs, is_defined, nodes, squared
 from monge.structure.precision import Precision
@@ -13,9 +13,10 @@ from monge.structure.rules import Formula, Quadratic
 from monge.structure.rules.equations import Equation, play
 from monge.structure.search.bits import MARGIN, MOST_EXCEPTIONS, Found, entropy, exception_bits
 from monge.structure.search.constants import text_bits
-from monge.structure.search.survey import COARSE, Survey
+from monge.structure.search.survey import COARSE, FEW_VALUES, Survey
 
 _OPERATION_BITS = {"+": 1.0, "*": 1.0, "-": 3.5, "/": 1.3, "^": 1.0, "negative": 2.0}
+_LONGEST_CURVE = 48  # bits of constants; a longer one that needs rounding is a fit, and nobody wrote it
 _NEAR_MISSES = 0.015  # rounding has a hard edge, and noise has a tail
 
 
@@ -38,13 +39,14 @@ class Trial:
     """An equation on the rows where it can be checked, and the tightest account of rounding that explains them."""
 
     def __init__(self, survey: Survey, rule: Equation, frame: Frame, rows: int | None = None) -> None:
-        self.survey, self.rule = survey, rule
+        self.survey, self.rule, self.frame = survey, rule, frame
         self.subject = Name(rule.subject if isinstance(rule, Formula) else str(rule.target))
         values = inputs(rule.difference, frame)
         residual = evaluate(rule.difference, values)
         self.checked = is_defined(rule.difference, values) & np.isfinite(list(values.values())).all(axis=0)
         self.values = {name: cells[self.checked] for name, cells in values.items()}
-        self.miss = np.nan_to_num(np.abs(residual[self.checked]), nan=np.inf, posinf=np.inf)
+        self.residual = residual[self.checked]
+        self.miss = np.nan_to_num(np.abs(self.residual), nan=np.inf, posinf=np.inf)
         self.variables = {name: survey.by_name[name] for name in values if not name.part}
         self._plays: dict[tuple[Name, Precision], Floats] = {}
 
@@ -57,14 +59,19 @@ class Trial:
     def _accounts(self) -> dict[str, dict[Name, Precision]]:
         """Which columns may have been rounded, from the tightest account to the loosest."""
         exact = {name: each.precision.exact for name, each in self.variables.items()}
-        every = {name: each.rounding for name, each in self.variables.items()}
         fractions = {name: each.rounding for name, each in self.variables.items() if not each.is_whole}
-        own = {self.subject: every[self.subject]}
-        cut = {self.subject: replace(every[self.subject], step=2 * every[self.subject].step)}
-        return {"": exact, "subject": exact | own, "fractions": exact | fractions | own} | {
+        subject = self.variables[self.subject]
+        own = {self.subject: subject.rounding}
+        cut = {self.subject: replace(subject.rounding, step=2 * subject.rounding.step)}
+        # Whole numbers are taken as rounded only if the result is whole too, or they are times.
+        every = {name: each.rounding for name, each in self.variables.items() if subject.is_whole or each.is_timed}
+        return {
+            "": exact,
+            "subject": exact | own,
+            "fractions": exact | fractions | own,
             "subject cut off": exact | cut,
-            "all": every,
-            "all cut off": every | cut,
+            "all": exact | fractions | every | own,
+            "all cut off": exact | fractions | every | cut,
         }
 
     def _least_rounding(self, accounts: dict[str, dict[Name, Precision]], rows: int) -> str:
@@ -111,16 +118,19 @@ class Trial:
     def weigh(self, firmness: float) -> Found | None:
         """The rule with its cost, if it passes."""
         count, misses = len(self.miss), int((~self.holds).sum())
-        if count < 6 or misses > MOST_EXCEPTIONS * count:
-            return None
         own, cells = self.variables[self.subject], self.values[self.subject]
+        most = MOST_EXCEPTIONS * count * (0.5 if own.distinct < FEW_VALUES else 1)
+        if count < 6 or misses + self._unexplained() > most or not self._needs_every_column():
+            return None
+        if self.level and not self.rule.undetermined and constant_bits(self.rule.difference) > _LONGEST_CURVE:
+            return None
         windows = self.window(self.subject)
         chance = _chance(cells, windows * own.precision.error(cells)) * (2 if isinstance(self.rule, Quadratic) else 1)
         chance = np.minimum(chance, 1)
         telling = cells != own.usual
         if not telling.any() or misses > 0.25 * (1 - chance).sum():
             return None
-        near = (~self.holds & (self.miss <= 2 * self.tolerance)).sum()
+        near = (~self.holds & (self.miss <= 4 * self.tolerance)).sum()
         if self.level and (np.median(chance[telling]) > COARSE or near > _NEAR_MISSES * telling.sum()):
             return None
 
@@ -146,6 +156,28 @@ class Trial:
         per_row = 12 * misses / count + float(np.log2(np.minimum(windows, 16)).mean())
         return Found(self._finished(), bits, bits + min(count, 100) * per_row, not misses)
 
+    def _undefined(self) -> tuple[Floats, Indices]:
+        """The subject's values, and their counts, in rows that have every column but divide by zero."""
+        present = ~np.any([self.frame[name].gaps for name in self.rule.columns], axis=0)
+        return np.unique(self.frame[self.subject.column].numbers[present & ~self.checked], return_counts=True)
+
+    def _unexplained(self) -> int:
+        """A divisor that is often zero may only be hiding exceptions."""
+        values, counts = self._undefined()
+        counts = counts[np.isfinite(values)]
+        return int(counts.sum() - counts.max(initial=0))
+
+    def _needs_every_column(self) -> bool:
+        """A column that cancels, as in a * b / b, leaves the equation true when its cells change places."""
+        if self.rule.undetermined:
+            return True
+        for name, cells in self.values.items():
+            moved = np.abs(evaluate(self.rule.difference, self.values | {name: np.roll(cells, len(cells) // 3)}))
+            is_broken = np.isfinite(moved) & (moved > 2 * self.tolerance + 1e-9 * np.abs(self.values[self.subject]))
+            if (is_broken & self.holds).sum() < 3:
+                return False
+        return True
+
     def _may_be_rounded(self, telling: Bools, bits: float) -> bool:
         """Whole numbers may be counts. To take them as rounded needs errors as large as rounding makes, not a peak."""
         plays = {name: self._play(name, precision) for name, precision in self.account.items()}
@@ -158,11 +190,11 @@ class Trial:
         is_intricate = is_curve or len(self.values) > 2
         if (is_intricate and telling.sum() < 2 * bits) or (is_curve and constant_bits(self.rule.difference) > 16):
             return False  # so coarse a grid is easily met
-        return bool(np.mean(3 * self.miss[rows] ** 2 / every[rows]) > 0.55 - 0.7 / math.sqrt(rows.sum()))
+        return bool(3 * np.var(self.residual[rows] / np.sqrt(every[rows])) > 0.55 - 0.7 / math.sqrt(rows.sum()))
 
     def looseness(self) -> float:
         """From 0 for an exact equation to 1 where every column had to be taken as rounded."""
-        every = self._tolerance(self._accounts()["all"]) + 1e-300
+        every = self._tolerance({name: each.rounding for name, each in self.variables.items()}) + 1e-300
         return float(np.median(np.minimum(self.tolerance / every, 1.5))) if self.level else 0.0
 
     def _finished(self) -> Equation:
@@ -180,11 +212,9 @@ class Trial:
                 rule, stored={name: each for name, each in rule.stored.items() if name in squared(rule.difference)}
             )
         sample = self.survey.sample
-        present = ~np.any([sample[name].gaps for name in rule.columns], axis=0)
-        if len(undefined := sample[rule.subject].numbers[present & ~self.checked]):
-            values, counts = np.unique(undefined, return_counts=True)
-            if 2 * counts.max() > len(undefined) and np.isfinite(values[counts.argmax()]):
-                rule = replace(rule, otherwise=float(values[counts.argmax()]))
+        values, counts = self._undefined()
+        if 2 * counts.max(initial=0) > counts.sum() and np.isfinite(values[counts.argmax()]):
+            rule = replace(rule, otherwise=float(values[counts.argmax()]))
         if rule.undetermined:  # of a sum, the column that is dearest to store is the one to drop
             dearest = max(rule.solvable, key=lambda name: entropy(sample[name].codes))
             if entropy(sample[dearest].codes) > entropy(sample[rule.subject].codes) + 2:

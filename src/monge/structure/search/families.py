@@ -9,7 +9,7 @@ import numpy as np
 from monge.arrays import Bools, Floats
 from monge.structure.search.pursuit import Fits, pursue
 from monge.structure.search.survey import FEW_VALUES, Survey
-from monge.structure.search.terms import ONE, Atom, Evaluator, Part, Term, alone, inverse, product, term, variables_of
+from monge.structure.search.terms import Atom, Evaluator, Part, Term, alone, inverse, product, term, variables_of
 
 _NEIGHBOURS = 7  # columns whose products are tried in every way
 _RATIOS = 1200  # pairs of a column and a divisor, if the table is narrow enough to try more than its neighbours
@@ -103,7 +103,7 @@ class Families:
             return np.array([each not in terms for each in dictionary])
 
         problems = {alone(term(y)): has_y, alone(term(y, y)): (degree > 2) | ~other_than(term(y, y))}
-        if leading != ONE:
+        if 0 < sum(abs(power) for _, power in leading) <= 4:
             problems[alone(product(term(y), inverse(leading)))] = has_y
         for k in near:  # any sum in the denominator, which needs precise data
             problems[alone(term(y, k))] = ~other_than(term(y, k)) | ((degree > 1) & ~has_y) | ~other_than(term(y, y))

@@ -49,7 +49,7 @@ def regress(root: Floats, pivot: Floats) -> tuple[Floats, Floats, float]:
     spread = right.T / np.maximum(singular, 1e-14)
     weights = spread @ (left.T @ pivot * (singular > 1e-14)) / norms
     residual = pivot - root @ weights
-    noise = 1e-14 * (np.linalg.norm(pivot) + norms @ np.abs(weights))
+    noise = 1e-15 * (np.linalg.norm(pivot) + norms @ np.abs(weights))
     return weights, norms / np.linalg.norm(spread, axis=1), float(residual @ residual + noise**2 + 1e-300)
 
 
@@ -125,7 +125,8 @@ class _Fit:
     def prune(self) -> bool:
         """Drop parts one by one, and keep the set that describes the rows in the fewest bits."""
         rows = self.distinct_rows()
-        part_bits = max(self.survey.name_bits + 3 + math.log2(rows) / 2, rows / 2 * math.log2(1 + SLACK))
+        # Among a few rows, some column always trims the residual a little.
+        part_bits = max(self.survey.name_bits + min(1.3 * rows, 28), rows / 2 * math.log2(1 + SLACK))
         good = self.values[:, self.good]
         # A part that varies in a row or two would fit those rows whatever they held.
         support = (good != np.median(good, axis=1, keepdims=True)).sum(axis=1)

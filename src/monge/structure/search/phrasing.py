@@ -11,10 +11,16 @@ from monge.structure.search import constants
 from monge.structure.search.constants import Constant, Slack, Speller, decimal, digits, simplest, snap, through
 from monge.structure.search.fitting import Relation
 from monge.structure.search.survey import Survey
-from monge.structure.search.terms import ONE, Atom, Term, alone, inverse, product, term, variables_of
+from monge.structure.search.terms import ONE, Atom, Term, alone, inverse, is_linear, product, term, variables_of
 from monge.structure.search.wording import Summand, Writer, join, write_product
 
 _LOGARITHMS = {"log": 1.0, "log10": math.log(10), "log2": math.log(2)}
+
+
+def _exp(power: float) -> float:
+    if not abs(power) < 700:
+        raise OverflowError("a constant past float64")
+    return math.exp(power)
 
 
 class Phrasing:
@@ -98,7 +104,7 @@ class Phrasing:
     def _timed(self, subject: int) -> Iterator[str]:
         """A linear relation in which some columns are times or durations."""
         variables, parts = self.survey.variables, self.relation.parts
-        if any(part != alone(ONE) and part != alone(term(*variables_of(part)[:1])) for part in parts):
+        if not is_linear(parts):
             return
         held = {k: variables[variables_of(part)[0]] for k, part in enumerate(parts) if k != self.constant}
         unit, own = parts.index(alone(term(subject))), variables[subject]
@@ -133,8 +139,8 @@ class Phrasing:
         unit = parts.index(own)
         others = {k: each for k, _, each in self.terms if k not in (unit, self.constant)}
         logs = {k: each[0][0].variable for k, each in others.items() if each[0][0].function == "log"}
-        growth = through(math.exp, math.log, decimal)
-        scale = {} if self.constant is None else {self.constant: through(math.exp, math.log)}
+        growth = through(_exp, math.log, decimal)
+        scale = {} if self.constant is None else {self.constant: through(_exp, math.log)}
         signs = np.sign(self.survey.values[subject])
         for as_bases in (False, True) if len(others) > len(logs) else (False,):
             weights = self._snap(unit, scale | {k: growth for k in others if as_bases and k not in logs})
@@ -171,10 +177,13 @@ class Phrasing:
         squares = {v: parts.index(alone(term(v, v))) for v in self.variables if alone(term(v, v)) in parts}
         if not squares or max(degrees.values()) > 2 or any(a.function for _, _, each in self.terms for a, _ in each):
             return
+        if len(self.variables) == 2 and min(degrees.values()) == 2:  # a pair of lines
+            return
         crossed = len(squares) < sum(degree == 2 for degree in degrees.values())
         lines = {v: parts.index(alone(term(v))) for v in squares if alone(term(v)) in parts and not crossed}
         for unit in list(squares.values())[:3]:
-            yield self._quadric(unit, squares, lines, degrees)
+            with suppress(OverflowError, ZeroDivisionError):
+                yield self._quadric(unit, squares, lines, degrees)
 
     def _quadric(self, unit: int, squares: dict[int, int], lines: dict[int, int], degrees: dict[int, int]) -> str:
         def bend(settled: Mapping[int, Constant], variable: int) -> float:

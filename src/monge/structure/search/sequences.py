@@ -64,7 +64,7 @@ def _regular(frame: Frame, variable: Variable, step: float) -> Iterator[Sequence
     if abs(step) > 2 * blur:
         yield Sequence("0", spelled(blur))
         wraps = np.flatnonzero(steps * np.sign(step) < -blur)
-        if len(wraps) > 1 and variable.kind != "time":
+        if len(wraps) and variable.kind != "time":
             low, high = sorted(np.quantile(cells[wraps + k], 0.5, method="lower") for k in (0, 1))
             yield Sequence("0", spelled(blur), _literal(variable, low), _literal(variable, high))
     close = np.abs(steps - step) <= precision.step + blur
@@ -103,4 +103,4 @@ def _weigh(survey: Survey, variable: Variable, guess: Sequence) -> Found | None:
         or saved < survey.name_bits + formula_bits(parse(rule.step)[0], survey.name_bits) + MARGIN / 2
     ):
         return None
-    return Found(rule, bits, 1200 * misses / count + bool(rule.low) + bool(rule.tolerance))
+    return Found(rule, bits, (1200 * misses + bool(rule.low) + bool(rule.tolerance)) / count)

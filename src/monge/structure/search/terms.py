@@ -51,6 +51,10 @@ def variables_of(*parts: Part) -> list[int]:
     return sorted({atom.variable for part in parts for _, each in part for atom, _ in each})
 
 
+def is_linear(parts: list[Part]) -> bool:
+    return all(part == alone(term(*variables_of(part)[:1])) for part in parts)
+
+
 class Evaluator:
     """The values of parts from those of the variables, and how far rounding may have moved them."""
 
