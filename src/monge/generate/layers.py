@@ -1,0 +1,31 @@
+"""What the networks share."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class GatedBlocks(nn.Module):
+    """Residual blocks in which half of the hidden units gate the other half, so that inputs can multiply."""
+
+    def __init__(self, width: int, depth: int) -> None:
+        super().__init__()
+        self.gates, self.values, self.outputs = (
+            nn.ModuleList(nn.Linear(width, width) for _ in range(depth)) for _ in range(3)
+        )
+        for output in self.outputs:  # a network that starts out linear overfits later
+            nn.init.zeros_(output.weight)
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        for gate, value, output in zip(self.gates, self.values, self.outputs, strict=True):
+            normal = functional.layer_norm(hidden, hidden.shape[-1:])
+            hidden = hidden + output(functional.silu(gate(normal)) * value(normal))
+        return hidden
+
+
+def choose_device(name: str | None) -> torch.device:
+    """The device of this name or, by default, a CUDA GPU if there is one."""
+    try:
+        return torch.empty(0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")).device
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(f"PyTorch cannot use the device {name!r} here. Name another, such as 'cpu'.") from error

@@ -1,0 +1,1 @@
+"""The codec of tables, and the model that is built on it."""

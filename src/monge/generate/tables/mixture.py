@@ -1,0 +1,42 @@
+"""Mixtures of logistic distributions, one for each row."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+
+class Mixture(NamedTuple):
+    """The last axis runs over the parts."""
+
+    logits: Tensor
+    centres: Tensor
+    log_scales: Tensor
+
+    def log_density(self, codes: Tensor) -> Tensor:
+        steps = (codes[..., None] - self.centres) * (-self.log_scales).exp()
+        parts = self.logits.log_softmax(-1) - self.log_scales - steps - 2 * functional.softplus(-steps)
+        return parts.logsumexp(-1)
+
+    def _below(self, *ends: float | Tensor) -> list[Tensor]:
+        return [torch.sigmoid((end - self.centres.double()) * (-self.log_scales).exp()) for end in ends]
+
+    def log_mass(self, low: float, high: float) -> Tensor:
+        start, end = self._below(low, high)
+        return (self.logits.softmax(-1) * (end - start)).sum(-1).clamp(min=1e-300).log().float()
+
+    def draw(self, levels: Tensor, within: Tensor | None) -> Tensor:
+        """A code for each row, from two uniform `levels`, and perhaps `within` two ends."""
+        weights, level = self.logits.softmax(-1), levels[:, 1:]
+        if within is not None:
+            start, end = self._below(*within.split(1, 1))
+            weights, level = weights * (end - start) + 1e-300, start + (end - start) * level
+        codes = self.centres + self.log_scales.exp() * level.logit(1e-7 if within is None else 1e-15)
+        return codes.gather(1, choose(weights, levels[:, 0])[:, None])[:, 0].float()
+
+
+def choose(weights: Tensor, levels: Tensor) -> Tensor:
+    """For each row a column, by its weight, from a uniform level above 0."""
+    totals = weights.cumsum(1)
+    return torch.searchsorted(totals, levels[:, None] * totals[:, -1:])[:, 0]

@@ -1,0 +1,139 @@
+"""A table's two networks, with NumPy arrays going in and out."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from monge.arrays import Array, Bools, Floats, Indices
+from monge.generate.flow import Flow
+from monge.generate.tables.chain import Chain
+from monge.generate.tables.codec import Codec, Encoded
+from monge.generate.tables.mixture import choose
+from monge.generate.tables.variable import UNSEEN
+from monge.generate.tables.vocabulary import Vocabulary
+
+ROWS_AT_ONCE = 2048  # more would not stay in a processor's cache
+
+
+class Restriction(NamedTuple):
+    """A variable that is drawn before the others, among some of its states and between two codes."""
+
+    variable: int
+    allowed: Bools  # rows by states
+    within: Mapping[int, tuple[float, float]]  # by state
+
+
+class Networks(nn.Module):
+    """`shape` holds the sizes of both, the order of the variables and the states that clash."""
+
+    def __init__(self, codec: Codec, shape: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.codec, self.shape = codec, shape
+        chain, flow, variables = shape["chain"], shape["flow"], codec.variables
+        clashes = np.array(shape["clashes"], np.int64).reshape(-1, 2)
+        self.chain = Chain(codec, shape["order"], chain["width"], chain["depth"], chain["parts"], clashes)
+        if codec.flowing:
+            condition = Vocabulary(variables, flow["width"], 0.2 / math.sqrt(len(variables)))
+            self.flow = Flow(condition, len(codec.flowing), flow["width"], flow["depth"], flow["steps"])
+
+    @classmethod
+    def seeded(cls, codec: Codec, shape: Mapping[str, Any], seed: int) -> Self:
+        """Untrained, and without touching the caller's random numbers."""
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(seed)
+            return cls(codec, shape).float()  # type: ignore[no-any-return]
+
+    def _tensor(self, array: Array) -> Tensor:
+        return torch.tensor(
+            array.astype(np.float32) if array.dtype.kind == "f" else array, device=self.chain.base.device
+        )
+
+    def active(self, states: Indices) -> Array:
+        """The numbers that the flow draws for rows in these states."""
+        return np.stack([self.codec.variables[k].open[states[:, k]] for k in self.codec.flowing], 1).astype(np.float32)
+
+    @torch.no_grad()
+    def draw_chain(
+        self, states: Indices, codes: Floats, first: Restriction | None, random: np.random.Generator
+    ) -> tuple[Indices, Floats]:
+        """Fill in the variables whose states are `UNSEEN`, given the others."""
+        chain, drawn, values, given = self.chain, *map(self._tensor, (states, codes, states != UNSEEN))
+        order = sorted(chain.order, key=lambda k: first is None or k != first.variable)
+        guides, numbers = self._tensor(np.full((len(states), len(chain.links)), np.nan)), dict[int, Floats]()
+        for k in np.flatnonzero((states != UNSEEN).any(0)).tolist():
+            self._guide(k, drawn, values, guides, numbers)
+        for k, logits, mixture in chain.walk(drawn, values, guides, given, [k for k in order if not given[:, k].all()]):
+            levels, within = self._tensor(_levels(len(states), 3 if k in chain.coded else 1, random)), None
+            if first and k == first.variable:
+                logits = logits.masked_fill(~self._tensor(first.allowed), -math.inf)
+                ends = np.array([first.within.get(state, (-np.inf, np.inf)) for state in range(chain.sizes[k])])
+                within = self._tensor(ends) if first.within else None
+                for state, own in first.within.items():
+                    logits[:, state] += mixture(torch.full_like(drawn[:, k], state)).log_mass(*own)
+            drawn[:, k] = torch.where(given[:, k], drawn[:, k], choose(logits.softmax(1), levels[:, 0]))
+            if k in chain.coded:
+                open_rows = chain.open[chain.known.rows(drawn[:, k], k)]
+                code = mixture(drawn[:, k]).draw(levels[:, 1:], None if within is None else within[drawn[:, k]])
+                values[:, k] = torch.where(given[:, k], values[:, k], torch.where(open_rows, code, math.nan))
+            self._guide(k, drawn, values, guides, numbers)
+        return drawn.clamp(min=0).cpu().numpy(), values.double().cpu().numpy()
+
+    def _guide(self, k: int, states: Tensor, codes: Tensor, guides: Tensor, numbers: dict[int, Floats]) -> None:
+        """Decode a variable that others may copy, and show each of them where its value lies."""
+        links, variables = self.chain.links, self.codec.variables
+        if any(link.source == k for link in links):
+            own = states[:, k].cpu().numpy()
+            numbers[k] = variables[k].decode(own, codes[:, k].double().cpu().numpy())
+            for link in links:
+                if link.variable == k and link.source in numbers:
+                    numbers[k] = np.where(own == link.state, numbers[link.source], numbers[k])
+            for place, link in enumerate(links):
+                if link.source == k:
+                    guides[:, place] = self._tensor(variables[link.variable].codes_of(numbers[k]))
+
+    @torch.no_grad()
+    def draw_flow(self, states: Indices, codes: Floats, random: np.random.Generator) -> Floats:
+        """`codes`, with those that the flow draws."""
+        codes = codes.copy()
+        if self.codec.flowing:
+            active, context = (
+                self._tensor(self.active(states)),
+                self.flow.condition(*map(self._tensor, (states, codes))),
+            )
+            noise = self._tensor(random.standard_normal(active.shape, np.float32))
+            codes[:, self.codec.flowing] = self.flow.sample(noise, context, active).cpu().numpy()
+        return codes
+
+    @torch.no_grad()
+    def log_density(self, rows: Encoded, given: list[int], unseen: float) -> tuple[Floats, Floats]:
+        """Of the variables that are not `given`: in the columns' own units, and in those of the codes.
+
+        A state that the model does not hold counts `unseen`.
+        """
+        free = ~np.isin(np.arange(rows.states.shape[1]), given)
+        states, codes, chain = self._tensor(rows.states), self._tensor(rows.codes), self.chain
+        total = self._tensor((rows.states[:, free] == UNSEEN).sum(1) * unseen).double()
+        told = self._tensor(~free).expand_as(states)
+        guides, order = self._tensor(rows.guides), [k for k in chain.order if free[k]]
+        for k, logits, mixture in chain.walk(states, codes, guides, told, order):
+            chosen = logits.log_softmax(1).gather(1, states[:, k, None].clamp(min=0))[:, 0]
+            total += torch.where(states[:, k] == UNSEEN, 0, chosen)
+            if k in chain.coded:
+                total += mixture(states[:, k]).log_density(codes[:, k]).nan_to_num()
+        if self.codec.flowing:
+            points, active = codes[:, self.codec.flowing].nan_to_num(), self._tensor(self.active(rows.states))
+            total += self.flow.log_density(points, self.flow.condition(states, codes), active)
+        total = total.cpu().numpy()
+        # A Gaussian code has a log density of -1.42 on average, which says nothing about the row.
+        return total + rows.log_slope[:, free].sum(1), total + 1.42 * (~np.isnan(rows.codes[:, free])).sum(1)
+
+
+def _levels(rows: int, columns: int, random: np.random.Generator) -> Array:
+    """Uniform numbers above 0. Those of the first column cover their range evenly, in a random order."""
+    levels = 1 - random.random((rows, columns))
+    levels[:, 0] = (levels[:, 0] + random.permutation(rows)) / rows
+    return levels

@@ -1,0 +1,65 @@
+"""What a fit tells its user: what became of each column, and how good the samples are."""
+
+from typing import Any
+
+import numpy as np
+
+from monge.arrays import Indices
+from monge.arrays.frames import Frame
+from monge.comparison import compare
+from monge.generate.tables.codec import Codec
+from monge.generate.tables.formats import counts_of
+from monge.generate.tables.habits import FEWEST_ROWS
+from monge.generate.tables.networks import Networks
+from monge.generate.tables.sampling import Sampler
+from monge.generate.tables.wishes import listing
+from monge.structure.rules import Rule, Sequence
+
+_FEWEST_COMPARED, _MOST_COMPARED = 20, 1500
+
+
+def notes(codec: Codec, frame: Frame, found: list[Rule]) -> list[str]:
+    """They name columns and rules, and never a value that the model left out."""
+    said, rare = [], []
+    for name, shape in codec.formats.items():
+        if shape.role == "identifier":
+            rule = codec.rules.get(name)
+            new = f"count from {rule.start}" if isinstance(rule, Sequence) else f"hold {name}#1, {name}#2 and so on"
+            said.append(f"{name} was taken for an identifier or free text. None of it is kept: samples {new}.")
+        elif shape.role == "category" and (count := int((counts_of(frame[name]) < FEWEST_ROWS).sum())):
+            rare.append(f"{name} ({count:,})")
+    if rare:
+        said.append(f"Categories that only one or two rows had are not kept, and never drawn: {listing(rare)}.")
+    kept = {(rule.kind, frozenset(rule.columns)) for rule in codec.filling + codec.holding}
+    late = {(rule.kind, frozenset(rule.columns)) for rule in codec.holding if set(rule.columns) & set(codec.running)}
+    for rule in found:
+        if (rule.kind, frozenset(rule.columns)) not in kept - late:
+            reason = "a running total" if set(rule.columns) & set(codec.running) else "identifiers or rare values"
+            said.append(f"The {rule.kind} rule on {listing(list(rule.columns))} rests on {reason}, and is not kept.")
+    return said
+
+
+def quality(networks: Networks, frame: Frame, split: tuple[Indices, Indices], seed: int) -> dict[str, Any] | None:
+    """Samples against held-out rows, and against the training rows for copies."""
+    codec, random = networks.codec, np.random.default_rng([seed, 8])
+    names = [
+        name
+        for name, shape in codec.formats.items()
+        if shape.role != "identifier" and name not in codec.unbounded and len(frame[name].distinct) > 1
+    ]
+    sample = next(
+        Sampler(networks, random).chunks(len(frame) if codec.timeline else min(len(frame), _MOST_COMPARED), {})
+    )
+    if len(split[1]) < _FEWEST_COMPARED or not names:
+        return None
+    sample = sample.select(names).take(random.permutation(len(sample))[:_MOST_COMPARED])
+    training, held_out = (frame.select(names).take(np.sort(rows)) for rows in split)
+    try:
+        found, copies = compare(held_out, sample, rules=False), compare(training, sample, rules=False).copies
+    except ValueError:  # compare takes every column for an identifier
+        return None
+    return {
+        **{name: getattr(found, name) for name in ("distance", "noise_floor", "p_value", "changed", "collapsed")},
+        "changed_columns": [column.name for column in found.columns if column.changed],
+        "copies": copies and {"share": copies.share, "expected": copies.expected, "copied": copies.copied},
+    }

@@ -1,0 +1,89 @@
+"""Densities of rows, for each label."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from monge.arrays import Floats, Indices
+from monge.arrays.columns import Column
+from monge.arrays.frames import Frame
+from monge.generate.tables.codec import Codec
+from monge.generate.tables.networks import ROWS_AT_ONCE, Networks
+from monge.generate.tables.variable import UNSEEN
+from monge.generate.tables.wishes import listing
+from monge.generate.training import Progress
+
+
+class Densities(NamedTuple):
+    in_units: Floats  # logarithms, as is the next
+    in_codes: Floats
+    oddities: Indices  # values that the model does not hold, and broken rules
+
+    @property
+    def surprises(self) -> Floats:
+        return -np.stack([self.in_units, self.in_codes], axis=1)
+
+
+def completed(frame: Frame, codec: Codec, given: Mapping[str, Column], label: str | None) -> Frame:
+    """With the given cells, and with the columns that need not be there, as the model would fill them."""
+    columns = {column.name: column for column in frame if column.name in codec.formats}
+    for name, cells in given.items():
+        if len(cells) not in (1, len(frame)):
+            raise ValueError(f"`given` has {len(cells)} rows and `x` has {len(frame)}. Give one, or one for each.")
+        columns[name] = cells.take(np.resize(np.arange(len(cells)), len(frame)))
+    for name, shape in codec.formats.items():
+        if name in columns:
+            shape.read(columns[name])  # which says if its type is wrong, before a rule stumbles over it
+        elif shape.role == "identifier" or name == label or name in codec.running:
+            columns[name] = shape.write(np.zeros(len(frame)))
+    frame = codec.following(Frame(list(columns.values()), len(frame)))
+    if missing := [repr(name) for name in codec.formats if name not in frame]:
+        raise ValueError(f"The rows lack columns that the model needs: {listing(missing)}.")
+    return frame
+
+
+def densities(networks: Networks, frame: Frame, given: list[str], progress: Progress | None = None) -> Densities:
+    """Of the other columns, given these."""
+    codec, parts = networks.codec, []
+    told = [k for name in given + codec.timeline for k in codec.places[name]]
+    unseen = float(np.log(0.5 / codec.length))
+    for start in range(0, max(len(frame), 1), ROWS_AT_ONCE):
+        part = frame.take(slice(start, start + ROWS_AT_ONCE))
+        rows, breaches = codec.encode(part), codec.breaches(part)
+        logs = networks.log_density(rows, told, unseen) if len(part) else (np.zeros(0), np.zeros(0))
+        parts.append([*(each + unseen * breaches for each in logs), breaches + (rows.states == UNSEEN).sum(1)])
+        if progress:
+            progress("Scoring", start + len(part), len(frame))
+    return Densities(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def by_label(
+    networks: Networks, frame: Frame, label: str, given: list[str], progress: Progress | None = None
+) -> Densities:
+    """Rows by the label's states: the density of the row together with that label, given some other columns."""
+    shape, variable = networks.codec.formats[label], networks.codec.variables[networks.codec.places[label][0]]
+    each = []
+    for k, value in enumerate(variable.values[:-1]):
+        labelled = [shape.write(np.full(len(frame), value)) if c.name == label else c for c in frame]
+
+        def report(stage: str, done: int, total: int, k: int = k) -> None:
+            if progress:
+                progress(stage, k * total + done, len(variable.states) * total)
+
+        each.append(densities(networks, replace(frame, columns=labelled), given, report))
+    return Densities(*(np.stack(part, axis=1) for part in zip(*each, strict=True)))
+
+
+def joint(networks: Networks, frame: Frame, label: str | None, progress: Progress | None) -> Densities:
+    """As `by_label`, with one column if there are no labels."""
+    if label is not None:
+        return by_label(networks, frame, label, [], progress)
+    return Densities._make(part[:, None] for part in densities(networks, frame, [], progress))
+
+
+def summed(joint: Densities) -> Densities:
+    """Whatever the label."""
+    return Densities(logsumexp(joint.in_units, axis=1), logsumexp(joint.in_codes, axis=1), joint.oddities.min(1))

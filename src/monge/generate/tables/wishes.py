@@ -1,0 +1,150 @@
+"""What the user asks of sampled rows, checked against what the model can draw."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from monge.arrays import Bools, Floats
+from monge.arrays.columns import Column
+from monge.arrays.frames import Frame, as_frame
+from monge.arrays.tensors import is_tensor, to_numpy
+from monge.generate.tables.codec import Codec
+from monge.generate.tables.formats import Format
+from monge.structure.cells import quoted
+
+_MOST_LISTED = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Wish:
+    """One column's exact `cells`, or a choice `among` some, or else a range."""
+
+    shape: Format
+    cells: Column | None = None  # one for all rows, or one for each
+    among: Column | None = None
+    ends: tuple[float, float] = (-np.inf, np.inf)
+
+    def accepts(self, column: Column) -> Bools:
+        """For a choice or a range, the cells that meet it."""
+        numbers = self.shape.read(column)
+        if self.among is not None:
+            return np.isin(numbers, self.shape.read(self.among)) | (column.gaps & self.among.gaps.any())
+        numbers = numbers if self.shape.role == "number" else column.numbers
+        return (numbers >= self.ends[0]) & (numbers <= self.ends[1])
+
+
+def read_wishes(given: Any, codec: Codec, labels: str | None, lists_are_rows: bool = False) -> dict[str, Wish]:
+    """The wishes in a label, an array of labels, a mapping of columns to what they should hold, or a table."""
+    if given is None:
+        return {}
+    if isinstance(given, Frame) or isinstance(nw.from_native(given, pass_through=True), nw.DataFrame | nw.LazyFrame):
+        given = {column.name: column for column in as_frame(given, "given")}
+    elif not isinstance(given, Mapping):
+        if labels is None:
+            raise ValueError("This model was fitted without labels. Name the column: given={column: value}.")
+        given = {labels: given}
+    wishes = {}
+    for key, value in given.items():
+        shape = codec.formats[find_name(codec.formats, key, "model")]
+        if isinstance(value, tuple):
+            wishes[shape.name] = Wish(shape, ends=_ends(shape, value))
+        elif isinstance(value, set | frozenset | range) or (isinstance(value, list) and not lists_are_rows):
+            if not value:
+                raise ValueError(f"The choice for {shape.name!r} is empty. List at least one value.")
+            wishes[shape.name] = Wish(shape, among=_column(shape.name, list(value)))
+        else:
+            wishes[shape.name] = Wish(shape, cells=_column(shape.name, value))
+    return wishes
+
+
+def find_name(names: Collection[str], key: Any, owner: str) -> str:
+    if str(key) not in names:
+        close = get_close_matches(str(key), names, 1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"It has {listing([*map(repr, names)])}."
+        raise ValueError(f"The {owner} has no column {key!r}. {hint}")
+    return str(key)
+
+
+def _column(name: str, value: Any) -> Column:
+    if isinstance(value, Column):
+        return value
+    value = to_numpy(value) if is_tensor(value) else value
+    value = value[()] if isinstance(value, np.ndarray) else value
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = np.array([value])
+    return as_frame({name: value if np.ndim(value) else [value]}, "given")[name]
+
+
+def _ends(shape: Format, pair: tuple[Any, ...]) -> tuple[float, float]:
+    if len(pair) != 2 or shape.like.kind == "text":
+        raise ValueError(
+            f"A tuple is a range of numbers or times, (low, high), which {pair!r} for {shape.name!r} is not. "
+            "For a choice of values, give a list."
+        )
+    plain = Format(shape.like, "number")  # which does not round
+    opened = [None if end in (-np.inf, np.inf) else end for end in pair]
+    low, high = (plain.read(_column(shape.name, end))[0] for end in opened)
+    return -np.inf if np.isnan(low) else low, np.inf if np.isnan(high) else high
+
+
+def check_possible(wish: Wish, codec: Codec) -> None:
+    """Raise if no row can meet the wish, and say what a row can hold."""
+    shape, name = wish.shape, wish.shape.name
+    if shape.role == "identifier" or name in codec.by_place or name in codec.running:
+        reason = "is an identifier" if shape.role == "identifier" else "follows from the order of the rows"
+        raise ValueError(f"Column {name!r} {reason}, so it cannot be given. Name it as a condition when fitting.")
+    listed, has_gaps = _listed(codec, name), bool(len(codec.variables[codec.places[name][0]].where("gap")))
+    asked = wish.among if wish.cells is None else wish.cells
+    if asked is None:
+        low, high = wish.ends
+        if (
+            wish.accepts(listed).any()
+            if listed is not None
+            else max(low, shape.bounds[0]) <= min(high, shape.bounds[1])
+        ):
+            return
+        what = "lie in that range"
+    else:
+        fits = np.where(asked.gaps, has_gaps, _fit(asked, shape, codec, listed))
+        if fits.all():
+            return
+        row = int(fits.argmin())
+        place = f" (row {row + 1} of the conditions)" if wish.cells is not None and len(asked) > 1 else ""
+        what = f"be {quoted(asked.take(np.array([row])))[0]}{place}"
+    if listed is not None:
+        possible = f"It can be {listing(quoted(listed) + ['missing'] * has_gaps)}."
+        possible += " Values that only one or two rows had are not kept." * (asked is not None)
+    else:
+        least, most = quoted(shape.write(np.array(shape.bounds)))
+        precision = "" if shape.decimals is None or shape.timed else f", to {shape.decimals} decimals"
+        possible = f"It runs from {least} to {most}{precision}{', or is missing' * has_gaps}."
+    raise ValueError(f"Column {name!r} cannot {what}. {possible}")
+
+
+def _listed(codec: Codec, name: str) -> Column | None:
+    """Every value that a column can have, if they are a list."""
+    shape, variable = codec.formats[name], codec.variables[codec.places[name][0]]
+    if shape.role == "category":
+        return shape.like
+    only_listed = variable.part == "whole" and all(state.kind in ("gap", "value") for state in variable.states)
+    return shape.write(variable.values[variable.where("value")]) if only_listed else None
+
+
+def _fit(asked: Column, shape: Format, codec: Codec, listed: Column | None) -> Bools:
+    numbers = shape.read(asked)
+    if shape.role == "category":
+        return numbers >= 0
+    exact: Floats = Format(shape.like, "number").read(asked)
+    fits = np.isclose(numbers, exact, rtol=2e-7 if asked.values.dtype == np.float32 else 1e-12, atol=0)
+    if listed is not None:
+        return fits & np.isin(numbers, shape.read(listed))
+    return fits & (numbers >= shape.limits[0]) & (numbers <= shape.limits[1])
+
+
+def listing(words: list[str]) -> str:
+    more = f" and {len(words) - _MOST_LISTED:,} more" if len(words) > _MOST_LISTED else ""
+    return ", ".join(words[:_MOST_LISTED]) + more or "nothing"

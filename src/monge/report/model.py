@@ -1,0 +1,108 @@
+"""A fitted model, and the scores that it gives, as text and as JSON."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from monge.arrays.frames import Frame
+from monge.report.comparison import figure
+from monge.report.rules import counted
+from monge.report.terminal import aligned, printable
+from monge.structure.cells import codes_among
+
+if TYPE_CHECKING:
+    from monge.generate import TableModel
+
+_SHOWN = 10
+
+
+def as_json(model: TableModel) -> dict[str, Any]:
+    return {
+        "columns": {name: shape.role for name, shape in model.codec.formats.items()},
+        "label": model.label,
+        "rules": list(map(str, model.rules)),
+        "notes": model.notes,
+        "training": model.training,
+        "quality": model.quality,
+    }
+
+
+def as_text(model: TableModel) -> str:
+    training, runs = model.training, model.training["runs"].values()
+    labels = f", with {counted(len(model.labels), 'label')} in {model.label}" if model.label else ""
+    lines = [
+        f"A model of {counted(len(model.columns), 'column')}{labels}, trained on {training['rows']:,} rows for "
+        f"{sum(run['seconds'] for run in runs):.0f} s{' in more than one sitting' * training['resumed']}."
+    ]
+    if any(run["stopped"] == "time" for run in runs):
+        lines.append("Training used all the time that it had. More seconds may give better samples.")
+    lines += _section("Every sampled row keeps", list(map(str, model.rules)), _SHOWN)
+    lines += _section("Notes", model.notes, len(model.notes))
+    lines += _section(f"Samples against {training['held_out']:,} held-out rows", _quality(model.quality), _SHOWN)
+    return "\n".join(map(printable, lines))
+
+
+def _section(title: str, items: list[str], most: int) -> list[str]:
+    more = [f"  and {len(items) - most:,} more"] * (len(items) > most)
+    return ["", f"{title}:", *(f"  {item}" for item in items[:most]), *more] if items else []
+
+
+def _quality(quality: dict[str, Any] | None) -> list[str]:
+    if quality is None:
+        return ["There is too little to compare."]
+    verdict = "they can be told apart" if quality["changed"] else "no difference shows"
+    distance, floor = figure(quality["distance"]), figure(quality["noise_floor"])
+    lines = [f"Distance {distance}, where real rows would give {floor}: {verdict} (p = {quality['p_value']:.2g})."]
+    if quality["changed_columns"]:
+        lines.append(f"Columns that differ: {', '.join(quality['changed_columns'][:_SHOWN])}.")
+    if quality["collapsed"]:
+        lines.append("The samples are less varied than real rows.")
+    if copies := quality["copies"]:
+        share, expected = (f"{copies[key]:.1%}" for key in ("share", "expected"))
+        near = ", and more than chance come close to one" * copies["copied"]
+        lines.append(f"{share} of samples repeat a training row ({expected} of real rows do){near}.")
+    return lines
+
+
+def records(frame: Frame) -> list[dict[str, Any]]:
+    return [dict(zip(frame.names, row, strict=True)) for row in zip(*(each.cells() for each in frame), strict=True)]
+
+
+def scores_as_json(scores: Frame, rows: Frame, label: str | None, alpha: float) -> dict[str, Any]:
+    """Rows are named by their lines in the file."""
+    unusual = np.flatnonzero(scores["unusual"].values)
+    summary = {"count": len(scores), "alpha": alpha, "unusual": scores.row_names(unusual)}
+    if label is not None:
+        predicted = scores["predicted"]
+        counts = np.bincount(predicted.codes).tolist()
+        summary["predicted"] = dict(zip(map(str, predicted.distinct.cells()), counts, strict=True))
+        if label in rows and (known := ~rows[label].gaps).any():
+            summary["accuracy"] = float((codes_among(rows[label], predicted) == predicted.codes)[known].mean())
+    return summary
+
+
+def scores_as_text(summary: dict[str, Any], scores: Frame) -> str:
+    count, unusual = summary["count"], len(summary["unusual"])
+    lines = [
+        f"{unusual:,} of {counted(count, 'row')} {'is' if unusual == 1 else 'are'} unlike the training data; "
+        f"chance alone would flag about {summary['alpha'] * count:,.{int(summary['alpha'] * count < 10)}f}."
+    ]
+    if summary.get("predicted"):
+        commonest = sorted(summary["predicted"].items(), key=lambda item: -item[1])[:_SHOWN]
+        lines.append(f"Likeliest labels: {', '.join(f'{label} ({rows:,})' for label, rows in commonest)}.")
+    if "accuracy" in summary:
+        lines.append(f"They agree with the file's own labels in {summary['accuracy']:.1%} of rows.")
+    if unusual:
+        worst = scores.take(
+            np.lexsort((scores["log_density"].values, scores["p_value"].values))[: min(unusual, _SHOWN)]
+        )
+        table = [["row", "p-value", "log density", *["likeliest label"] * ("predicted" in worst)]]
+        for line, row in zip(worst.row_names(np.arange(len(worst))), records(worst), strict=True):
+            chances = [value for name, value in row.items() if name.startswith("p(")]
+            label = [f"{row['predicted']} ({max(chances):.1%})"] if chances else []
+            p_value = f"{row['p_value']:.1g}" if row["p_value"] >= 1e-4 else "<0.0001"
+            table.append([str(line), p_value, f"{row['log_density']:.1f}", *label])
+        lines += ["", "The most unusual:", *(f"  {line}" for line in aligned(table, 0))]
+    return "\n".join(map(printable, lines))
