@@ -54,7 +54,7 @@ def planted(seed, n):
     yield "due = issued + 30 days", {"issued": day, "due": day + pd.Timedelta("30D")}
     moment = (day + pd.to_timedelta(whole(0, 86400), "s")).tz_localize("UTC").tz_convert("Europe/Paris")
     yield "h = hour(when)", {"when": moment, "h": moment.hour}
-    yield "t = 0 + 0.1 * row", {"t": rounded(np.arange(n) * 0.1, 1)}
+    yield "t = 0.1 * row", {"t": rounded(np.arange(n) * 0.1, 1)}
     yield "m cycles from 1 to 12 in steps of 1", {"m": (np.arange(n) + 4) % 12 + 1}
     yield "`the sum` = previous `the sum` + paid", {"paid": post - 4, "the sum": rounded(np.cumsum(post - 4) + 99, 2)}
     city = whole(0, 5)

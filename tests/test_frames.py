@@ -74,3 +74,24 @@ def test_columns_as_numbers_codes_and_cells():
 def test_what_is_no_table_is_named(table, message):
     with pytest.raises((TypeError, ValueError), match=message):
         as_frame(table)
+
+
+def test_categories_of_any_type_come_back_the_same():
+    codes, clocks = [2, 0, 2, 1], ["05:30", "06:00", "07:00"]
+    table = pd.DataFrame(
+        {
+            "times": pd.Categorical(pd.date_range("2020", periods=3, tz="Asia/Tokyo")[codes]),
+            "waits": pd.Categorical(pd.to_timedelta(codes, "h")),
+            "bins": pd.cut([0.5, 9, np.nan, 3], 3),
+            "months": pd.period_range("2020-01", periods=4, freq="M"),
+        }
+    ).rename_axis(columns="field")
+    pd.testing.assert_frame_equal(as_frame(table).native(), table)
+    ordered = pa.DictionaryArray.from_arrays(pa.array(codes, pa.int8()), ["lo", "mid", "hi"], ordered=True)
+    for other in (
+        pa.table({"size": ordered, "floor": pa.array(codes).dictionary_encode()}),
+        pl.DataFrame({"leaves": pl.Series(clocks, dtype=pl.Enum(clocks))}),
+    ):
+        back = as_frame(other).native()
+        assert back.equals(other) and back.schema == other.schema
+    assert as_frame(np.arange(3)).native().shape == (3,)

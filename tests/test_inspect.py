@@ -265,3 +265,96 @@ def test_mismatched_pieces_are_refused():
         found.restore(free.drop(columns="price"))
     check = found.check(table.assign(price="free"))
     assert not check.ok and check.unusable == {"price": "holds text, not numbers"}
+
+
+def cents(r, n, low, high):
+    return r.uniform(low, high, n).round(2)
+
+
+def test_a_cent_is_an_error_where_cents_add_up():
+    r = R(13)
+    table = pd.DataFrame({name: cents(r, 500, 1, 99) for name in "abc"} | {"count": r.integers(1, 10, 500)})
+    table = table.assign(total=(table.a + table.b + table.c).round(2), amount=(table.a * table["count"]).round(2))
+    spoiled = table.copy()
+    spoiled.loc[7, ["total", "amount"]] = (table.loc[7, ["total", "amount"]] + 0.01).round(2)
+    found = monge.inspect(spoiled)
+    assert texts(found) == ["amount = a * count", "total = a + b + c"]
+    assert [(each.row, each.column) for each in found.check(spoiled)] == [(7, "amount"), (7, "total")]
+    assert len(found.check(table.assign(total=table.total + 0.01)).rows) == 500
+
+
+def test_results_may_be_rounded_in_rows_not_yet_seen():
+    def payslips(seed, hours, share):
+        r = R(seed)
+        net = np.where(r.random(400) < share, r.integers(1, 99, 400) * 100, r.integers(100, 9999, 400))
+        table = pd.DataFrame({"hours": r.choice(hours, 400), "rate": cents(r, 400, 12, 60), "net": net})
+        return table.assign(pay=(1.5 * table.hours * table.rate).round(2), vat=(0.19 * net).round().astype(int))
+
+    found = monge.inspect(payslips(0, [2, 4, 6, 8, 12], 0.93))
+    assert texts(found) == ["vat = 0.19 * net", "pay = 1.5 * hours * rate"]
+    assert not any(rule.exceptions for rule in found.rules) and found.check(payslips(1, [1, 2, 3, 5], 0)).ok
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fresh_invoices_keep_the_rules_of_old_ones(seed):
+    def invoices(r, n):
+        table = pd.DataFrame({"count": r.integers(1, 20, n), "price": cents(r, n, 1, 200)})
+        table["off"], table["rate"] = r.choice([0, 0, 5, 10, 15], n), r.choice([0.07, 0.19], n)
+        table["gross"] = (table["count"] * table.price).round(2)
+        table["discount"] = (table.gross * table.off / 100).round(2)
+        table["net"] = (table.gross - table.discount).round(2)
+        return table.assign(vat=(table.net * table.rate).round(2))
+
+    found = monge.inspect(invoices(R(seed), 400))
+    assert found.degrees_of_freedom == 4 and found.check(invoices(R(9), 2000)).ok
+
+
+def test_integers_as_large_as_timestamps_are_exact():
+    r = R(14)
+    start, latency = 17 * 10**14 + r.integers(0, 10**12, 300), r.integers(50, 5000, 300)
+    table = {"id": 10**15 + np.arange(300), "start": start, "latency": latency, "end": start + latency}
+    table["end"][5] += 5
+    found = monge.inspect(table)
+    assert texts(found) == ["id = 1000000000000000 + row", "end = start + latency"] and found.check(table).rows == [5]
+
+
+@pytest.mark.parametrize(
+    ("frequency", "zone", "text"),
+    [
+        ("MS", None, "'2020-01-01' + 1 month * row"),
+        ("QE", None, "'2020-03-31' + 3 months * row, at the month's end"),
+        ("D", "Europe/Berlin", "'2020-01-01' + 1 day * row, in local time"),
+    ],
+)
+def test_steps_on_a_calendar(frequency, zone, text, tmp_path):
+    times = pd.DataFrame({"t": pd.date_range("2020-01-01", periods=500, freq=frequency, tz=zone)})
+    found = monge.inspect(times[:200])
+    assert texts(found) == [f"t = {text}"] and not found.rules[0].exceptions
+    pd.testing.assert_frame_equal(found.restore(times[[]]), times)
+    found.save(tmp_path / "rules.json")
+    assert monge.Rules.load(tmp_path / "rules.json").check(times[200:].drop(300)).rows == [301]
+
+
+def test_whole_days_the_day_of_the_month_and_a_bank_balance():
+    r = R(15)
+    start = pd.Timestamp("2024-01-01") + pd.to_timedelta(r.integers(0, 31 * 86400, 400), "s")
+    end = start + pd.to_timedelta(r.integers(10**4, 10**7, 400), "s")
+    amount, is_credit = cents(r, 400, 1, 500), r.random(400) < 0.5
+    table = pd.DataFrame({"start": start, "end": end, "days": (end - start).days, "day": start.day})
+    table = table.assign(credit=amount * is_credit, debit=amount * ~is_credit)
+    assert set(texts(monge.inspect(table.assign(balance=(table.credit - table.debit).cumsum().round(2))))) == {
+        "day = day(start)",
+        "days = floor((end - start) / 1 day)",
+        "balance = previous balance + credit - debit",
+    }
+
+
+def test_repeated_rows_and_pairs_of_lines_are_no_rule():
+    assert monge.inspect(np.tile(R(16).normal(size=(30, 5)).round(2), (10, 1))).rules == []
+    net = cents(R(17), 300, 5, 900)
+    assert texts(monge.inspect({"net": net, "vat": (net * R(18).choice([0.07, 0.19], 300)).round(2)})) == []
+
+
+def test_a_column_that_comes_empty_fails_the_check():
+    check = monge.inspect(receipts()).check(receipts(1).assign(amount=np.nan))
+    assert not check.ok and check.unusable == {"amount": "is empty"}

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from monge.arrays import Array
 from monge.arrays.columns import Column, Storage
@@ -20,9 +21,11 @@ def from_arrow(name: str, array: pa.Array | pa.ChunkedArray, pandas: str | None 
     array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
     storage = Storage(pandas=pandas)
     if pa.types.is_dictionary(array.type):
-        listed = from_arrow(name, array.dictionary)
-        categories = array.dictionary.to_pylist() if listed.storage.separator else listed.cells()
-        storage = replace(storage, categories=tuple(categories), ordered=array.type.ordered)
+        is_text = array.type.value_type in _TEXT_TYPES
+        categories = array.dictionary.to_pylist() if is_text else from_arrow(name, array.dictionary).cells()
+        storage = replace(
+            storage, categories=tuple(categories), ordered=array.type.ordered, index=str(array.type.index_type)
+        )
         array = array.dictionary.cast(_plain(array.dictionary.type)).take(array.indices)
     kind = array.type
     storage = replace(storage, arrow=str(kind))
@@ -82,6 +85,25 @@ def _spell(times: Array, separator: str) -> Array:
         clocks = [f"{each // 3600:{separator}}:{each // 60 % 60:02}:{each % 60:02}" for each in seconds]
         return np.array([clock[:-3] for clock in clocks] if times.dtype == "m8[m]" else clocks, object)
     return np.strings.replace(times.astype(str), "T", separator) if len(times) else times.astype(str)
+
+
+def _categories(column: Column) -> pa.Array:
+    """The declared categories of a column, in the type of its cells."""
+    cells, kind = column.storage.categories or (), to_arrow(column.take(slice(0))).type
+    if column.kind not in ("time", "duration") or column.storage.separator:
+        return pa.array(cells).cast(kind)
+    if column.kind == "duration":
+        return to_arrow(column.with_numbers(np.array(cells, np.float64)))
+    return to_arrow(replace(column, values=np.array(cells, column.values.dtype), gaps=np.zeros(len(cells), bool)))
+
+
+def to_dictionary(column: Column) -> pa.DictionaryArray:
+    """A categorical column with its declared categories first, and then any that it has gained."""
+    cells, declared = to_arrow(column), _categories(column)
+    categories = pa.concat_arrays([declared, cells.drop_null()]).unique()
+    codes = pc.index_in(cells, categories)
+    codes = codes.cast(column.storage.index) if len(categories) == len(declared) else codes
+    return pa.DictionaryArray.from_arrays(codes, categories, ordered=column.storage.ordered)
 
 
 def to_arrow(column: Column) -> pa.Array:

@@ -24,6 +24,7 @@ class Storage:
     decimal: tuple[int, int] | None = None  # precision and scale
     categories: tuple[Any, ...] | None = None  # of a column declared as categorical
     ordered: bool = False
+    index: str = "int32"  # the Arrow type of a categorical column's codes
     separator: str | None = None  # of times that were text: what followed the date or, for 05:30, the hour's format
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from monge.arrays import Bools, Indices
-from monge.arrays.arrow import from_arrow, to_arrow
+from monge.arrays.arrow import from_arrow, to_arrow, to_dictionary
 from monge.arrays.columns import Column
 from monge.arrays.tensors import is_tensor, to_numpy
 
@@ -22,9 +22,12 @@ class Frame:
 
     columns: list[Column]
     length: int
-    library: str = "pyarrow"  # what `native` gives: "pandas", "polars", "pyarrow", "dict", "numpy" or "records"
+    library: str = "pyarrow"  # what `native` gives: pandas, polars, pyarrow, dict, numpy or records
     index: Any = None  # the rows' names: a pandas index, or an array of the lines of a file
     keys: Mapping[str, Any] = field(default_factory=dict)  # the names of columns that were not strings
+    bins: Mapping[str, Any] = field(default_factory=dict)  # the pandas dtypes of columns of intervals, read as text
+    titles: tuple[Any, ...] = ()  # the names of the levels of a pandas header
+    is_flat: bool = False  # of an array with one axis
 
     def __len__(self) -> int:
         return self.length
@@ -66,15 +69,18 @@ class Frame:
             arrays = [to_arrow(column).to_numpy(zero_copy_only=False) for column in self]
             if self.library == "records":
                 return np.rec.fromarrays(arrays, names=self.names).view(np.ndarray)  # type: ignore[call-overload]
+            if self.is_flat and len(arrays) == 1:
+                return arrays[0]
             return np.stack(arrays, axis=1) if arrays else np.empty((self.length, 0))
         if self.library == "dict":
             return {self.keys.get(column.name, column.name): to_arrow(column).to_pylist() for column in self}
-        declared = [column for column in self if column.storage.categories is not None]
-        table = nw.from_arrow(pa.table({column.name: to_arrow(column) for column in self}), backend=self.library)  # type: ignore[arg-type]
-        for column in declared:
-            listed = column.storage.ordered and self.library == "polars"
-            kind = nw.Enum(column.storage.categories or ()) if listed else nw.Categorical()
-            table = table.with_columns(nw.col(column.name).cast(kind)) if column.kind == "text" else table
+        stored = {c.name: to_arrow(c) if c.storage.categories is None else to_dictionary(c) for c in self}
+        table = nw.from_arrow(pa.table(stored), backend=self.library)  # type: ignore[arg-type]
+        for column in self:
+            if self.library == "polars" and column.storage.ordered:
+                table = table.with_columns(
+                    nw.col(column.name).cast(nw.Enum(stored[column.name].dictionary.to_pylist()))
+                )
         return table.to_native()
 
 
@@ -96,7 +102,11 @@ def as_frame(table: Any, name: str = "table") -> Frame:
         known = frame.implementation.is_pandas() or frame.implementation.is_polars()
         library = str(frame.implementation) if known else "pyarrow"
         series = {key: frame.get_column(key) for key in frame.columns}
-        return _assemble(series, len(frame), library, name, nw.maybe_get_index(frame))
+        if library != "pandas":
+            return _assemble(series, len(frame), library, name)
+        bins = {str(key): dtype for key, dtype in table.dtypes.items() if _holds_bins(dtype)}
+        found = _assemble(series, len(frame), library, name)
+        return replace(found, index=table.index, bins=bins, titles=tuple(table.columns.names))
     if isinstance(table, list | tuple) and table and all(isinstance(row, Mapping) for row in table):
         table = {key: [row.get(key) for row in table] for key in dict.fromkeys(key for row in table for key in row)}
     if isinstance(table, Mapping):
@@ -117,7 +127,7 @@ def _from_array(table: Any, name: str) -> Frame:
         found = f"has shape {array.shape}" if array.ndim else f"is a {type(table).__name__}"
         raise TypeError(f"`{name}` {found}. Give a DataFrame, a dict of columns, or an array of rows and columns.")
     columns = {f"x{k}": column for k, column in enumerate(array.T if array.ndim == 2 else [array])}
-    return _assemble(columns, len(array), "numpy", name)
+    return replace(_assemble(columns, len(array), "numpy", name), is_flat=array.ndim == 1)
 
 
 def _check_names(keys: Sequence[Any], name: str) -> None:
@@ -126,7 +136,7 @@ def _check_names(keys: Sequence[Any], name: str) -> None:
             raise ValueError(f"`{name}` has {count} columns named {key!r}. Give each its own name.")
 
 
-def _assemble(series: Mapping[Any, Any], length: int | None, library: str, name: str, index: Any = None) -> Frame:
+def _assemble(series: Mapping[Any, Any], length: int | None, library: str, name: str) -> Frame:
     columns = [_column(str(key), cells, library) for key, cells in series.items()]
     for column in columns:
         if len(column) != len(columns[0]):
@@ -135,10 +145,18 @@ def _assemble(series: Mapping[Any, Any], length: int | None, library: str, name:
                 f"{len(columns[0])}. Give every column the same number."
             )
     keys = {str(key): key for key in series if not isinstance(key, str)}
-    return Frame(columns, len(columns[0]) if columns else length or 0, library, index, keys)
+    return Frame(columns, len(columns[0]) if columns else length or 0, library, keys=keys)
+
+
+def _holds_bins(dtype: Any) -> bool:
+    return str(dtype) == "category" and str(dtype.categories.dtype).startswith(("interval", "period"))
 
 
 def _column(name: str, cells: Any, library: str) -> Column:
+    if library == "pandas" and _holds_bins((series := cells.to_native()).dtype):
+        return from_arrow(name, pa.array(series.cat.rename_categories(str)), "category")
+    if library == "pandas" and str(series.dtype).startswith("period"):
+        return from_arrow(name, pa.array(series.astype("string")), str(series.dtype))
     try:
         array = cells.to_arrow() if isinstance(cells, nw.Series) else pa.array(cells, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError) as error:
@@ -153,11 +171,13 @@ def _to_pandas(frame: Frame) -> Any:
     import pandas as pd
 
     def convert(column: Column) -> Any:
-        array, storage = to_arrow(column), column.storage
+        storage = column.storage
         if storage.categories is not None:
-            cells = array.to_pandas(integer_object_nulls=True)
-            categories = pa.array(storage.categories).cast(array.type).to_pandas()
-            return pd.Series(pd.Categorical(cells, categories, storage.ordered))
+            coded = to_dictionary(column)
+            codes, categories = coded.indices.cast(pa.int64()).fill_null(-1).to_numpy(), coded.dictionary.to_pandas()
+            categories = frame.bins[column.name].categories if column.name in frame.bins else categories
+            return pd.Series(pd.Categorical.from_codes(codes, categories, storage.ordered))
+        array = to_arrow(column)
         if (storage.pandas or "").endswith("[pyarrow]"):
             return pd.Series(pd.arrays.ArrowExtensionArray(array))
         fits = storage.pandas and not (storage.pandas.startswith(("int", "uint", "bool")) and column.gaps.any())
@@ -167,4 +187,6 @@ def _to_pandas(frame: Frame) -> Any:
 
     columns = {frame.keys.get(column.name, column.name): convert(column) for column in frame}
     table = pd.DataFrame(columns, index=pd.RangeIndex(len(frame)))
+    if len(frame.titles) == table.columns.nlevels:
+        table.columns.names = frame.titles
     return table if frame.index is None else table.set_axis(frame.index)

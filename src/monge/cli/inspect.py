@@ -79,7 +79,7 @@ def _run(args: argparse.Namespace) -> None:
     if found is not None and args.save:
         found.save(args.save)
     if found is not None and args.report:
-        found.save_report(args.report, title=str(args.file))
+        found.save_report(args.report, title=args.file.name)
     texts += ["\n".join(map(printable, notes))] if notes else []
     print(json.dumps(answer | {"notes": notes}, allow_nan=False) if args.json else "\n\n".join(texts))
 

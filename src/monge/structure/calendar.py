@@ -4,17 +4,63 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from monge.arrays import Floats
 from monge.arrays.columns import Column
 
 PARTS = ("year", "quarter", "month", "day", "weekday", "hour", "minute", "date")
-UNITS = {"second": 1.0, "minute": 60.0, "hour": 3600.0, "day": 86400.0, "week": 604800.0, "year": 31557600.0}
+UNITS = {
+    "microsecond": 1e-6,
+    "millisecond": 1e-3,
+    "second": 1.0,
+    "minute": 60.0,
+    "hour": 3600.0,
+    "day": 86400.0,
+    "week": 604800.0,
+    "year": 31557600.0,
+}
+CALENDARS = ("local", "months", "month ends")
+_MONTH = 32 * 86400  # seconds that every month fits in
+
+
+def _local(times: Column) -> pa.Array:
+    """Whole seconds on the clocks of the column's own zone."""
+    moments = times.values if times.kind == "time" else np.zeros(len(times), "M8[s]")  # a column of gaps has any type
+    seconds = np.where(times.gaps, 0, moments.astype("M8[s]").view(np.int64))
+    return pc.local_timestamp(pa.array(seconds, pa.timestamp("s", times.storage.zone)))
+
+
+def local_seconds(times: Column) -> Floats:
+    return np.where(times.gaps, np.nan, _local(times).cast(pa.int64()).to_numpy())
+
+
+def on_calendar(seconds: Floats, calendar: str) -> Floats:
+    """Local times on a scale with even steps: as they are, or in months, with the place in the month as a fraction."""
+    if calendar == "local":
+        return seconds
+    seconds = seconds + 86400 * (calendar == "month ends")
+    months = np.nan_to_num(seconds).astype(np.int64).astype("M8[s]").astype("M8[M]")
+    numbers: Floats = months.view(np.int64) + (seconds - months.astype("M8[s]").view(np.int64)) / _MONTH
+    return numbers
+
+
+def off_calendar(numbers: Floats, calendar: str, like: Column) -> Column:
+    """The times that these numbers from `on_calendar` stand for."""
+    seconds = np.rint(numbers).astype(np.int64)
+    if calendar != "local":
+        months = np.floor(numbers + 1e-8)
+        seconds = months.astype(np.int64).astype("M8[M]").astype("M8[s]").view(np.int64)
+        seconds += np.rint((numbers - months) * _MONTH).astype(np.int64) - 86400 * (calendar == "month ends")
+    if zone := like.storage.zone:
+        stamps = pc.assume_timezone(
+            pa.array(seconds, pa.timestamp("s")), zone, ambiguous="earliest", nonexistent="latest"
+        )
+        seconds = stamps.cast(pa.int64()).to_numpy()
+    return like.with_numbers(seconds.astype(np.float64))
 
 
 def part_of(times: Column, part: str) -> Column:
     """A part of each time, on the clocks of its own zone. Monday is weekday 0."""
-    moments = times.values if times.kind == "time" else np.zeros(len(times), "M8[s]")  # a column of gaps has any type
-    seconds = np.where(times.gaps, 0, moments.astype("M8[s]").view(np.int64))
-    stamps = pc.local_timestamp(pa.array(seconds, pa.timestamp("s", times.storage.zone)))
+    stamps = _local(times)
     if part == "date":
         values = stamps.to_numpy().astype("M8[D]")
     else:

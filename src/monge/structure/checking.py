@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from monge.arrays import Indices
-from monge.arrays.columns import Kind
+from monge.arrays.columns import Column, Kind
 from monge.arrays.frames import Frame, as_frame
 from monge.structure.rule_file import read_rules, write_rules
 from monge.structure.rules import Rule, Violation
 
+_ENOUGH_ROWS = 10
 _FAMILIES = {"integer": "numbers", "float": "numbers", "boolean": "numbers", "time": "times", "duration": "durations"}
 
 
@@ -82,10 +83,20 @@ class Rules:
             if faults := {name: fault for name in rule.columns if (fault := self._fault(frame, name, rule))}:
                 skipped.append(rule)
                 unusable.update(faults)
-            elif (verdict := rule.judge(frame)).broken.any():
+                continue
+            verdict = rule.judge(frame)
+            if empty := [name for name in rule.columns if self._is_lost(frame[name]) and not verdict.checked.any()]:
+                skipped.append(rule)
+                unusable.update(dict.fromkeys(empty, "is empty"))
+            elif verdict.broken.any():
                 breaches.append(Breach(rule, np.flatnonzero(verdict.broken), int(verdict.checked.sum()), frame))
         rows = np.unique(np.concatenate([np.zeros(0, int), *(breach.rows for breach in breaches)]))
         return Check(self.rules, breaches, frame.row_names(rows), len(frame), skipped, unusable)
+
+    def _is_lost(self, column: Column) -> bool:
+        """Whether a column is empty in too many rows for chance, and no rule is about its gaps."""
+        is_explained = (rule.kind == "gaps" and column.name in rule.columns for rule in self.rules)
+        return len(column) >= _ENOUGH_ROWS and bool(column.gaps.all()) and not any(is_explained)
 
     def _fault(self, frame: Frame, name: str, rule: Rule) -> str | None:
         if name not in frame:

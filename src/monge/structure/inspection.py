@@ -121,7 +121,8 @@ class Inspection(Rules):
                 column = overwrite(rule.fill(frame, layout[name], hint), rows, cells)
             frame = replace(frame, columns=[*(each for each in frame if each.name != name), column])
         order = [name for name in dict.fromkeys([*layout.names, *frame.names]) if name in frame]
-        return replace(frame.select(order), keys={**layout.keys, **frame.keys}).native()
+        whole = replace(frame.select(order), keys={**layout.keys, **frame.keys}, bins={**layout.bins, **frame.bins})
+        return replace(whole, titles=layout.titles or frame.titles, is_flat=layout.is_flat).native()
 
     def _require(self, frame: Frame, rule: Rule, names: tuple[str, ...]) -> None:
         for name in names:

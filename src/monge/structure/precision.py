@@ -8,6 +8,7 @@ import numpy as np
 from monge.arrays import Bools, Floats
 
 DOUBLE, SINGLE = 1e-14, 4e-7  # relative error after a few operations in float64 and float32
+WHOLE = 1.2e-16  # of integers so large that DOUBLE would hide their last digit
 _MOST_DIGITS = 13
 
 
@@ -24,6 +25,11 @@ class Precision:
     @property
     def exact(self) -> "Precision":
         return Precision(noise=self.noise)
+
+    @property
+    def decimal(self) -> "Precision":
+        """With a step of one last digit, where the values seen were all multiples of more."""
+        return replace(self, step=float(f"1e-{decimals_of(self.step)}")) if self.step else self
 
     def error(self, values: Floats) -> Floats:
         """How far each value may be from the one before rounding."""
@@ -43,8 +49,7 @@ class Precision:
                 return values
             # Halves go up, as in spreadsheets and tills.
             steps = np.trunc(values / self.step + np.copysign(0.5 + 1e-9, values))
-            decimals = len(np.format_float_positional(self.step).partition(".")[2])
-            return np.round(steps * self.step, decimals) + 0.0
+            return np.round(steps * self.step, decimals_of(self.step)) + 0.0
 
     def to_json(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if value != getattr(Precision, key)}
@@ -55,6 +60,10 @@ class Precision:
         if not all(0 <= value < np.inf for value in asdict(precision).values()):
             raise ValueError(f"The precision {fields} needs numbers from 0 up.")
         return precision
+
+
+def decimals_of(number: float) -> int:
+    return len(np.format_float_positional(number).partition(".")[2])
 
 
 def precision_of(values: Floats) -> Precision:
@@ -69,7 +78,7 @@ def precision_of(values: Floats) -> Precision:
         slack, most = (SINGLE / 4, 6) if narrow else (DOUBLE / 20, _MOST_DIGITS)
 
         size = int(_exponent(np.median(values)))
-        for decimals in range(max(-size - 1, 0), max(most - size, 1)):
+        for decimals in range(max(-size - 1, 0), min(max(most - size, 1), 300)):
             on_grid = _is_multiple(values, 10.0**-decimals, slack)
             if on_grid.mean() >= 0.9 and values[on_grid][-1] * 10.0**decimals < 2**53:
                 units = np.rint(values[on_grid] * 10.0**decimals).astype(np.int64)

@@ -8,6 +8,7 @@ import numpy as np
 from monge.arrays import Bools, Floats, Indices
 from monge.arrays.columns import Column
 from monge.arrays.frames import Frame
+from monge.structure.calendar import CALENDARS, local_seconds, off_calendar, on_calendar
 from monge.structure.expressions import Name, evaluate, inputs, names
 from monge.structure.parsing import parse, spell
 from monge.structure.precision import Precision
@@ -35,6 +36,7 @@ class Sequence(Rule):
     high: str | None = None
     stored: Precision = field(default_factory=Precision)
     tolerance: float = 0.0
+    calendar: str = ""  # one of CALENDARS, for times whose steps are even on a calendar only
 
     @property
     def _column(self) -> str:
@@ -55,7 +57,27 @@ class Sequence(Rule):
         if self.low is not None:
             first, last = (self.high, self.low) if self.step.startswith("-") else (self.low, self.high)
             return f"{name} cycles from {first} to {last} in steps of {self.step.removeprefix('-')}"
-        return f"{name} = {self.start} {f'{step} * row'.replace(' 1 * ', ' ')}"
+        if self.calendar.startswith("month"):
+            step += f" month{'s' * (abs(_value(self.step)) != 1)}"
+        notes = {"local": ", in local time", "month ends": ", at the month's end"}
+        formula = f"{self.start} {step} * row".replace(" 1 * ", " ").removeprefix("0 + ")
+        return f"{name} = {formula}{notes.get(self.calendar, '')}"
+
+    def _cells(self, frame: Frame) -> Floats:
+        column = frame[self._column]
+        return on_calendar(local_seconds(column), self.calendar) if self.calendar else column.numbers
+
+    def _as_column(self, numbers: Floats, like: Column) -> Column:
+        return (
+            off_calendar(numbers, self.calendar, like)
+            if self.calendar
+            else like.with_numbers(self.stored.round(numbers))
+        )
+
+    @property
+    def _from_start(self) -> Starts:
+        start = np.full(1, _value(self.start))
+        return Starts(np.zeros(1, int), on_calendar(start, self.calendar) if self.calendar else start)
 
     def _steps(self, frame: Frame) -> Floats:
         step = parse(self.step)[0]
@@ -82,13 +104,13 @@ class Sequence(Rule):
 
     def _apart(self, offsets: Floats, others: Floats, size: Floats) -> Bools:
         with np.errstate(invalid="ignore"):
-            return ~(np.abs(self._wrapped(offsets - others, 0)) <= self.tolerance + 8 * self.stored.noise * size)
+            return ~(np.abs(self._wrapped(offsets - others, 0)) <= self.tolerance + 4 * self.stored.noise * size)
 
     def hint(self, frame: Frame) -> Starts:
-        cells, climb = frame[self._column].numbers, self._climb(frame)
+        cells, climb = self._cells(frame), self._climb(frame)
         rows = np.flatnonzero(np.isfinite(cells))
         if not len(rows):
-            return Starts(np.zeros(1, int), np.full(1, _value(self.start)))
+            return self._from_start
         offsets, size = (cells - climb)[rows], self._size(cells, climb)[rows]
         runs = np.flatnonzero(np.r_[True, self._apart(offsets[1:], offsets[:-1], size[1:])])
         lengths = np.diff(runs, append=len(rows))
@@ -104,29 +126,32 @@ class Sequence(Rule):
         return np.abs(np.nan_to_num(cells, posinf=0, neginf=0)) + np.maximum.accumulate(np.abs(climb))
 
     def _predict(self, frame: Frame, starts: Starts | None, side: Any) -> Floats:
-        rows, offsets = starts or (np.zeros(1, int), np.full(1, _value(self.start)))
+        rows, offsets = starts or self._from_start
         latest = np.maximum(np.searchsorted(rows, np.arange(len(frame)), side) - 1, 0)
         return self._wrapped(self._climb(frame) + offsets[latest])
 
     def fill(self, frame: Frame, like: Column, hint: Any = None) -> Column:
-        return like.with_numbers(self.stored.round(self._predict(frame, hint, "right")))
+        return self._as_column(self._predict(frame, hint, "right"), like)
 
     def judge(self, frame: Frame) -> Verdict:
-        actual, expected = frame[self._column], self._predict(frame, self.hint(frame), "left")
+        cells, expected = self._cells(frame), self._predict(frame, self.hint(frame), "left")
         with np.errstate(invalid="ignore"):
-            outside = np.abs(self._wrapped(actual.numbers) - actual.numbers) > 0
-            apart = self._apart(actual.numbers, expected, self._size(actual.numbers, self._climb(frame)))
-        checked = ~actual.gaps
+            outside = np.abs(self._wrapped(cells) - cells) > 0
+            apart = self._apart(cells, expected, self._size(cells, self._climb(frame)))
+        checked = ~frame[self._column].gaps
         checked[checked] = ~self._after_unknown(frame, np.flatnonzero(checked))
         return Verdict(checked, checked & (apart | outside))
 
     def violations(self, frame: Frame, rows: Indices) -> list[Violation]:
-        expected = self.stored.round(self._predict(frame, self.hint(frame), "left")[rows])
-        return listed(frame, rows, self._column, shown_like(frame[self._column], expected))
+        expected, actual = self._predict(frame, self.hint(frame), "left")[rows], frame[self._column]
+        numbers = self._as_column(expected, actual).numbers if self.calendar else self.stored.round(expected)
+        return listed(frame, rows, self._column, shown_like(actual, numbers))
 
     def _fields(self) -> dict[str, Any]:
         cycle = {} if self.low is None else {"low": self.low, "high": self.high}
-        precision = {"stored": self.stored.to_json(), "tolerance": self.tolerance}
+        precision = {"stored": self.stored.to_json(), "tolerance": self.tolerance} | (
+            {"calendar": self.calendar} if self.calendar else {}
+        )
         return {"target": self.target, "start": self.start, "step": self.step, **cycle, **precision}
 
     @classmethod
@@ -135,7 +160,9 @@ class Sequence(Rule):
         for text in filter(None, (fields["start"], low, high)):
             _value(text)
         stored, tolerance = Precision.from_json(fields.get("stored", {})), float(fields.get("tolerance", 0))
-        return cls(fields["start"], fields["step"], low, high, stored, tolerance, target=fields["target"])
+        if (calendar := fields.get("calendar", "")) not in ("", *CALENDARS):
+            raise ValueError(f"There is no calendar {calendar!r}. The calendars are {', '.join(CALENDARS)}.")
+        return cls(fields["start"], fields["step"], low, high, stored, tolerance, calendar, target=fields["target"])
 
 
 def _value(text: str) -> float:

@@ -14,6 +14,8 @@ class Basis:
 
     def choose(self, offered: list[Found]) -> None:
         """Choose afresh from all that was ever offered, cheapest first. An equation may get another target."""
+        if not offered:
+            return
         self.offered += offered
         kept: list[Found] = []
         used: set[str] = set()

@@ -10,7 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from monge.structure.calendar import UNITS, spell_time
+from monge.structure.expressions import Expression, Number, nodes
 from monge.structure.search.fitting import Relation, regress
+
+# Bytes; and pounds, ounces, feet, miles, gallons, calories and knots in metric units, all exact by definition.
+_FACTORS = "1024 1048576 1073741824 0.45359237 28.349523125 0.3048 1.609344 1609.344 3.785411784 4.184 1.852"
 
 
 class Constant(NamedTuple):
@@ -46,6 +50,8 @@ def text_bits(text: str) -> float:
         return 0.0
     if re.match(r"'?\d\d(:|\d\d-)", text):
         return 4.0 + len(text)
+    if text in _FACTORS.split():
+        return 9.0
     if " * " in text:
         return sum(map(text_bits, text.split(" * ")))
     mantissa, _, exponent = text.split(" ")[0].partition("e")
@@ -53,6 +59,10 @@ def text_bits(text: str) -> float:
     zeros = mantissa.removeprefix("0.").count("0") - digits.count("0") + abs(int(exponent or 0))
     per_zero = 0.9 if mantissa.startswith("0") or "-" in exponent else 0.4  # people would rather write 200 than 0.005
     return 6.0 if text == "pi" else 1 + 3.32 * (len(digits) - 0.4 * (digits == "1")) + per_zero * min(zeros, 8)
+
+
+def constant_bits(expression: Expression) -> float:
+    return sum(text_bits(node.text) for node in nodes(expression) if isinstance(node, Number))
 
 
 def shortest(low: float, high: float) -> float:
@@ -90,6 +100,9 @@ def simplest(low: float, high: float, _: object = None) -> Constant:
         if low <= fraction * unit <= high and abs(fraction.numerator) < (100 if largest > 1 else 2):
             top = " * ".join(filter(None, [digits(fraction.numerator), word]))
             options.append(Constant(fraction * unit, top, digits(fraction.denominator) if largest > 1 else "180"))
+    for factor in _FACTORS.split():
+        both = Constant(float(factor), factor), Constant(1 / float(factor), "", factor)
+        options += [each for each in both if low <= each.value <= high]
     if abs(best.value) < 0.1 and best.value == 1 / divisor and digits(divisor).strip("0") == "1":
         return options[1]  # people write / 100
     return min(options, key=lambda option: option.bits)
@@ -98,13 +111,17 @@ def simplest(low: float, high: float, _: object = None) -> Constant:
 def _spans(low: float, high: float) -> Iterator[Constant]:
     for unit, seconds in reversed(UNITS.items()):
         count = shortest(low / seconds, high / seconds)
-        if count == round(count) or unit == "second":
+        if count == round(count) or unit == "microsecond":
             yield Constant(count * seconds, f"{digits(count) or 1} {unit}{'s' * (abs(count) != 1)}")
+
+
+def _span_bits(constant: Constant) -> float:
+    return constant.bits + 4 * ("week" in constant.top + constant.bottom)
 
 
 def span(low: float, high: float, _: object = None) -> Constant:
     """A duration, as in 30 days."""
-    return min(_spans(low, high), key=lambda option: option.bits + 4 * ("week" in option.top))
+    return min(_spans(low, high), key=_span_bits)
 
 
 def rate(low: float, high: float, _: object = None) -> Constant:
@@ -115,7 +132,7 @@ def rate(low: float, high: float, _: object = None) -> Constant:
     for unit, seconds in UNITS.items():
         amount = shortest(low * seconds, high * seconds)
         options.append(Constant(amount / seconds, digits(amount), f"1 {unit}"))
-    return min(options, key=lambda option: option.bits + 4 * ("week" in option.bottom))
+    return min(options, key=_span_bits)
 
 
 def moment(low: float, high: float, _: object = None) -> Constant | None:

@@ -12,7 +12,7 @@ from monge.arrays.columns import Column
 from monge.arrays.frames import Frame
 from monge.structure.rules import Case, Formula, Gaps, Ordering, Rule
 from monge.structure.search.bits import MARGIN, Found, arrangement_bits, exception_bits
-from monge.structure.search.survey import FEW_VALUES, Survey, Variable, mode, shuffled_rows
+from monge.structure.search.survey import FEW_VALUES, Survey, Variable, count_distinct, mode, shuffled_rows
 
 _MOST_WRONG = 0.05  # of all rows
 _MOST_LEFT = 0.15  # of the rows that would be wrong by chance
@@ -39,12 +39,25 @@ def find_orderings(survey: Survey, rules: list[Rule]) -> Iterator[Found]:
             kinds = {variables[k].kind, variables[j].kind}
             if len(kinds) == 1 or kinds == {"integer", "float"}:
                 ordered[k, j] = _is_ordered(survey, low, values[j], (variables[k], variables[j]), float(chance[j]))
+    formulas = [rule for rule in rules if isinstance(rule, Formula)]
     between = ordered.astype(np.float32) @ ordered.astype(np.float32) > 0
     for k, j in np.argwhere(ordered & ~between):
         pair = variables[k].name.column, variables[j].name.column
-        formulas = (rule for rule in rules if isinstance(rule, Formula) and set(pair) <= set(rule.columns))
-        if not any(rule.subject in pair and (len(rule.columns) == 2 or not variables[k].is_timed) for rule in formulas):
+        if not _is_accident(set(pair), formulas, variables[k].is_timed):
             yield Found(Ordering(*pair), 2 * survey.name_bits, 0)
+
+
+def _is_accident(pair: set[str], formulas: list[Formula], is_timed: bool) -> bool:
+    """Whether formulas join two columns, so that their order follows from those, or is an accident of units.
+
+    Two sources of one formula, such as hits and tries, are not joined by it. Nor are the ends of a span of time.
+    """
+    if shared := [rule for rule in formulas if pair <= set(rule.columns)]:
+        return any(rule.subject in pair and (len(rule.columns) == 2 or not is_timed) for rule in shared)
+    reached = {min(pair)}
+    while (more := {name for rule in formulas if reached & set(rule.columns) for name in rule.columns}) - reached:
+        reached |= more
+    return pair <= reached and not is_timed
 
 
 def _is_ordered(survey: Survey, low: Floats, high: Floats, pair: tuple[Variable, Variable], chance: float) -> bool:
@@ -54,7 +67,11 @@ def _is_ordered(survey: Survey, low: Floats, high: Floats, pair: tuple[Variable,
     count, wrong = len(room), int((room < 0).sum())
     if wrong > min(_MOST_WRONG, _MOST_LEFT * chance) * count or (room > 0).sum() < 0.1 * count:
         return False
-    if -count * math.log2(1 - min(chance, 0.5)) - exception_bits(wrong, count) < 2 * survey.name_bits + MARGIN:
+    evidence = min(count, 3 * count_distinct(np.array([low[rows], high[rows]])))  # repeated rows add little
+    if (
+        -evidence * math.log2(1 - min(chance, 0.5)) - exception_bits(wrong, count) * evidence / count
+        < 2 * survey.name_bits + MARGIN
+    ):
         return False
     shares_unit = variable.is_timed or pair[0].precision.step == variable.precision.step or (room == 0).mean() > 0.01
     if wrong and not shares_unit:
@@ -70,7 +87,9 @@ def _is_ordered(survey: Survey, low: Floats, high: Floats, pair: tuple[Variable,
 
 
 def _levels(frame: Frame) -> list[Column]:
-    return [column for column in frame if 1 < len(column.distinct) <= _MOST_LEVELS]
+    """The columns that can serve as a condition: a few names or counts, but not measurements that repeat."""
+    few = [column for column in frame if 1 < len(column.distinct) <= _MOST_LEVELS]
+    return [column for column in few if column.kind != "float" or not (column.distinct.numbers % 1).any()]
 
 
 def _tally(key: Column, mask: Bools, rows: Bools | None = None) -> tuple[Indices, Indices]:

@@ -1,9 +1,10 @@
 """The search for formulas and quadrics: candidates, fits, wordings and evidence, until nothing new is found."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -14,15 +15,16 @@ from monge.structure.rules import Formula, Quadratic
 from monge.structure.rules.equations import Equation
 from monge.structure.search.basis import Basis
 from monge.structure.search.bits import Found
-from monge.structure.search.constants import Slack
-from monge.structure.search.evidence import Trial, formula_bits
+from monge.structure.search.constants import Slack, constant_bits
+from monge.structure.search.evidence import formula_bits, weigh
 from monge.structure.search.families import Candidate, Families
 from monge.structure.search.fitting import SLACK, Relation, refine
 from monge.structure.search.phrasing import Phrasing
+from monge.structure.search.rounding import Trial
 from monge.structure.search.survey import Survey
 from monge.structure.search.terms import alone, is_linear, term, variables_of
 
-_PASSES = 8
+_PASSES, _SECOND_OPINIONS = 8, 24
 # Simple constants may fit worse by least squares, and still hold in every row.
 _SLACKS = (Slack(0, 0.1), Slack(2, 0.002), Slack(0.5, 0), Slack(SLACK, 0), Slack(0, 0))
 _COMPUTED = 10  # bits in favour of a subject that has all its digits, or is a difference of times
@@ -50,6 +52,22 @@ def find_equations(survey: Survey, basis: Basis, progress: Callable[[str, int, i
             basis.choose(found)
             while shorter := search.examine(list(_eliminations(survey, basis))):
                 basis.choose(shorter)
+    for targets, allowed in islice(_second_opinions(survey, basis), _SECOND_OPINIONS):
+        families = Families(survey, targets, allowed)
+        basis.choose([found for batch in (families.linear(), *families.nonlinear()) for found in search.examine(batch)])
+
+
+def _second_opinions(survey: Survey, basis: Basis) -> Iterator[tuple[list[int], Bools]]:
+    """A rule with long constants or much rounding may lean on a stand-in: search again without each shared column."""
+    index = {each.name.column: k for k, each in enumerate(survey.variables) if not each.name.part}
+    rules = [found.rule for found in basis.chosen.values() if isinstance(found.rule, Formula)]
+    mentions = Counter(name for rule in rules for name in rule.columns)
+    for rule in rules:
+        if constant_bits(rule.difference) > 9 or sum(each.is_rounded for each in rule.rounding.values()) > 1:
+            for shared in (name for name in rule.columns if mentions[name] > 1):
+                allowed = np.ones((len(survey.variables),) * 2, bool)
+                allowed[:, index[shared]] = False
+                yield [index[name] for name in rule.columns if name != shared and mentions[name] == 1], allowed
 
 
 def _allowed(survey: Survey, basis: Basis) -> Bools:
@@ -133,9 +151,9 @@ class _Search:
             bits -= 0.2 * survey.sample.names.index(own.name.column) / len(survey.sample.names)  # results stand right
             if bits < best[0] and _is_near(survey, rule):
                 trial = Trial(survey, rule, survey.sample)
-                missed = np.isin(np.flatnonzero(trial.checked)[~trial.holds], relation.good)  # bad rows fail them all
-                bits += 12 * missed.sum() + 20 * trial.looseness()
-                if bits < best[0] and (found := trial.weigh(relation.firmness)):
+                is_good = np.isin(np.flatnonzero(trial.checked), relation.good) | (trial.miss <= trial.loosest)
+                bits += 12 * (is_good & ~trial.holds).sum() + 20 * trial.looseness()  # bad rows fail every wording
+                if bits < best[0] and (found := weigh(trial, relation.firmness)):
                     best = bits, found
         return best[1]
 

@@ -29,7 +29,7 @@ class Families:
     def __init__(self, survey: Survey, targets: list[int], allowed: Bools) -> None:
         self.survey, self.targets, self.allowed = survey, targets, allowed
         self.evaluate = Evaluator(survey.values[:, survey.core], survey.errors[:, survey.core])
-        self.plain = [k for k, each in enumerate(survey.variables) if not each.is_timed and not each.name.part]
+        self.plain = [k for k, each in enumerate(survey.variables) if each.is_factor]
         self.varied = [k for k in self.plain if survey.variables[k].distinct >= FEW_VALUES // 2]
         self.rich = [k for k in targets if k in self.plain and survey.variables[k].distinct >= FEW_VALUES]
         self.found: list[Candidate] = []
@@ -54,7 +54,13 @@ class Families:
     def linear(self) -> list[Candidate]:
         if self.targets:
             self._hunt([term(k) for k in range(len(self.allowed))], [(k, alone(term(k))) for k in self.targets], 16)
-        return self.found
+        # Within one month, the day of the month fits no better than the date does, but only it will last.
+        values = self.survey.values
+        for part in (k for k, each in enumerate(self.survey.variables) if each.name.part):
+            same = (values == values[part]).sum(axis=1) > 0.8 * (~np.isnan(values + values[part])).sum(axis=1)
+            self.found += [Candidate(alone(term(k)), [term(part)], np.ones(1)) for k in self.targets if same[k]]
+        found, self.found = self.found, []
+        return found
 
     def nonlinear(self) -> Iterator[list[Candidate]]:
         """Candidates in batches, one for each rich target after the first."""
@@ -67,6 +73,7 @@ class Families:
         powers = self._hunt(logs, [(k, alone(term(k, function="log"))) for k in self.rich], 8)
         spheres = self._hunt(squares, [(k, alone(term(k, k))) for k in self.rich], 16, own_square)
 
+        self._hunt(logs, [(k, alone(term(k))) for k in self.rich], 6)
         mixed = [*lines, *logs, *(inverse(term(k)) for k in self.varied)]
         mixed += [term(k, function=function) for k in self.varied for function in ("log1p", "sqrt")]
         self._hunt(mixed, [(k, alone(term(k, function=f))) for k in self.rich for f in ("", "log")], 4)

@@ -7,7 +7,8 @@ import numpy as np
 
 from monge.arrays import Floats, Indices
 from monge.structure.search.families import Candidate
-from monge.structure.search.survey import COARSE, Survey
+from monge.structure.search.pursuit import quantile
+from monge.structure.search.survey import COARSE, Survey, count_distinct
 from monge.structure.search.terms import (
     ONE,
     Evaluator,
@@ -15,6 +16,7 @@ from monge.structure.search.terms import (
     alone,
     common_factor,
     inverse,
+    is_linear,
     product,
     term,
     variables_of,
@@ -56,7 +58,12 @@ def regress(root: Floats, pivot: Floats) -> tuple[Floats, Floats, float]:
 def refine(survey: Survey, candidate: Candidate) -> Relation | None:
     """The relation that a candidate stands for, unless it is only a correlation."""
     fit = _Fit(survey, [candidate.pivot, *map(alone, candidate.terms), alone(ONE)], np.r_[-1, candidate.weights, 0])
-    if not fit.trim() or not fit.is_sharp(lenient=True):
+    is_close = fit.trim()
+    for _ in range(3):
+        if is_close or not fit.complete():
+            break
+        is_close = fit.trim()
+    if not is_close or not fit.is_sharp(lenient=True):
         return None
     for _ in range(4):
         changed = fit.prune() | fit.cancel()
@@ -83,6 +90,7 @@ class _Fit:
     def __init__(self, survey: Survey, parts: list[Part], weights: Floats) -> None:
         self.survey = survey
         self.root: Floats
+        self.good = np.zeros(0, bool)
         self._load(parts, weights)
         if len(self.rows):
             self.weights[-1] = -np.median(self.weights @ self.values)
@@ -95,7 +103,7 @@ class _Fit:
 
     def _measure(self) -> tuple[Floats, Floats]:
         """Each row's residual, and a generous bound on what rounding could add to it."""
-        bound = np.abs(self.weights) @ (self.errors + 1e-14 * np.abs(self.values))
+        bound = np.abs(self.weights) @ (self.errors + 1e-16 * np.abs(self.values))
         return self.weights @ self.values, np.maximum(
             bound, 0.01 * np.minimum(bound, _rank(bound, 0.95)).mean() + 1e-150
         )
@@ -119,8 +127,7 @@ class _Fit:
         return bool(typical < 3 and self.good.sum() >= 2 * len(self.parts))
 
     def distinct_rows(self) -> int:
-        values = self.survey.values[variables_of(*self.parts)][:, self.rows[self.good]]
-        return len(np.unique(np.random.default_rng(0).random(len(values)) @ values))
+        return count_distinct(self.survey.values[variables_of(*self.parts)][:, self.rows[self.good]])
 
     def prune(self) -> bool:
         """Drop parts one by one, and keep the set that describes the rows in the fewest bits."""
@@ -131,14 +138,20 @@ class _Fit:
         # A part that varies in a row or two would fit those rows whatever they held.
         support = (good != np.median(good, axis=1, keepdims=True)).sum(axis=1)
         kept = [k for k in range(1, len(self.parts)) if support[k] > 2 or self.parts[k] == alone(ONE)]
+        # The weights of times could make up for a missing constant, but then they would not be 1 and -1.
+        has_times = any(self.survey.variables[k].kind == "time" for k in variables_of(*self.parts))
+        needed = [k for k in kept if has_times and self.parts[k] == alone(ONE)]
         options = []
         while True:
             weights, stiffness, miss = regress(self.root[:, kept], self.root[:, 0])
             bits = rows / 2 * math.log2(miss / max(rows - len(kept), 1)) + len(kept) * part_bits
             options.append((bits, [0, *kept], weights))
-            if not kept:
+            losses = [
+                math.inf if k in needed else loss for k, loss in zip(kept, np.abs(weights) * stiffness, strict=True)
+            ]
+            if min(losses, default=math.inf) == math.inf:
                 break
-            del kept[int(np.argmin(np.abs(weights) * stiffness))]
+            del kept[int(np.argmin(losses))]
         _, kept, weights = min(options, key=lambda option: option[0])
         if len(kept) == len(self.parts):
             return False
@@ -156,6 +169,27 @@ class _Fit:
                 [tuple((sign, product(each, factor)) for sign, each in part) for part in self.parts], self.weights
             )
         return bool(factor)
+
+    def complete(self) -> bool:
+        """Add a column whose share is too small for the pursuit to see, such as a latency between two timestamps."""
+        survey, taken = self.survey, variables_of(*self.parts)
+        if self.good.sum() < 2 * len(self.parts) or not is_linear(self.parts):
+            return False
+        residual = self._measure()[0][self.good]
+        cells = survey.values[:, self.rows[self.good]]
+        cells = np.nan_to_num(cells - np.nan_to_num(quantile(cells, 0.5)))
+        weights = cells @ residual / (cells**2).sum(axis=1)
+        shares = np.nan_to_num(weights * (cells @ residual) / (residual @ residual))
+        shares[taken] = 0
+        if shares[best := int(shares.argmax())] < 0.2:
+            return False
+        self._add(best, -weights[best], float(np.nanmedian(survey.values[best])))
+        return True
+
+    def _add(self, variable: int, weight: float, centre: float) -> None:
+        weights = dict(zip(self.parts, self.weights, strict=True)) | {alone(term(variable)): weight}
+        weights[alone(ONE)] = weights.get(alone(ONE), 0) - weight * centre
+        self._load(list(weights), np.array(list(weights.values())))
 
     def extend(self) -> bool:
         """Add a column that is mostly zero and explains exceptions, such as late fees in a total."""
@@ -176,9 +210,7 @@ class _Fit:
         _, k, weight = best
         if not weight:
             return False
-        weights = dict(zip(self.parts, self.weights, strict=True)) | {alone(term(others[k])): weight}
-        weights[alone(ONE)] = weights.get(alone(ONE), 0) - weight * usual[k]
-        self._load(list(weights), np.array(list(weights.values())))
+        self._add(others[k], weight, usual[k])
         return True
 
     def is_sharp(self, lenient: bool = False) -> bool:

@@ -14,7 +14,7 @@ from monge.structure.expressions import Name
 from monge.structure.rules import Constant, Copy, Lookup
 from monge.structure.rules.lookups import commonest, groups_of
 from monge.structure.search.bits import MARGIN, MOST_EXCEPTIONS, Found, arrangement_bits, entropy, exception_bits
-from monge.structure.search.survey import mode, shuffled_rows
+from monge.structure.search.survey import count_distinct, mode, shuffled_rows
 
 _ROW_BITS = 15
 _SINGLE_ROWS, _PAIR_ROWS = 1 << _ROW_BITS, 4096
@@ -58,13 +58,13 @@ def find_lookups(frame: Frame, progress: Callable[[str, int, int], None]) -> lis
     screen = _Screen(sample.select(targets))
     parts = [Name(column.name, part) for column in sample if column.kind == "time" for part in _KEY_PARTS]
     keys = {name: name.read(sample) for name in [*map(Name, targets), *parts]}
-    kinds_of_row = len(np.unique(np.random.default_rng(0).random(len(targets)) @ screen.by_column))
+    kinds_of_row = count_distinct(screen.by_column)
     # Where whole rows repeat, each measurement is a key in all but name.
     keys = {
         name: key
         for name, key in keys.items()
         if len(key.distinct) > 1
-        and (key.kind != "float" or len(key.distinct) < 0.8 * kinds_of_row or kinds_of_row < 50)
+        and (key.kind != "float" or len(key.distinct) < 0.8 * kinds_of_row or len(targets) == 2)
     }
     found: list[Found] = []
     explained = {name: np.array([target == name.column for target in targets]) for name in keys}

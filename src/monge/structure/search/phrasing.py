@@ -113,6 +113,16 @@ class Phrasing:
         spellers = {k: mixed for k, each in held.items() if each.is_timed != own.is_timed}
         origin: dict[int, str] = {}
 
+        def opposed(low: float, high: float, settled: Mapping[int, Constant]) -> Constant:
+            """Of two times only the difference has a meaning, whatever the fit says."""
+            partner = Constant(-1.0) if own.kind == "time" else next((settled[k] for k in times if k in settled), None)
+            if partner and abs((low + high) / 2 + partner.value) < 0.02 * abs(partner.value):
+                return partner.negated()
+            return (simplest if own.is_timed else constants.rate)(low, high)
+
+        if len(times) + (own.kind == "time") == 2:
+            spellers |= dict.fromkeys(times, opposed)
+
         def offset(low: float, high: float, settled: Mapping[int, Constant]) -> Constant:
             if own.kind == "time" and not times and (found := constants.moment(low, high)):
                 return found._replace(value=found.value or 1e-300)

@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from monge.arrays import Floats
+from monge.arrays.columns import Column
 from monge.arrays.frames import Frame
-from monge.structure.calendar import spell_clock, spell_span, spell_time
+from monge.structure.calendar import UNITS, local_seconds, off_calendar, spell_clock, spell_span, spell_time
 from monge.structure.parsing import parse, spell
+from monge.structure.precision import Precision
 from monge.structure.rules import Sequence
 from monge.structure.search.bits import MARGIN, MOST_EXCEPTIONS, Found, arrangement_bits, exception_bits
 from monge.structure.search.constants import simplest
@@ -16,6 +18,7 @@ from monge.structure.search.evidence import formula_bits
 from monge.structure.search.survey import Survey, Variable, shuffled_rows
 from monge.structure.search.wording import join, write_product
 
+_MOVES, _MOST_FLOWS = 24, 100  # steps, and columns, among which the terms of a running total are sought
 _PAIRS = 512  # of neighbouring rows, on which steps are first compared
 
 
@@ -37,15 +40,39 @@ def find_sequences(survey: Survey) -> Iterator[Found]:
         guesses = (
             list(_regular(frame, variable, typical)) if (np.abs(own[known] - typical) <= blur).mean() > 0.45 else []
         )
-        for sign in (1, -1):
-            agree = (np.abs(own[known] - sign * later[:, known]) <= blur / 4) & (own[known] != 0)
-            source = variables[int(agree.sum(axis=1).argmax())]
-            is_amount = source is not variable and source.is_timed == variable.is_timed and source.kind != "time"
-            if is_amount and agree.sum(axis=1).max() > 0.7 * (own[known] != 0).sum():
-                guesses.append(Sequence("0", "-" * (sign < 0) + spell(source.name)))
+        if variable.kind == "time":
+            guesses += _calendars(frame[variable.name.column], typical)
+        amounts = [k for k, v in enumerate(variables) if v is not variable and v.kind != "time"]
+        amounts = [k for k in amounts if variables[k].is_timed == variable.is_timed]
+        names = [spell(variables[k].name) for k in amounts]
+        guesses += _running_totals(own[known], blur / 4, later[amounts][:, known], names)
         weighed = (_weigh(survey, variable, guess) for guess in guesses)
         if best := min(filter(None, weighed), key=lambda found: found.cost, default=None):
             yield best
+
+
+def _running_totals(steps: Floats, blur: Floats, amounts: Floats, names: list[str]) -> Iterator[Sequence]:
+    """Steps that are another column, its negative, or one column less another."""
+    moving = np.flatnonzero(steps != 0)[:_MOVES]
+    steps, blur, amounts = steps[moving], blur[moving], amounts[:, moving]
+    if not names or not len(moving):
+        return
+    for sign in (1, -1):
+        if (agree := (np.abs(steps - sign * amounts) <= blur).mean(axis=1)).max() > 0.6:
+            yield Sequence("0", "-" * (sign < 0) + names[int(agree.argmax())])
+    if len(names) <= _MOST_FLOWS:
+        agree = (np.abs((steps - amounts)[:, None] + amounts) <= blur).mean(axis=2)
+        if agree.max() > 0.6:
+            credit, debit = np.unravel_index(agree.argmax(), agree.shape)
+            yield Sequence("0", f"{names[credit]} - {names[debit]}")
+
+
+def _calendars(times: Column, step: float) -> Iterator[Sequence]:
+    """Steps of months, and of days where the clocks change."""
+    if (months := round(step / UNITS["year"] * 12)) and abs(step - months * UNITS["year"] / 12) < 4 * UNITS["day"]:
+        yield from (Sequence("0", str(months), calendar=calendar) for calendar in ("months", "month ends"))
+    if times.storage.zone not in (None, "UTC") and step and step % UNITS["day"] == 0:
+        yield Sequence("0", "-" * (step < 0) + spell_span(abs(step)), calendar="local")
 
 
 def _regular(frame: Frame, variable: Variable, step: float) -> Iterator[Sequence]:
@@ -80,15 +107,18 @@ def _literal(variable: Variable, value: float) -> str:
     if variable.is_timed:
         text = spell_time(value) if variable.kind == "time" else spell_clock(value)
         return f"'{text}'" if variable.kind == "time" or ":" in text else text
-    return f"{float(variable.precision.round(np.array(value))):.15g}"
+    value = float(variable.precision.round(np.array(value)))
+    return f"{value:.0f}" if variable.is_whole else f"{value:.15g}"
 
 
 def _weigh(survey: Survey, variable: Variable, guess: Sequence) -> Found | None:
     frame, name = survey.frame, variable.name.column
     if variable.kind == "time" and not -3e10 < np.nanmedian(frame[name].numbers) < 2e11:
         return None
-    rule = replace(guess, target=name, stored=variable.precision)
-    first: Floats = rule.hint(frame).offsets
+    rule = replace(guess, target=name, stored=Precision() if guess.calendar else variable.precision)
+    first: Floats = rule.hint(frame).offsets[:1]
+    if rule.calendar:
+        first = local_seconds(off_calendar(first, rule.calendar, frame[name]))
     rule = replace(rule, start=_literal(variable, first[0]))
     checked, broken = rule.judge(frame)
     count, misses = int(checked.sum()), int(broken.sum())
@@ -103,4 +133,8 @@ def _weigh(survey: Survey, variable: Variable, guess: Sequence) -> Found | None:
         or saved < survey.name_bits + formula_bits(parse(rule.step)[0], survey.name_bits) + MARGIN / 2
     ):
         return None
-    return Found(rule, bits, (1200 * misses + bool(rule.low) + bool(rule.tolerance)) / count)
+    return Found(
+        rule,
+        bits,
+        (1200 * misses + bool(rule.low) + bool(rule.tolerance) + bits / 1000 - bool(rule.calendar) / 2) / count,
+    )

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monge.arrays import Bools, Floats, Indices
+from monge.arrays import Array, Bools, Floats, Indices
 from monge.arrays.columns import Column
 from monge.arrays.frames import Frame
 from monge.structure.calendar import PARTS
 from monge.structure.expressions import Name
-from monge.structure.precision import Precision, precision_of
+from monge.structure.precision import DOUBLE, WHOLE, Precision, precision_of
 
 _SAMPLE_ROWS, _CORE_ROWS = 2048, 256
 _TELLING_ROWS = 24  # for each column, however rarely it leaves its usual value
@@ -32,6 +32,11 @@ class Variable:
         return self.kind in ("time", "duration")
 
     @property
+    def is_factor(self) -> bool:
+        """Whether it may stand in a product. Times may not, nor integers as large as timestamps."""
+        return not self.is_timed and not self.name.part and self.precision.noise != WHOLE
+
+    @property
     def is_whole(self) -> bool:
         return self.precision.step >= 1 and not self.precision.digits
 
@@ -44,6 +49,12 @@ class Variable:
 
 def shuffled_rows(length: int, most: int) -> Indices:
     return np.random.default_rng(0).choice(length, min(length, most), replace=False)
+
+
+def count_distinct(columns: Array) -> int:
+    """The number of different rows, given one array for each column."""
+    weights = np.random.default_rng(0).random((len(columns), 1))
+    return len(np.unique((weights * columns).sum(axis=0)))
 
 
 def is_amount(column: Column) -> bool:
@@ -94,10 +105,11 @@ class Survey:
 
 def _precision(column: Column) -> Precision:
     if column.kind not in ("time", "duration"):
-        return precision_of(column.numbers)
+        is_large = column.kind == "integer" and np.nanmax(np.abs(column.numbers)) > 0.01 / DOUBLE
+        return Precision(1.0, noise=WHOLE) if is_large else precision_of(column.numbers)
     seconds = column.distinct.numbers
     steps = (step for step in (86400.0, 3600.0, 60.0) if (seconds % step == 0).mean() >= 0.9)
-    return Precision(next(steps, None) or min(precision_of(seconds).step, 1.0), noise=1e-15)
+    return Precision(next(steps, None) or min(precision_of(seconds).step, 1.0), noise=2 * WHOLE)
 
 
 def _telling_rows(frame: Frame, most: int) -> Indices:
