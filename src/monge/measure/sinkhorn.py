@@ -63,12 +63,8 @@ def measure_sinkhorn(x: Any, y: Any, a: Any, b: Any, reg: float, tol: float) -> 
         if same:
             return [np.zeros(side[k].shape) for k in (0, 1) for side in sides]
 
-        def slopes(k: int, sides: Sequence[bool]) -> tuple[Floats, Floats]:
-            points = problems[k].cost
-            assert isinstance(points, Points)
-            return points.slopes(
-                LazyPlan(problems[k], solutions[k]).weighted(np.float32 if narrow else np.float64), sides
-            )
+        def slopes(k: int, sides: Sequence[bool]) -> Sequence[Floats]:
+            return LazyPlan(problems[k], solutions[k]).slopes(sides, np.float32 if narrow else np.float64)
 
         across = slopes(2, wanted) if any(wanted[:2]) else ()
         # A cloud's plan against itself is symmetric, so its two sides' slopes are the same.

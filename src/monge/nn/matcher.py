@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from monge.arrays import Array
-from monge.arrays.tensors import to_numpy
+from monge.gpu import LONGEST, Padded, download, upload, uses_kernels
 from monge.kernels.detection import BAD_BOX, BAD_LABEL, BAD_LOGITS, MATCHED, UNSOLVED, VECTORS, Weights, match_images
 from monge.kernels.lanes import WIDTH
 from monge.kernels.small import work_size
@@ -56,6 +56,22 @@ class HungarianMatcher(torch.nn.Module):
         """As calling the matcher on each decoder layer's outputs: the main one, then the auxiliary ones."""
         return outside_graphs(self._match_layers)(layers, targets)  # type: ignore[no-any-return]
 
+    def padded(self, outputs: Outputs, targets: Targets) -> Padded:
+        """Each prediction's object or -1, shape (images, predictions), and each image's status, on the logits' device.
+
+        The GPU kernels do not wait for the device, and give a bad image the status 1. The CPU engine raises instead.
+        """
+        return outside_graphs(self._padded)(outputs, targets)  # type: ignore[no-any-return]
+
+    def _padded(self, outputs: Outputs, targets: Targets) -> Padded:
+        batch = self._batch([outputs], targets)
+        if found := batch.match_on_device():
+            return found[0]
+        ((pairs, places),), logits = batch.match_on_host(), outputs["logits"]
+        cols = np.full(logits.shape[:2], -1)
+        cols[np.repeat(np.arange(len(cols)), np.diff(places)), pairs[0]] = pairs[1]
+        return Padded(*upload([cols, np.zeros(len(cols), np.int64)], logits.device))
+
     def _match_layers(self, layers: Sequence[Outputs], targets: Targets) -> list[Matches]:
         return [
             [(torch.from_numpy(pairs[0, lo:hi]), torch.from_numpy(pairs[1, lo:hi])) for lo, hi in pairwise(places)]
@@ -64,15 +80,58 @@ class HungarianMatcher(torch.nn.Module):
 
     def match_flat(self, layers: Sequence[Outputs], targets: Targets) -> list[tuple[Array, list[int]]]:
         """For each layer, all pairs as an array of shape (2, k), and where each image's start."""
-        labels, boxes = join_targets(targets)
-        labels, boxes, sizes = to_numpy(labels), to_numpy(boxes), [each["boxes"].shape[0] for each in targets]
-        if labels.dtype.kind not in "iu" and len(labels):
-            raise TypeError(f"Class labels must be integers, not {labels.dtype}.")
+        batch = self._batch(layers, targets)
+        if found := batch.match_on_device():
+            parts = download([part for layer in found for part in layer])
+            if not any(status.any() for status in parts[1::2]):  # otherwise the CPU engine names the fault
+                return [_flattened(cols) for cols in parts[::2]]
+        return batch.match_on_host()
+
+    def _batch(self, layers: Sequence[Outputs], targets: Targets) -> "_Batch":
         classes, l1, giou = float(self.class_cost), float(self.bbox_cost), float(self.giou_cost)
         weights = Weights(classes, l1, giou, bool(self.focal), float(self.alpha), float(self.gamma))
+        return _Batch(layers, targets, weights)
+
+
+def _flattened(cols: Array) -> tuple[Array, list[int]]:
+    matched = cols >= 0
+    return np.stack([matched.nonzero()[1], cols[matched]]), [0, *accumulate(matched.sum(1).tolist())]
+
+
+class _Batch:
+    """The matcher's input, with shapes and dtypes checked."""
+
+    def __init__(self, layers: Sequence[Outputs], targets: Targets, weights: Weights) -> None:
+        self.labels, self.objects = join_targets(targets)
+        self.sizes, self.weights = [each["boxes"].shape[0] for each in targets], weights
+        self.layers = [(layer["logits"], layer["pred_boxes"]) for layer in layers]
+        kind = self.labels.dtype
+        if (kind.is_floating_point or kind.is_complex or kind == torch.bool) and len(self.labels):
+            raise TypeError(f"Class labels must be integers, not {str(kind).removeprefix('torch.')}.")
+        for logits, boxes in self.layers:
+            if logits.ndim != 3 or logits.shape[0] != len(targets) or boxes.shape != (*logits.shape[:2], 4):
+                raise ValueError(
+                    f'"logits" has shape {tuple(logits.shape)} and "pred_boxes" {tuple(boxes.shape)}, for '
+                    f"{len(targets)} images. Give (images, predictions, classes) and (images, predictions, 4)."
+                )
+
+    def match_on_device(self) -> list[Padded]:
+        """Nothing, if this is not for the GPU kernels."""
+        suited = (uses_kernels(logits) and logits.numel() and logits.shape[1] <= LONGEST for logits, _ in self.layers)
+        if not (self.layers and all(suited) and max(self.sizes) <= LONGEST):
+            return []
+        from monge.gpu.detection import match
+
+        return match(self.layers, self.labels, self.objects, self.sizes, self.weights)
+
+    def match_on_host(self) -> list[tuple[Array, list[int]]]:
+        layers, sizes, images = self.layers, self.sizes, len(self.sizes)
+        labels, boxes, *outputs = download([self.labels, self.objects, *(part for layer in layers for part in layer)])
         truth = labels.astype(np.int64, copy=False), boxes.astype(np.float64), np.array([0, *accumulate(sizes)])
-        solvers = [_Layer(layer, k or None, truth, sizes, weights) for k, layer in enumerate(layers)]
-        images = len(targets)
+        solvers = [
+            _Layer(outputs[2 * k], outputs[2 * k + 1], k or None, truth, sizes, self.weights)
+            for k in range(len(layers))
+        ]
 
         def job(lo: int, hi: int, thread: int) -> list[tuple[int, int, int, int]]:
             spans = ((k, max(lo - k * images, 0), min(hi - k * images, images)) for k in range(len(layers)))
@@ -112,18 +171,13 @@ def join_targets(targets: Targets) -> tuple[torch.Tensor, torch.Tensor]:
 class _Layer:
     def __init__(
         self,
-        outputs: Outputs,
+        logits: Array,
+        boxes: Array,
         number: int | None,
         truth: tuple[Array, Array, Array],
         sizes: list[int],
         weights: Weights,
     ) -> None:
-        logits, boxes = to_numpy(outputs["logits"]), to_numpy(outputs["pred_boxes"])
-        if logits.ndim != 3 or len(logits) != len(sizes) or boxes.shape != (*logits.shape[:2], 4):
-            raise ValueError(
-                f'"logits" has shape {logits.shape} and "pred_boxes" {boxes.shape}, for {len(sizes)} images. '
-                "Give (images, predictions, classes) and (images, predictions, 4)."
-            )
         self.logits, self.boxes = np.ascontiguousarray(logits), np.ascontiguousarray(boxes, logits.dtype)
         self.number, self.truth, self.sizes, self.weights = number, truth, sizes, weights
         count = logits.shape[1]

@@ -13,8 +13,9 @@ from torch.nn import functional
 
 from monge.arrays import Array
 from monge.arrays.tensors import to_numpy
+from monge.gpu import upload
 from monge.nn.graphs import outside_graphs
-from monge.nn.matcher import HungarianMatcher, Outputs, Targets, join_targets, labels_of
+from monge.nn.matcher import HungarianMatcher, Outputs, Targets, join_targets
 
 
 class SetLoss(torch.nn.Module):
@@ -71,16 +72,15 @@ class SetLoss(torch.nn.Module):
         """For each layer, the matched pairs' images, predictions, and objects among those of the whole batch."""
         starts, matches = np.cumsum([0, *(len(each["boxes"]) for each in targets)]), []
         last = layers[0]["logits"].shape[-1] - 1
-        for image, each in enumerate(() if self.focal else targets):
-            if last in labels_of(each).tolist():
-                raise ValueError(
-                    f'Image {image} has the label {last}, which is "no object". Give the logits one more class.'
-                )
+        if not self.focal and last in (labels := join_targets(targets)[0].tolist()):
+            image = np.searchsorted(starts, labels.index(last), "right") - 1
+            raise ValueError(
+                f'Image {image} has the label {last}, which is "no object". Give the logits one more class.'
+            )
         for pairs, places in self._match_flat(layers, targets):
             images = np.repeat(np.arange(len(targets)), np.diff(places))
-            indices = np.stack([images, pairs[0], pairs[1] + starts[images]])
-            matches.append(torch.as_tensor(indices, device=layers[0]["logits"].device))
-        return matches
+            matches.append(np.stack([images, pairs[0], pairs[1] + starts[images]], dtype=np.int64))
+        return upload(matches, layers[0]["logits"].device)
 
     def _match_flat(self, layers: list[Outputs], targets: Targets) -> list[tuple[Array, list[int]]]:
         if type(self.matcher).forward is HungarianMatcher.forward:

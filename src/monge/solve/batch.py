@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property, partial
 from typing import Any, overload
 
 import numpy as np
 
 from monge.arrays import Array, Floats, Indices
 from monge.arrays.convert import as_real
-from monge.arrays.tensors import is_tensor, to_numpy
+from monge.arrays.tensors import first_tensor, is_tensor, like, to_numpy
 from monge.costs import Names, as_cost
+from monge.gpu import Padded, is_remote, uses_kernels
 from monge.kernels.batch import ADDRESS, COUNT, FIELDS, IDENTITIES, KIND, UNREAD, WHOLE, lay_out, locate, solve_batch
 from monge.kernels.small import FAILED
 from monge.kernels.threads import run_blocks
@@ -37,16 +39,30 @@ class Assignments(Sequence[Assignment]):
     def __repr__(self) -> str:
         return f"Assignments({len(self):,} problems, cost={self.costs.sum():.10g})"
 
+    @cached_property
+    def padded(self) -> Padded:
+        """All matchings as one array, with a status for each problem."""
+        padded, tensor = self._pad(self), first_tensor(*(each.cols for each in self._made.values()))
+        return padded if tensor is None else Padded(*(like(part, tensor) for part in padded))
+
+    @staticmethod
+    def _pad(results: Sequence[Assignment]) -> Padded:
+        cols = np.full((len(results), max((each.shape[0] for each in results), default=0)), -1)
+        for own, each in zip(cols, results, strict=True):
+            own[as_real(each.rows, "rows")] = as_real(each.cols, "cols")
+        return Padded(cols, np.zeros(len(results), np.int64))
+
     @overload
     def __getitem__(self, index: int) -> Assignment: ...
     @overload
     def __getitem__(self, index: slice) -> list[Assignment]: ...
     def __getitem__(self, index: int | slice) -> Assignment | list[Assignment]:
-        k = range(len(self.costs))[index]
+        k = range(len(self))[index]
         if isinstance(k, range):
             return [self[each] for each in k]
-        if k in self._made:
-            return self._made[k]
+        return self._made[k] if k in self._made else self._result(k)
+
+    def _result(self, k: int) -> Assignment:
         _, n, m, _, _, _, whole, pair, price, count = self._table[k].tolist()
         rows, cols, total = self._pairs[0, pair : pair + count], self._pairs[1, pair : pair + count], self.costs.item(k)
         return Assignment(
@@ -77,6 +93,10 @@ def assign_batch(costs: Any, *, maximize: bool = False, max_cost: float | None =
     if stacked and costs.ndim != 3:
         raise ValueError(f"`costs` has shape {tuple(costs.shape)}. Give three axes or a list; `assign` takes one cost.")
     costs = costs if stacked else list(costs)
+    if len(costs) and is_tensor(costs[0]) and _share_a_device(costs):
+        from monge.solve.remote import RemoteAssignments
+
+        return RemoteAssignments(costs, terms, partial(assign_batch, maximize=maximize, max_cost=max_cost))
     table = np.empty((len(costs), FIELDS), np.int64)
     arrays = (_locate_stack if stacked else _locate_list)(costs, table)
     pair_count, price_count, size, effort = lay_out(table, SMALL)
@@ -102,6 +122,13 @@ def assign_batch(costs: Any, *, maximize: bool = False, max_cost: float | None =
         if is_tensor(cost) and table[k, COUNT] != FAILED:
             results.replace(k, results[k].as_tensors(as_cost(cost)))
     return results
+
+
+def _share_a_device(costs: Any) -> bool:
+    first = costs[0]
+    if not (is_remote(first) or uses_kernels(first)):
+        return False
+    return is_tensor(costs) or all(is_tensor(each) and each.ndim == 2 and each.device == first.device for each in costs)
 
 
 def _readable(values: Array) -> Array:

@@ -7,8 +7,9 @@ import numpy as np
 
 from monge.arrays import Array, Indices
 from monge.arrays.convert import as_real
-from monge.arrays.tensors import first_tensor, like
+from monge.arrays.tensors import first_tensor, is_tensor, like
 from monge.costs import Points
+from monge.gpu import LONGEST, download, upload, uses_kernels
 from monge.kernels.distances import exact_products
 from monge.kernels.threads import run_blocks
 from monge.solve.assign import assign
@@ -37,8 +38,14 @@ def pair(source: Any, target: Any, *, groups: Any = None, conditions: Any = None
 
 def pair_named(sides: dict[str, Any], groups: Any = None, conditions: Any = None, penalty: float = 1.0) -> Indices:
     """As `pair`, with the two sides under the names that errors should use."""
-    tensor, (x, y) = first_tensor(*sides.values()), (as_real(side, name) for name, side in sides.items())
-    source, target = sides
+    (source, x), (target, y) = sides.items()
+    tensor = first_tensor(x, y)
+    if conditions is not None and not 0 <= penalty < math.inf:
+        raise ValueError(f"`penalty` is {penalty}. Give a finite weight from 0 up.")
+    if uses_kernels(x) and _suit_the_kernel(x, y):
+        return _pair_on_device(x, y, groups, conditions, penalty)  # type: ignore[no-any-return]
+    x, y, groups, conditions = download([x, y, groups, conditions])
+    x, y = as_real(x, source), as_real(y, target)
     if x.shape != y.shape or not x.ndim:
         raise ValueError(
             f"`{source}` has shape {x.shape} and `{target}` has shape {y.shape}. They need the same, (n, ...)."
@@ -46,8 +53,6 @@ def pair_named(sides: dict[str, Any], groups: Any = None, conditions: Any = None
     n = len(x)
     x, y = (side.reshape(n, math.prod(side.shape[1:])) for side in (x, y))
     if conditions is not None:
-        if not 0 <= penalty < math.inf:
-            raise ValueError(f"`penalty` is {penalty}. Give a finite weight from 0 up.")
         given = _one_each(as_real(conditions, "conditions"), "conditions", n)
         _require_finite(conditions=given)
         x, y = (np.c_[side, math.sqrt(penalty) * given.astype(np.float64)] for side in (x, y))
@@ -61,9 +66,32 @@ def pair_named(sides: dict[str, Any], groups: Any = None, conditions: Any = None
     return order if tensor is None else like(order, tensor)
 
 
+def _suit_the_kernel(x: Any, y: Any) -> bool:
+    alike = is_tensor(y) and (x.shape, x.device) == (y.shape, y.device) and not (x.is_complex() or y.is_complex())
+    return bool(alike and x.ndim and x.numel() and len(x) <= LONGEST)
+
+
+def _pair_on_device(x: Any, y: Any, groups: Any, conditions: Any, penalty: float) -> Any:
+    import torch
+
+    from monge.gpu import pairing
+
+    n, device = len(x), x.device
+    x, y = (side.detach().reshape(n, -1).double() for side in (x, y))
+    if conditions is not None:
+        if not is_tensor(conditions):
+            (conditions,) = upload([as_real(conditions, "conditions").astype(np.float64)], device)
+        given = math.sqrt(penalty) * _one_each(conditions.detach().to(x), "conditions", n)
+        x, y = (torch.cat([side, given], 1) for side in (x, y))
+    if groups is not None:
+        labels = groups.to(device) if is_tensor(groups) else upload([_numbered(groups, n)], device)[0]
+        groups = _one_each(labels, "groups", n)
+    return pairing.pair(x, y, groups)
+
+
 def _one_each(values: Array, name: str, n: int) -> Array:
     if values.shape[:1] != (n,):
-        raise ValueError(f"`{name}` has shape {values.shape}, but there are {n} samples. Give one for each.")
+        raise ValueError(f"`{name}` has shape {tuple(values.shape)}, but there are {n} samples. Give one for each.")
     return values.reshape(n, math.prod(values.shape[1:]))
 
 
@@ -74,14 +102,16 @@ def _require_finite(**sides: Array) -> None:
 
 
 def _members(groups: Any, n: int) -> list[Indices]:
-    if first_tensor(groups) is not None:
-        groups = as_real(groups, "groups")
+    numbers = _numbered(groups, n)
+    return np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers))[:-1])
+
+
+def _numbered(groups: Any, n: int) -> Indices:
     labels = _one_each(np.asarray(groups, None if hasattr(groups, "dtype") else object), "groups", n)
     if (missing := ((labels != labels) | (labels == None)).any(1)).any():  # noqa: E711
         raise ValueError(f"`groups[{missing.argmax()}]` is NaN or None. Give every sample a group.")
     known: dict[tuple[Any, ...], int] = {}
-    numbers = np.array([known.setdefault(tuple(label), len(known)) for label in labels.tolist()], int)
-    return np.split(np.argsort(numbers, kind="stable"), np.cumsum(np.bincount(numbers))[:-1])
+    return np.array([known.setdefault(tuple(label), len(known)) for label in labels.tolist()], np.int64)
 
 
 def _pair_all(x: Array, y: Array) -> Indices:

@@ -17,7 +17,7 @@ from monge.kernels.threads import run_blocks
 
 WHOLE_LIMIT = 2.0**44  # sums of integers under this size, and totals of a few hundred, are exact
 HEADROOM = 2.0**16  # prices may exceed the chosen costs by this factor
-_SWAMPED = 2.0**-34
+SWAMPED = 2.0**-34
 
 
 def is_bloated(paid: Floats, scale: float) -> bool:
@@ -37,7 +37,7 @@ def is_precise(cost: Cost, paid: Floats, scale: float) -> bool:
         return True
     # Huge costs that had to be chosen, such as 1e18 for "never", drown the faint ones. Where a few are faint only as
     # the tail of many that are small, nothing hangs on them.
-    faint = scale * _SWAMPED
+    faint = scale * SWAMPED
     drowned, small = int(np.count_nonzero(sizes < faint)), int(np.count_nonzero(sizes < scale / HEADROOM))
     if not drowned or 20 * drowned < min(len(sizes), 2 * small):
         return True

@@ -13,6 +13,7 @@ from monge.errors import ConvergenceError
 from monge.solve.entropic.descent import settle
 from monge.solve.entropic.estimate import Estimate, Problem
 from monge.solve.entropic.gibbs import GridGibbs, soft_minima
+from monge.solve.entropic.streamed import is_streamed
 
 _COARSEN_ABOVE = 1 << 24  # pairs
 _RESOLVED = 250  # a coarse kernel with fewer entries a row says nothing more about the fine one
@@ -38,6 +39,7 @@ def find_prices(
         return estimate
     require_feasible()
     estimate = Estimate(problem, spread)
+    estimate.streamed = False
     # Prices may have to span the costs or, to give up mass that cannot move, a penalty.
     penalty = min(problem.penalties)
     heat = max(_full_range(problem.cost), min(penalty, 1e12 * reg) if penalty < math.inf else reg)
@@ -53,7 +55,8 @@ def find_prices(
 def _spread(cost: Cost, sign: float, reg: float) -> float:
     """How far a typical cost is above its row's least, but for huge ones that stand for "never"."""
     spread = 0.0
-    cost.for_kernels()  # rows are then read from a kept matrix
+    if not is_streamed(cost):
+        cost.for_kernels()  # rows are then read from a kept matrix
     for i in {0, cost.shape[0] // 2}:
         row = sign * cost.row(i)
         row = row[np.abs(row) < 1e290]

@@ -6,7 +6,7 @@ from monge.arrays import Floats
 from monge.kernels.cholesky import Factor, Graph, eliminate, substitute
 from monge.kernels.dual import Dual
 from monge.kernels.gibbs import Edges
-from monge.solve.entropic.gibbs import Gibbs, GridGibbs
+from monge.solve.entropic.gibbs import Gibbs, Kernel
 
 
 def dot(u: Floats, v: Floats) -> float:
@@ -15,7 +15,7 @@ def dot(u: Floats, v: Floats) -> float:
 
 
 def solve_curvature(
-    kernel: Gibbs | GridGibbs, dual: Dual, damping: Floats, right: Floats, accuracy: float, most: int
+    kernel: Kernel, dual: Dual, damping: Floats, right: Floats, accuracy: float, most: int
 ) -> tuple[Floats, bool]:
     """Solve (Hessian + diag(damping)) z = right at the point last assessed, by at most so many conjugate gradients.
 

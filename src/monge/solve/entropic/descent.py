@@ -10,8 +10,10 @@ from monge.kernels.dual import AT_EDGE, DONE, GOING, MEMORY, descend, go
 from monge.solve.entropic.curvature import dot, solve_curvature
 from monge.solve.entropic.estimate import Estimate
 from monge.solve.entropic.gibbs import Gibbs, GridGibbs
+from monge.solve.entropic.streamed import StreamedGibbs
 
 _SINGLE_TOLERANCE = 2e-7  # float32 entries can reach this
+_PATIENCE = {Gibbs: 30, StreamedGibbs: 200, GridGibbs: 1000}  # steps before the descent may count as dragging
 
 
 def settle(estimate: Estimate, heat: float, tol: float, final: bool, rebuilds: int = 12) -> bool:
@@ -85,7 +87,7 @@ def _correct(estimate: Estimate, coarse: Estimate, goal: float) -> None:
 
 def _descend(estimate: Estimate, goal: float) -> None:
     notes, status = np.zeros(5 + 2 * MEMORY), GOING
-    patience = 1000 if isinstance(estimate.kernel, GridGibbs) else 30
+    patience = _PATIENCE[type(estimate.kernel)]
     for turn in range(patience * 3):
         status = descend(estimate.dual, estimate.history, notes, estimate.error, estimate.value, goal)
         if status != GOING:
@@ -98,8 +100,8 @@ def _descend(estimate: Estimate, goal: float) -> None:
     if status not in (DONE, AT_EDGE):
         estimate.rough = False
         estimate.evaluate()
-        estimate.by_newton = isinstance(estimate.kernel, Gibbs)
-        if estimate.by_newton:
+        estimate.by_newton, estimate.streamed = not isinstance(estimate.kernel, GridGibbs), False
+        if isinstance(estimate.kernel, Gibbs):
             _newton(estimate, goal)
 
 

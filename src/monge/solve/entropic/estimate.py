@@ -12,6 +12,7 @@ from monge.kernels.dual import MEMORY, Dual, assess
 from monge.kernels.lanes import aligned_zeros
 from monge.solve.entropic.curvature import dot
 from monge.solve.entropic.gibbs import Gibbs, GridGibbs, padded, passing_kernel, soft_minima
+from monge.solve.entropic.streamed import EXACT, StreamedGibbs, is_streamed
 
 _RADIUS = 30.0  # of the steps on one kernel, in units of heat
 _SMALL = 1 << 15  # pairs; such a kernel is kept whole, in float64
@@ -49,6 +50,7 @@ class Estimate:
         self.deep = False  # whether the kernel keeps all that could count within the radius
         self.coarse: Estimate | None = None  # the same problem with neighbours merged, settled
         self.rough = False  # whether sums may be taken in float32
+        self.streamed = is_streamed(problem.cost)  # until the descent drags, and Newton's sparse steps take over
         self._kept: dict[type, Gibbs] = {}
         *self._arrays, history = aligned_zeros(n, n, *[padded(m)] * 6, (2 * MEMORY + 3) * padded(m))
         self.history = history.reshape(-1, padded(m))
@@ -67,6 +69,8 @@ class Estimate:
             separable = isinstance(cost, Grid) and GridGibbs.suits(cost, sign, heat) and GridGibbs(cost, tick)
             if separable and separable.reset(price, heat, depth, prune):
                 self.kernel, self.by_newton = separable, False
+            elif self.streamed and (streamed := self._streamed_kernel(goal, dtype)).reset(price, heat):
+                self.kernel, self.by_newton = streamed, False
             else:
                 self.kernel = self._kept[dtype] = self._kept.get(dtype) or Gibbs(cost, sign, dtype, True, tick)
                 self.kernel.reset(price, heat, depth, prune)
@@ -84,6 +88,12 @@ class Estimate:
             raise Isolated(np.flatnonzero(~np.isfinite(self.low)), np.zeros(0, int))
         if not self.balanced:
             self._translate()
+
+    def _streamed_kernel(self, goal: float, dtype: type) -> StreamedGibbs:
+        """Its exponents may be as rough as the goal only where a last pass in full precision will check the result."""
+        problem, single = self.problem, dtype == np.float32
+        noise = goal / 4 if problem.with_cost else 1e-8
+        return StreamedGibbs(problem.cost, problem.sign, single, noise if single else EXACT, problem.tick)
 
     def _translate(self) -> None:
         """Shift all prices so that both sides want the same total, and count mass in units of that total."""

@@ -14,6 +14,7 @@ from monge.kernels.lanes import WIDTH, aligned_zeros
 from monge.kernels.rows import CostRows
 from monge.kernels.shortlist import Scratch, new_scratch
 from monge.kernels.threads import THREADS, run_blocks
+from monge.solve.entropic.streamed import EXACT, StreamedGibbs, is_streamed
 
 _TEAMS = 8
 _MOST_KEPT = 1 << 29  # bytes, or a kilobyte a row if that is more; the kernel of a matrix is kept whole
@@ -178,15 +179,20 @@ class GridGibbs:
         drawn[0, : len(self._cols)] = spread * self._appeal
 
 
+Kernel = Gibbs | GridGibbs | StreamedGibbs
+
+
 def passing_kernel(
     cost: Cost, sign: float, price: Floats, heat: float, prune: bool, tick: Callable[[], None]
-) -> Gibbs | GridGibbs:
+) -> Kernel:
     """A kernel in full precision that is to be read only once."""
     depth = 37 + np.log(cost.shape[1])
     if GridGibbs.suits(cost, sign, heat):
         assert isinstance(cost, Grid)
         if (separable := GridGibbs(cost, tick)).reset(price, heat, depth, prune):
             return separable
+    if is_streamed(cost) and (streamed := StreamedGibbs(cost, sign, False, EXACT, tick)).reset(price, heat):
+        return streamed
     kernel = Gibbs(cost, sign, np.float64, False, tick)
     kernel.reset(price, heat, depth, prune)
     return kernel

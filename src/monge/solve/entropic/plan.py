@@ -12,12 +12,14 @@ from monge.arrays.memory import require_room
 from monge.arrays.tensors import first_tensor, with_gradient
 from monge.costs import Grid, Points
 from monge.costs.base import Cells
+from monge.costs.metrics import through_embedding
 from monge.errors import ConvergenceError
 from monge.kernels.gibbs import fill_plan
 from monge.solve.entropic.curvature import solve_curvature
 from monge.solve.entropic.estimate import Estimate
 from monge.solve.entropic.gibbs import GridGibbs
 from monge.solve.entropic.solver import BALANCED, Entropic, Solution, worth
+from monge.solve.entropic.streamed import streamed_product, streamed_slopes
 
 # What a value gains from each unit on these pairs, given their rows, columns and costs.
 Gains = Callable[[Array, Array, Floats], Floats]
@@ -97,6 +99,10 @@ class LazyPlan:
             logs = prices + problem.reg * (log_masses - np.log(problem.unit or 1) / 2)
         return np.where(logs < np.inf, logs, -np.inf)
 
+    def _exponents(self) -> tuple[float, list[Floats]]:
+        """The rate and the logs in `plan[i, j] = exp(logs[0][i] + logs[1][j] - rate * cost[i, j])`."""
+        return self._problem.sign / self._problem.reg, [self._logs(axis) / self._problem.reg for axis in (0, 1)]
+
     def _cells(
         self, massless: int | None = None, dtype: type = np.float64
     ) -> Iterator[tuple[Array, Array, Floats, Floats]]:
@@ -129,6 +135,8 @@ class LazyPlan:
                 for k, column in enumerate(columns.T):
                     product[active, k] = scales * kernel.times(column)
                 return product
+        if (streamed := streamed_product(cost, *self._exponents(), columns, int(turned))) is not None:
+            return streamed
         product = np.zeros((size, columns.shape[1]))
         for rows, cols, _, amounts in self._cells():
             if amounts.ndim == 1:
@@ -142,10 +150,22 @@ class LazyPlan:
     def weighted(self, dtype: type = np.float64) -> Iterator[Cells]:
         return ((rows, cols, amounts) for rows, cols, _, amounts in self._cells(dtype=dtype))
 
+    def slopes(self, wanted: Sequence[bool], dtype: type = np.float64) -> Sequence[Floats]:
+        """`Points.slopes` of this plan."""
+        points = self._problem.cost
+        assert isinstance(points, Points)
+        return streamed_slopes(points, *self._exponents(), wanted) or points.slopes(self.weighted(dtype), wanted)
+
     def gradients_of_objective(self, wanted: Sequence[bool]) -> list[Array | None]:
         """The objective is an optimum, so its gradients are the plan and the prices."""
         problem, solution = self._problem, self._solution
-        by_cost = problem.cost.gradients(self.weighted(), wanted)
+        cost = problem.cost
+        by_cost: list[Array | None]
+        if isinstance(cost, Points) and cost.inputs and any(wanted[:2]):
+            sides = zip(self.slopes(wanted), (cost.x, cost.y), (cost.sources, cost.targets), strict=True)
+            by_cost = [through_embedding(*side, cost.metric) for side in sides]
+        else:
+            by_cost = cost.gradients(self.weighted(), wanted)
         by_masses = []
         for axis, masses in enumerate((problem.a, problem.b)):
             prices, penalty = solution.prices[axis], problem.penalties[axis]
