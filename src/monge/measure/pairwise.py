@@ -1,0 +1,195 @@
+"""`pairwise`: the Wasserstein distance between every two of many samples."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack
+from functools import cache
+from itertools import chain, combinations, islice
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
+
+from monge.arrays import Bools, Floats
+from monge.arrays.convert import as_point_pair, as_real, labels
+from monge.arrays.memory import require_room
+from monge.arrays.tensors import first_tensor, like, needs_gradient
+from monge.costs import Names
+from monge.costs.masses import as_masses
+from monge.gpu import download
+from monge.measure.journal import Record, Tile, open_journal
+from monge.measure.powers import check_power
+from monge.measure.tiles import Cloud, Group, in_groups, solve_tile
+from monge.measure.workers import open_workers
+from monge.solve.scanner import Progress
+
+_QUEUED = 2048  # tiles at a time
+_interrupted: list[Tile] = []  # what the last call that failed had finished
+
+
+def pairwise(
+    samples: Any,
+    *,
+    p: float = 2,
+    executor: Any = None,
+    weights: Any = None,
+    images: bool = False,
+    checkpoint: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
+) -> Floats:
+    """The exact `wasserstein` distance between every two samples, as a square matrix in their order.
+
+    After an interruption, the same call goes on where it stopped: in this process always, and in another if there is
+    a `checkpoint`.
+
+    Args:
+        samples: A sequence or a dict of samples, each of shape (n, d) or (n,), for any n.
+        p: Any finite number from 1 up.
+        executor: A `concurrent.futures` executor, a Dask client, or a Dask scheduler's address. The default is threads.
+        weights: For each sample, its points' weights or None.
+        images: Each sample is a grey image, whose brightness is the mass to move. Distances are in pixels.
+        checkpoint: A file that keeps finished distances. It serves any later call that has some of the same samples.
+        progress: Called as `progress(stage, done, total)`, counting pairs.
+
+    Example:
+        >>> pairwise([[[0, 0]], [[3, 4]], [[0, 1], [0, -1]]]).round(2)
+        array([[0. , 5. , 1. ],
+               [5. , 0. , 5.1],
+               [1. , 5.1, 0. ]])
+    """
+    check_power(p)
+    if isinstance(samples, str | os.PathLike) or labels(samples)[1] is not None or not isinstance(samples, Iterable):
+        raise TypeError(f"`samples` is one {type(samples).__name__}. Give a list or a dict of samples.")
+    keys = list(samples) if isinstance(samples, Mapping) else None
+    given = list(samples.values() if isinstance(samples, Mapping) else samples)
+    keys = keys or list(range(len(given)))
+    masses = _one_each(weights, keys, images)
+    if needs_gradient(*given, *masses):
+        raise ValueError("`pairwise` has no gradient. Detach the samples, or call `wasserstein` on the pairs you need.")
+    require_room((2 * len(given), len(given)), "Compare fewer samples at a time.")
+    tensor, arrays = first_tensor(*given), download([*given, *masses])
+    distinct: dict[bytes, tuple[int, Cloud]] = {}
+    places = []
+    for key, sample, mass in zip(keys, arrays, arrays[len(given) :], strict=False):
+        cloud = _from_image(sample, key) if images else _from_points(sample, mass, key, arrays[0], keys[0])
+        places.append(distinct.setdefault(cloud.digest(p), (len(distinct), cloud))[0])
+    matrix = _Matrix(list(distinct), progress)
+    matrix.restore(_interrupted)
+    try:
+        with ExitStack() as opened:
+            record: Record | None = None
+            if checkpoint is not None:
+                earlier, record = opened.enter_context(open_journal(Path(checkpoint)))
+                record([matrix.whole] if matrix.done else [])
+                matrix.restore(earlier)
+            matrix.complete([cloud for _, cloud in distinct.values()], p, executor, record)
+    except BaseException:
+        _interrupted[:] = [matrix.whole] if matrix.done else _interrupted
+        raise
+    _interrupted[:] = [tile for tile in _interrupted if not set(tile.rows) <= set(distinct)]
+    distances = matrix.distances if len(distinct) == len(given) else matrix.distances[np.ix_(places, places)]
+    return distances if tensor is None else like(distances, tensor)
+
+
+def _one_each(weights: Any, keys: list[Any], images: bool) -> list[Any]:
+    if weights is None:
+        return [None] * len(keys)
+    if images:
+        raise ValueError("An image's brightness is its weights. Leave out `weights`.")
+    if len(weights) != len(keys) or (isinstance(weights, Mapping) and set(weights) != set(keys)):
+        raise ValueError(f"`weights` does not match the {len(keys):,} samples. Give an array or None for each.")
+    return [weights[key] for key in keys] if isinstance(weights, Mapping) else list(weights)
+
+
+def _from_points(sample: Any, mass: Any, key: Any, first: Any, first_key: Any) -> Cloud:
+    names, ours, theirs = labels(sample), f"samples[{first_key!r}]", f"samples[{key!r}]"
+    if names[1] and (columns := labels(first)[1]) and set(columns) != set(names[1]):
+        raise ValueError(f"`{theirs}` has the columns {names[1]} and `{ours}` has {columns}. They need the same.")
+    try:
+        points = as_point_pair(first, sample)[1]
+        masses = as_masses(mass, len(points), 0, Names(names[0]))
+    except (ValueError, TypeError) as error:
+        renamed = str(error).replace("`a`", f"`weights[{key!r}]`").replace("`x", f"`{ours}")
+        error.args = (f"Sample {key!r}: {renamed.replace('`y', f'`{theirs}')}",)
+        raise
+    if not masses.total:
+        raise ValueError(f"Sample {key!r} is empty or its weights are all 0. A distance needs mass on both sides.")
+    if masses.uniform:
+        return Cloud(np.sort(points, 0) if points.shape[1] == 1 else points, None)
+    return Cloud(points[masses.values > 0], masses.values[masses.values > 0])
+
+
+def _from_image(image: Any, key: Any) -> Cloud:
+    pixels = as_real(image, f"samples[{key!r}]").astype(np.float64)
+    if pixels.ndim != 2:
+        raise ValueError(f"Image {key!r} has shape {pixels.shape}. Give grey images, of shape (height, width).")
+    if not (pixels.any() and pixels.min() >= 0 and pixels.max() < 1e280):
+        raise ValueError(f"Image {key!r} is all black, or has a pixel that is negative or not finite. Drop or mend it.")
+    return Cloud(np.argwhere(pixels).astype(np.float64), pixels[pixels > 0])
+
+
+class _Matrix:
+    """The distances between distinct clouds, NaN until they are known."""
+
+    def __init__(self, digests: list[bytes], progress: Progress | None) -> None:
+        self.digests, self.progress, self.done = digests, progress, 0
+        self.distances = np.full((len(digests), len(digests)), np.nan)
+        np.fill_diagonal(self.distances, 0)
+        self.whole = Tile(digests, digests, self.distances)
+
+    def restore(self, tiles: Iterable[Tile]) -> None:
+        place = {digest: k for k, digest in enumerate(self.digests)}
+        for tile in tiles:
+            rows, cols = (np.array([place.get(digest, -1) for digest in side]) for side in tile[:2])
+            i, j = np.nonzero(~np.isnan(tile.distances) & (rows >= 0)[:, None] & (cols >= 0))
+            self.distances[rows[i], cols[j]] = self.distances[cols[j], rows[i]] = tile.distances[i, j]
+        self.done = (int(np.count_nonzero(self.distances >= 0)) - len(place)) // 2
+
+    def complete(self, clouds: Sequence[Cloud], p: float, executor: Any, record: Record | None) -> None:
+        groups, total = list(in_groups(clouds)), len(clouds) * (len(clouds) - 1) // 2
+        running: dict[Future[Floats], tuple[slice, slice, Bools]] = {}
+        finished: SimpleQueue[Future[Floats]] = SimpleQueue()
+        with open_workers(executor) as (workers, send):
+            sent, waiting = cache(lambda k: send(Group(clouds[groups[k]]))), self._open_tiles(groups)
+            try:
+                while True:
+                    if self.progress:
+                        self.progress("Measuring distances", self.done, total)
+                    for i, j, wanted in islice(waiting, _QUEUED - len(running)):
+                        future = workers.submit(solve_tile, sent(i), sent(j), wanted, p)
+                        running[future] = groups[i], groups[j], wanted
+                        future.add_done_callback(finished.put)
+                    if not running:
+                        return
+                    ready = [finished.get(), *(finished.get() for _ in range(finished.qsize()))]
+                    self._keep(ready, running, record)
+                    for future in ready:
+                        future.result()
+            finally:
+                self._keep([each for each in running if not each.cancel() and each.done()], running, record)
+
+    def _open_tiles(self, groups: list[slice]) -> Iterator[tuple[int, int, Bools]]:
+        """The tiles on the diagonal are half the size, and come last to even out the end."""
+        numbers = range(len(groups))
+        for i, j in chain(combinations(numbers, 2), zip(numbers, numbers, strict=True)):
+            wanted = np.isnan(self.distances[groups[i], groups[j]])
+            if wanted.any():
+                yield i, j, np.triu(wanted) if i == j else wanted
+
+    def _keep(
+        self,
+        ready: list[Future[Floats]],
+        running: dict[Future[Floats], tuple[slice, slice, Bools]],
+        record: Record | None,
+    ) -> None:
+        tiles = []
+        for future in ready:
+            if not future.cancelled() and future.exception() is None:
+                rows, cols, wanted = running.pop(future)
+                self.distances[rows, cols][wanted] = self.distances.T[rows, cols][wanted] = future.result()
+                self.done += int(wanted.sum())
+                tiles.append(Tile(self.digests[rows], self.digests[cols], self.distances[rows, cols]))
+        if record:
+            record(tiles)

@@ -1,0 +1,176 @@
+"""`pairwise` against POT, on threads, processes and a Dask cluster, and across interruptions."""
+
+import multiprocessing
+import sqlite3
+import subprocess
+import sys
+import threading
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import closing
+
+import numpy as np
+import ot
+import pandas as pd
+import psutil
+import pytest
+import torch
+from distributed import Client, LocalCluster
+from scipy.spatial.distance import cdist
+
+import monge
+from monge.measure.tiles import Cloud
+
+R = np.random.default_rng
+
+
+def clouds(count, sizes=(12,), d=2, seed=0):
+    rng = R(seed)
+    return [rng.normal(rng.random(), size=(rng.choice(sizes), d)) for _ in range(count)]
+
+
+def by_pot(samples, weights=None, p=2):
+    masses = [np.ones(len(x)) if w is None else w for x, w in zip(samples, weights or [None] * 999, strict=False)]
+    sides = list(zip(samples, masses, strict=True))
+    return np.array(
+        [[ot.emd2(a / a.sum(), b / b.sum(), cdist(x, y) ** p) ** (1 / p) for y, b in sides] for x, a in sides]
+    )
+
+
+def stopping(after):
+    def progress(stage, done, total):
+        if done >= after:
+            raise KeyboardInterrupt
+
+    return progress
+
+
+def first_count(samples, **options):
+    """How many pairs a call found done, and its matrix."""
+    counts = []
+    matrix = monge.pairwise(samples, progress=lambda stage, done, total: counts.append((done, total)), **options)
+    assert counts[-1][0] == counts[-1][1]
+    return counts[0][0], matrix
+
+
+@pytest.mark.parametrize("p", [1, 2, 3.5])
+@pytest.mark.parametrize("d", [1, 2, 20])
+def test_equals_pot(p, d):
+    samples = clouds(26, (1, 12, 12, 17), d)
+    samples[5] = samples[20]
+    weights = [R(k).integers(0, 4, len(x)) + np.eye(len(x))[0] if k % 3 == 0 else None for k, x in enumerate(samples)]
+    found = monge.pairwise(samples, p=p, weights=weights)
+    np.testing.assert_allclose(found, by_pot(samples, weights, p), rtol=1e-10, atol=1e-14)
+    assert (found == found.T).all()
+
+
+@pytest.mark.parametrize(("scale", "p"), [(1e-160, 1), (1e-200, 2), (1e200, 2), (1e-3, 200), (1e3, 200)])
+@pytest.mark.parametrize("d", [1, 3])
+def test_any_scale(scale, p, d):
+    samples = np.array(clouds(4, d=d))
+    np.testing.assert_allclose(monge.pairwise(samples * scale, p=p), scale * monge.pairwise(samples, p=p), rtol=1e-9)
+
+
+def test_images_move_their_brightness():
+    images = R(0).integers(0, 3, (4, 5, 6), np.uint8) * 120
+    pixels = np.argwhere(np.ones((5, 6)))
+    expected = by_pot([pixels] * 4, [each.ravel().astype(float) for each in images])
+    np.testing.assert_allclose(monge.pairwise(images, images=True), expected, atol=1e-12)
+
+
+def test_kinds_of_input():
+    table = pd.DataFrame({"a": [0, 1], "b": [5, 5]})
+    assert monge.pairwise({"one": table, "two": table[["b", "a"]] + [3, 4]}).tolist() == [[0, 5], [5, 0]]
+    assert torch.equal(monge.pairwise(torch.tensor([[0, 1], [3, 2]])), torch.tensor([[0, 2], [2, 0]]).double())
+    assert (monge.pairwise([]).shape, monge.pairwise(iter([[1]])).tolist()) == ((0, 0), [[0]])
+
+
+@pytest.mark.parametrize(
+    ("samples", "options", "words"),
+    [
+        ({"a": [1], "b": [np.nan]}, {}, r"`samples\['b'\]` has nan at row 0"),
+        ([[[1, 2]], [[1]]], {}, r"`samples\[0\]` have 2 coordinates"),
+        ([[1], []], {}, "Sample 1 is empty"),
+        ([pd.DataFrame({"a": [1]}), pd.DataFrame({"b": [1]})], {}, "the columns"),
+        ([[1], [2]], {"weights": [[1]]}, "2 samples"),
+        ([[1], [2]], {"weights": [[1], [1, 2]]}, r"`weights\[1\]` has shape"),
+        (np.zeros((2, 3, 3)), {"images": True}, "all black"),
+        (np.ones((2, 3, 3, 3)), {"images": True}, "grey"),
+        (torch.ones(2, 2, requires_grad=True), {}, "no gradient"),
+        ([[1], [2]], {"executor": 4}, "executor"),
+        ("folder", {}, "a list or a dict"),
+    ],
+)
+def test_bad_input(samples, options, words):
+    with pytest.raises((ValueError, TypeError), match=words):
+        monge.pairwise(samples, **options)
+
+
+def test_every_executor_gives_the_same_bits():
+    samples = clouds(30, (9, 12))
+    for executor in ThreadPoolExecutor(3), ProcessPoolExecutor(1, multiprocessing.get_context("spawn")):
+        with executor:
+            assert (monge.pairwise(samples, executor=executor) == monge.pairwise(samples)).all()
+            assert executor.submit(abs, -1).result() == 1
+
+
+def test_an_interrupted_call_goes_on():
+    samples = clouds(40, seed=1)
+    with pytest.raises(KeyboardInterrupt):
+        monge.pairwise(samples, progress=stopping(100))
+    done, matrix = first_count(samples)
+    assert done >= 100
+    np.testing.assert_allclose(matrix, by_pot(samples), rtol=1e-10)
+    assert first_count(samples)[0] == 0
+
+
+def test_a_checkpoint_outlives_its_process_and_follows_its_samples(tmp_path):
+    samples, path = clouds(40, seed=2), tmp_path / "done"
+    np.save(tmp_path / "samples", samples)
+    script = (
+        "import monge, numpy, os;"
+        "monge.pairwise(numpy.load('samples.npy'), checkpoint='done', progress=lambda _, n, __: n > 99 and os._exit(9))"
+    )
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 9
+    assert first_count(samples, checkpoint=path)[0] >= 100
+    changed = [*samples[:0:-1], samples[0] + 1]
+    done, matrix = first_count(changed, checkpoint=path)
+    assert done == 39 * 38 // 2
+    np.testing.assert_allclose(matrix, by_pot(changed), rtol=1e-10)
+    assert first_count(samples, checkpoint=path, p=1)[0] == 0
+
+
+def test_another_file_is_no_checkpoint(tmp_path):
+    (tmp_path / "text").write_text("a,b\n1,2\n")
+    with closing(sqlite3.connect(tmp_path / "base")) as database:
+        database.execute("CREATE TABLE tiles (x)")
+    for path in list(tmp_path.iterdir()):
+        before = path.read_bytes()
+        with pytest.raises(ValueError, match="cannot serve as a checkpoint"):
+            monge.pairwise([[1], [2]], checkpoint=path)
+        assert path.read_bytes() == before
+
+
+def test_dask_gets_each_sample_once_and_a_lost_worker_loses_nothing(monkeypatch):
+    samples, sent, lost = clouds(60, (20, 25), seed=3), Counter(), []
+    expected = monge.pairwise(samples)
+
+    def pickled(cloud):
+        sent[cloud.points.tobytes()] += threading.current_thread() is threading.main_thread()  # not the scheduler's
+        return Cloud, (cloud.points, cloud.weights)
+
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(**options) as cluster, Client(cluster, set_as_default=False) as client:
+
+        def end_a_worker(stage, done, total):
+            if 0 < done < total and not lost:
+                busiest = max(cluster.workers.values(), key=lambda each: len(client.has_what()[each.worker_address]))
+                lost.append(psutil.Process(busiest.pid))
+                lost[0].kill()
+
+        assert (monge.pairwise(samples, executor=cluster.scheduler_address, progress=end_a_worker) == expected).all()
+        assert lost
+        monkeypatch.setattr(Cloud, "__reduce__", pickled)
+        for executor in client, client.get_executor():
+            assert (monge.pairwise(samples[:6], executor=executor) == expected[:6, :6]).all()
+        assert list(sent.values()) == [2] * 6
