@@ -8,15 +8,15 @@ from triton.backends.compiler import GPUTarget
 from monge.gpu import assign, detection, softmin
 
 WHOLE = "table", "cols", "status", "labels", "starts"
-SCALARS = "most_rows", "most_cols", "count", "classes", "n", "m", "d", "stride", "share", "width"
+SCALARS = "most_rows", "most_cols", "count", "classes", "n", "m", "d", "share", "width"
 POINTS = "x", "y", "rows", "cols", "factor"
 
 
 def variants():
     """The kernel, its constants, its pointers that are not to float64, and its warps."""
     whole = dict.fromkeys(WHOLE, "*i64")
-    yield assign.assign_kernel, {"LANES": 128}, whole | {"values": "*i64"}, 1
-    yield assign.assign_kernel, {"LANES": 512}, whole | {"values": "*fp32"}, 2
+    yield assign.assign_kernel, {"LANES": 128, "PLAIN": False}, whole | {"values": "*i64"}, 1
+    yield assign.assign_kernel, {"LANES": 512, "PLAIN": True}, whole | {"values": "*fp32"}, 4
     for focal in False, True:
         constants = {"FOCAL": focal, "PREDICTIONS": 32, "CLASSES": 32}
         yield detection.cost_kernel, constants, whole | {"logits": "*fp32", "boxes": "*fp32"}, 4
@@ -25,10 +25,15 @@ def variants():
         (softmin.PRODUCT, softmin.SUMS_AND_COSTS, False, ()),
         (softmin.CITY_BLOCK, softmin.PEAKS, True, ()),
     ]:
-        constants = {"FORM": form.value, "WANTED": wanted.value, "SINGLE": single}
+        constants = {"FORM": form.value, "WANTED": wanted.value, "SINGLE": single, "STRIDE": 16 if single else 96}
         yield softmin.reduce_kernel, constants, dict.fromkeys(narrow, "*fp32"), 4
     for form in softmin.PRODUCT, softmin.EUCLIDEAN:
-        yield softmin.apply_kernel, {"FORM": form.value, "PER_DISTANCE": form is softmin.EUCLIDEAN, "WIDTH": 16}, {}, 4
+        yield (
+            softmin.apply_kernel,
+            {"FORM": form.value, "PER_DISTANCE": form is softmin.EUCLIDEAN, "WIDTH": 16, "STRIDE": 16},
+            {},
+            4,
+        )
 
 
 def compiled(architecture, kernel, constants, pointers, warps):

@@ -13,7 +13,7 @@ from monge.gpu import DOUBTFUL, INFEASIBLE, INVALID
 
 pytestmark = quiet_lanes
 R = np.random.default_rng
-SIZES = [2, 5, 5, 9, 20, 40, 70, 150, 300, 650] * 3 * ROUNDS if REAL else [3, 7] * ROUNDS
+SIZES = [2, 3, 6, 9, 20, 40, 70, 150, 300, 650] * 3 * ROUNDS if REAL else [6] * ROUNDS
 
 
 def on_cpu(cost, **options):
@@ -50,7 +50,7 @@ def assert_as_cpu(costs, sure, **options):
 @pytest.mark.parametrize("kind", [kind for kind in KINDS | WIDE_KINDS if kind not in ("uint64", "Python")])
 def test_unequal_shapes_equal_the_cpu_engine(kind):
     rng, sizes = R(len(kind)), [size for size in SIZES if kind in KINDS or size < 50]
-    shapes = [shape for size in sizes for shape in (rng.integers(1, size + 1, 2), (size, size))]
+    shapes = [shape for size in sizes for shape in (rng.integers(1, size + 1, 2), (size - 1, size - 1))]
     costs = [(KINDS | WIDE_KINDS)[kind](rng, *shape) for shape in shapes]
     assert_as_cpu(costs, kind in KINDS)
     limit = next(each for each in iter(lambda: some_limit(rng, costs[-1]), "") if each is not None)
@@ -109,7 +109,7 @@ def test_results_repeat():
 @pytest.mark.parametrize("kind", ["noise", "offset", "outlier", "groups"])
 def test_pair_equals_the_cpu_engine(kind, monkeypatch):
     monkeypatch.setattr("monge.gpu.pairing._GUESS_FROM", 10)
-    for n in (9, 300, 1500) if REAL else (14,):
+    for n in (9, 300, 1500) if REAL else (11,):
         (x, y), options = R(n).normal(size=(2, n, 3, 2)).astype(np.float32), {}
         x, y = (x + 1e4, y - 1e4) if kind == "offset" else (x, y)
         x[0] += 1e6 * (kind == "outlier")

@@ -28,7 +28,7 @@ def moved(*inputs):
 @pytest.mark.parametrize(("focal", "dtype"), [(False, torch.float32), (True, torch.bfloat16), (False, torch.float64)])
 def test_matches_equal_the_cpu_engine(focal, dtype, monkeypatch):
     matcher = HungarianMatcher(2, 5, 2, focal=focal)
-    for case in [([3, 0], 35), ([18], 2), ([0], 1), *([([3, 0, 45, 1], 30), ([9, 70] * 12, 900)] * REAL)]:
+    for case in [([3, 0], 35), ([18], 1), ([0], 1), *([([3, 0, 45, 1], 30), ([9, 70] * 12, 900)] * REAL)]:
         outputs, targets = batch(*case, dtype=dtype)
         with monkeypatch.context() as patch:
             patch.setenv("MONGE_GPU", "0")

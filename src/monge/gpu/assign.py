@@ -49,8 +49,11 @@ def terms_of(
     return np.array([sign, limit, largest, headroom, swamped], np.float64)
 
 
-def solve(values: torch.Tensor, table: torch.Tensor, terms: torch.Tensor, shapes: Indices) -> Found:
-    """Queue the solve of all problems in `values`, which is flat, of float32, float64 or int64."""
+def solve(values: torch.Tensor, table: torch.Tensor, terms: torch.Tensor, shapes: Indices, plain: bool = True) -> Found:
+    """Queue the solve of all problems in `values`, which is flat, of float32, float64 or int64.
+
+    `plain` says that the terms have a sign of 1 and no limit.
+    """
     height, breadth = shapes.max(0).tolist()
     cols = values.new_empty((len(shapes), height), dtype=torch.int64)
     status = values.new_empty(len(shapes), dtype=torch.int64)
@@ -59,17 +62,19 @@ def solve(values: torch.Tensor, table: torch.Tensor, terms: torch.Tensor, shapes
     with torch.cuda.device_of(values):
         assign_kernel[(len(shapes),)](
             values, table, terms, cols, prices, status, height, breadth,
-            LANES=lanes, num_warps=max(lanes // 256, 1), enable_fp_fusion=True,
+            LANES=lanes, PLAIN=plain, num_warps=min(lanes // 128, 16), enable_fp_fusion=True,
         )  # fmt: skip
     return Found(gpu.Padded(cols, status), prices)
 
 
 @triton.jit
-def _read(pointers: tensor, mask: tensor, sign: tensor, limit: tensor) -> tensor:
+def _read(pointers: tensor, mask: tensor, sign: tensor, limit: tensor, PLAIN: tl.constexpr) -> tensor:
     """Signed costs, capped at the limit. Infinity forbids a pair under either sign, and NaN stays NaN."""
-    given = tl.load(pointers, mask=mask, other=0).to(tl.float64)
-    signed = tl.where(given == INF, given, given * sign)
-    return tl.where(signed > limit, limit, signed)
+    costs = tl.load(pointers, mask=mask, other=0).to(tl.float64)
+    if not PLAIN:
+        costs = tl.where(costs == INF, costs, costs * sign)
+        costs = tl.where(costs > limit, limit, costs)
+    return costs
 
 
 @triton.jit
@@ -85,7 +90,7 @@ def _nearest(distance: tensor, is_open: tensor, key: tensor) -> tuple[tensor, te
 )
 def assign_kernel(
     values: tensor, table: tensor, terms: tensor, cols: tensor, prices: tensor, status: tensor, most_rows: tensor,
-    most_cols: tensor, LANES: tl.constexpr,
+    most_cols: tensor, LANES: tl.constexpr, PLAIN: tl.constexpr,
 ) -> None:  # fmt: skip
     """Invariant: each matched item of the short side holds a lane of its least cost plus price."""
     problem, lane = tl.program_id(0).to(tl.int64), tl.arange(0, LANES)
@@ -102,14 +107,14 @@ def assign_kernel(
     # Where no lane stays free, any prices will do as a start, and these give each lane a tight pair.
     least = tl.full([LANES], INF, tl.float64)
     for item in range(tl.where(short == long, short, 0)):
-        row = _read(costs + item * item_step + offsets, inside, sign, limit)
+        row = _read(costs + item * item_step + offsets, inside, sign, limit, PLAIN)
         least = tl.where(row < least, row, least)
     price = tl.where(inside & (tl.abs(least) < INF), -least, 0.0)
 
     key, finest = lane, tl.full([LANES], INF, tl.float64)  # the least size of a cost but 0, or -1 if one is invalid
     stuck, root = tl.zeros([], tl.int32), tl.zeros([], tl.int32)
     while root < short:
-        row = _read(costs + root * item_step + offsets, inside, sign, limit)
+        row = _read(costs + root * item_step + offsets, inside, sign, limit, PLAIN)
         size = tl.where(row > -INF, tl.where(row == 0, INF, tl.abs(row)), -1.0)
         finest = tl.where(inside & (size < finest), size, finest)
         distance = tl.where(row + price > -INF, row + price, INF)
@@ -120,8 +125,9 @@ def assign_kernel(
         length, best = _nearest(distance, is_open, key)
         while (best > _ROOT) & (tl.abs(length) < INF):  # each turn closes a lane, so this ends whatever the costs are
             owned, here = costs + ((best >> _BITS) - 1) * item_step, lane == (best & _ROOT)
-            row = _read(owned + offsets, inside, sign, limit)
-            held = _read(owned + (best & _ROOT) * lane_step, True, sign, limit) + tl.sum(tl.where(here, price, 0.0), 0)
+            row = _read(owned + offsets, inside, sign, limit, PLAIN)
+            held = _read(owned + (best & _ROOT) * lane_step, True, sign, limit, PLAIN)
+            held += tl.sum(tl.where(here, price, 0.0), 0)
             through, is_open = row + price + (length - held), is_open & ~here
             closer = is_open & (through < distance)
             distance, via = tl.where(closer, through, distance), tl.where(closer, best, via)
@@ -138,7 +144,7 @@ def assign_kernel(
 
     owner = (key >> _BITS) - 1
     taken = owner >= 0
-    chosen = _read(costs + owner * item_step + offsets, taken, sign, tl.full([], INF, tl.float64))
+    chosen = _read(costs + owner * item_step + offsets, taken, sign, tl.full([], INF, tl.float64), PLAIN)
     paid = tl.where(taken, tl.minimum(chosen, limit), 0.0)
     verdict = _judge(paid, price, taken, tl.min(finest, 0), terms)
     verdict = tl.where((stuck > 0) & (verdict != INVALID), INFEASIBLE, verdict)

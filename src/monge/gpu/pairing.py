@@ -6,8 +6,8 @@ import torch
 from monge.gpu import OPTIMAL, upload
 from monge.gpu.assign import describe, solve, terms_of
 
-_GUESS_FROM = 160  # samples; with fewer, the guess takes longer than the paths that it saves
-_HEATS = 0.3 * 0.75 ** np.arange(20)  # in units of a typical cost
+_GUESS_FROM = 200  # samples; with fewer, the guess takes longer than the paths that it saves
+_FIRST_HEAT, _COOLING, _STEPS = 0.3, 0.93, 70  # in units of a typical cost
 
 
 def pair(x: torch.Tensor, y: torch.Tensor, groups: torch.Tensor | None) -> torch.Tensor:
@@ -31,8 +31,10 @@ def pair(x: torch.Tensor, y: torch.Tensor, groups: torch.Tensor | None) -> torch
 def guess_prices(costs: torch.Tensor) -> torch.Tensor:
     """The rows' prices, by Sinkhorn's iteration at falling heats. They affect time only."""
     scale = costs.diagonal().abs().sort().values[3 * len(costs) // 4].clamp(min=1e-30)
-    gains, rows = (costs / -scale).float(), costs.new_zeros((len(costs), 1), dtype=torch.float32)
-    for heat in _HEATS.tolist():
-        cols = heat * torch.logsumexp((gains - rows) / heat, 0, keepdim=True)
-        rows = heat * torch.logsumexp((gains - cols) / heat, 1, keepdim=True)
-    return (rows.double() * -scale).nan_to_num(0, 0, 0)
+    first = costs / (-_FIRST_HEAT * scale)
+    logs = first.float()
+    for _ in range(_STEPS):  # three launches
+        logs = logs.log_softmax(0).log_softmax(1).div_(_COOLING)
+    # The plan's logarithm is the costs over the heat, less a price for the row and one for the column.
+    gaps = logs.double() * _COOLING**_STEPS - first
+    return (gaps.nanmean(1, keepdim=True) * (_FIRST_HEAT * scale)).nan_to_num(0, 0, 0)

@@ -19,12 +19,14 @@ _RUN = tl.constexpr(16 * 32)  # columns that are summed in float32 before float6
 
 
 @triton.jit
-def _core(x: tensor, y: tensor, i: tensor, j: tensor, d: tensor, stride: tensor, FORM: tl.constexpr) -> tensor:
-    x, y = x + i.to(tl.int64)[:, None] * stride, y + j.to(tl.int64)[None, :] * stride
+def _core(x: tensor, y: tensor, i: tensor, j: tensor, d: tensor, STRIDE: tl.constexpr, FORM: tl.constexpr) -> tensor:
+    x, y = x + i.to(tl.int64)[:, None] * STRIDE, y + j.to(tl.int64)[None, :] * STRIDE
     core = tl.zeros([TILE, _STRIP], x.dtype.element_ty)
     if FORM == PRODUCT:
-        for first in range(0, stride, AXES):
-            axes = first + tl.arange(0, AXES)
+        # With one step, the rows' points are read once, and the loop over the columns is the one that is pipelined.
+        STEP: tl.constexpr = 32 if STRIDE % 32 == 0 else AXES
+        for first in range(0, STRIDE, STEP):
+            axes = first + tl.arange(0, STEP)
             left, right = tl.load(x + axes[None, :]), tl.load(y + axes[:, None])
             if x.dtype.element_ty == tl.float32:
                 core = tl.dot(left, right, core, input_precision="tf32x3")
@@ -42,7 +44,7 @@ def _core(x: tensor, y: tensor, i: tensor, j: tensor, d: tensor, stride: tensor,
 @triton.jit(do_not_specialize=["n", "m", "d", "share"], do_not_specialize_on_alignment=["factor"])
 def reduce_kernel(
     x: tensor, y: tensor, rows: tensor, cols: tensor, factor: tensor, vector: tensor, out: tensor, n: tensor, m: tensor,
-    d: tensor, stride: tensor, share: tensor, FORM: tl.constexpr, WANTED: tl.constexpr, SINGLE: tl.constexpr,
+    d: tensor, STRIDE: tl.constexpr, share: tensor, FORM: tl.constexpr, WANTED: tl.constexpr, SINGLE: tl.constexpr,
 ) -> None:  # fmt: skip
     """For a tile of rows and a share of the columns: the greatest power, or the sum of entry times `vector`.
 
@@ -55,7 +57,7 @@ def reduce_kernel(
         peaks = tl.full([TILE, _STRIP], float("-inf"), x.dtype.element_ty)
         for first in range(lo, hi, _STRIP):
             j = tl.multiple_of(first, _STRIP) + tl.arange(0, _STRIP)
-            peaks = tl.maximum(peaks, _core(x, y, i, j, d, stride, FORM) * scale + tl.load(cols + j)[None, :])
+            peaks = tl.maximum(peaks, _core(x, y, i, j, d, STRIDE, FORM) * scale + tl.load(cols + j)[None, :])
         tl.store(out + part * n + i, tl.max(peaks + own, 1).to(tl.float64))
     else:
         sums, paid = tl.zeros([TILE], tl.float64), tl.zeros([TILE], tl.float64)
@@ -63,7 +65,7 @@ def reduce_kernel(
             terms = tl.zeros([TILE, _STRIP], vector.dtype.element_ty)
             for first in range(run, tl.minimum(run + _RUN, hi), _STRIP):
                 j = tl.multiple_of(first, _STRIP) + tl.arange(0, _STRIP)
-                core = _core(x, y, i, j, d, stride, FORM)
+                core = _core(x, y, i, j, d, STRIDE, FORM)
                 powers = core * scale + tl.load(cols + j)[None, :] + own
                 entries = tl.exp2(powers.to(tl.float32) if SINGLE else powers)
                 weighed = entries.to(vector.dtype.element_ty) * tl.load(vector + j)[None, :]
@@ -79,14 +81,14 @@ def reduce_kernel(
 @triton.jit(do_not_specialize=["m", "d"], do_not_specialize_on_alignment=["factor"])
 def apply_kernel(
     x: tensor, y: tensor, rows: tensor, cols: tensor, factor: tensor, values: tensor, out: tensor, m: tensor, d: tensor,
-    stride: tensor, width: tensor, FORM: tl.constexpr, PER_DISTANCE: tl.constexpr, WIDTH: tl.constexpr,
+    STRIDE: tl.constexpr, width: tensor, FORM: tl.constexpr, PER_DISTANCE: tl.constexpr, WIDTH: tl.constexpr,
 ) -> None:  # fmt: skip
     """A tile of the entries times `values`, in float64. If `PER_DISTANCE`, each entry is divided by its core."""
     i, k = tl.program_id(0) * TILE + tl.arange(0, TILE), tl.program_id(1) * WIDTH + tl.arange(0, WIDTH)
     own, scale, product = tl.load(rows + i)[:, None], tl.load(factor), tl.zeros([TILE, WIDTH], tl.float64)
     for first in range(0, m, _STRIP):
         j = first + tl.arange(0, _STRIP)
-        core = _core(x, y, i, j, d, stride, FORM)
+        core = _core(x, y, i, j, d, STRIDE, FORM)
         entries = tl.exp2(core * scale + tl.load(cols + j)[None, :] + own)
         if PER_DISTANCE:
             entries = tl.where(core > 0, entries / core, 0.0)

@@ -42,7 +42,7 @@ class RemoteAssignments(Assignments):
         terms = assign.terms_of(sign, math.inf if limit is None else sign * limit, **doubts)
         self._values = values.long() if whole else values
         table, numbers = upload([assign.describe(self._shapes), terms], self._device)
-        self._found = assign.solve(self._values, table, numbers, self._shapes)
+        self._found = assign.solve(self._values, table, numbers, self._shapes, plain=sign > 0 and limit is None)
 
     @cached_property
     def _solved(self) -> Sequence[Assignment]:
