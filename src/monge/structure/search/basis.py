@@ -1,6 +1,6 @@
 """An independent set of rules: each determines a column of its own, and none depends on its own result."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from monge.structure.rules import Rule
@@ -19,8 +19,12 @@ class Basis:
         self.offered += offered
         kept: list[Found] = []
         used: set[str] = set()
+        by_column = defaultdict(list)
+        for found in self.offered:
+            for name in found.rule.columns:
+                by_column[name].append(found)
         for found in sorted(self.offered, key=lambda found: found.cost):
-            if not found.is_exact and any(_is_short_of(found.rule, other.rule) for other in self.offered):
+            if any(_outdoes(other, found) for other in by_column[found.rule.columns[0]]):
                 continue
             if set(found.rule.solvable) - used or _targets([each.rule for each in (*kept, found)]):
                 kept.append(found)
@@ -50,12 +54,16 @@ class Basis:
         return reached
 
 
-def _is_short_of(rule: Rule, other: Rule) -> bool:
-    """Whether a linear rule is another one less some terms, so that it holds only where those are zero."""
-    if not set(rule.columns) < set(other.columns) or not (own := rule.undetermined) or not (full := other.undetermined):
+def _outdoes(better: Found, found: Found) -> bool:
+    """Whether one equation only approximates another: on the same columns, or as the same sum less a rare term."""
+    columns, others = set(found.rule.columns), set(better.rule.columns)
+    if columns == others:
+        return better.sharpness > found.sharpness + 3 > 3 and better.bits < found.bits + 30
+    if found.is_exact or not columns < others:
         return False
-    ratios = [slope / full[name] for name, slope in own.items()]
-    return max(ratios) - min(ratios) < 1e-9 * abs(ratios[0])
+    own, full = found.rule.undetermined, better.rule.undetermined
+    ratios = [slope / full[name] for name, slope in own.items()] if own and full else []
+    return bool(ratios) and max(ratios) - min(ratios) < 1e-9 * abs(ratios[0])
 
 
 def _targets(rules: list[Rule]) -> dict[int, str] | None:

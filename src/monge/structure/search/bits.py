@@ -17,6 +17,7 @@ class Found(NamedTuple):
     bits: float  # of the rule alone
     cost: float  # by which rivals are ranked
     is_exact: bool = False  # whether every row seen keeps it
+    sharpness: float = 0.0  # of an equation: the bits that it saves in a row
 
 
 def entropy(codes: Indices) -> float:

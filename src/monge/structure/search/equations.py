@@ -67,7 +67,7 @@ def _second_opinions(survey: Survey, basis: Basis) -> Iterator[tuple[list[int], 
             for shared in (name for name in rule.columns if mentions[name] > 1):
                 allowed = np.ones((len(survey.variables),) * 2, bool)
                 allowed[:, index[shared]] = False
-                yield [index[name] for name in rule.columns if name != shared and mentions[name] == 1], allowed
+                yield [index[name] for name in rule.columns if name != shared], allowed
 
 
 def _allowed(survey: Survey, basis: Basis) -> Bools:
@@ -153,6 +153,7 @@ class _Search:
                 trial = Trial(survey, rule, survey.sample)
                 is_good = np.isin(np.flatnonzero(trial.checked), relation.good) | (trial.miss <= trial.loosest)
                 bits += 12 * (is_good & ~trial.holds).sum() + 20 * trial.looseness()  # bad rows fail every wording
+                bits += 8 * trial.level.startswith(("fractions", "all"))  # a result is rounded after its sources
                 if bits < best[0] and (found := weigh(trial, relation.firmness)):
                     best = bits, found
         return best[1]

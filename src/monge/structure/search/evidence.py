@@ -54,8 +54,9 @@ def weigh(trial: Trial, firmness: float) -> Found | None:
     saved = -np.log2(chance[trial.holds]).sum() - exception_bits(misses, count)
     if saved < length + MARGIN or misses > 0.25 * (1 - chance).sum():
         return None
-    per_row = 12 * misses / count + float(np.log2(np.minimum(windows, 16)).mean())
-    return Found(_finished(trial), bits, bits + min(count, 100) * per_row, not misses)
+    unsettled = min(float(np.log2(np.minimum(trial.window(name), 16)).mean()) for name in trial.variables)
+    per_row = 12 * misses / count + unsettled
+    return Found(_finished(trial), bits, bits + min(count, 100) * per_row, not misses, saved / count)
 
 
 def _undefined(trial: Trial) -> tuple[Floats, Indices]:

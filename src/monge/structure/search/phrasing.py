@@ -60,6 +60,8 @@ class Phrasing:
             if name.part or len(uses) > 1 or sum(other.column == name.column for other in names) > 1:
                 continue
             (((_, function), power),) = uses
+            if power == 2 and len(self.terms) == 2 and all(p % 2 == 0 for _, _, each in self.terms for _, p in each):
+                return  # the square of a simpler relation
             is_positive = (self.survey.values[subject] < 0).mean() < 0.02
             if function == "log":
                 sides = self._powers(subject)

@@ -7,7 +7,18 @@ import numpy as np
 
 from monge.arrays import Floats
 from monge.arrays.frames import Frame
-from monge.structure.expressions import Apply, Expression, Name, Number, evaluate, inputs, is_defined, names, nodes
+from monge.structure.expressions import (
+    Apply,
+    Expression,
+    Name,
+    Number,
+    evaluate,
+    inputs,
+    is_defined,
+    names,
+    nodes,
+    slopes,
+)
 from monge.structure.precision import Precision, decimals_of
 from monge.structure.rules import Formula
 from monge.structure.rules.equations import Equation, play
@@ -140,8 +151,9 @@ class Trial:
         account = self.account
         if self.level == "subject" and constant_bits(self.rule.difference) > _FITTED and not self.own.is_whole:
             account = self.accounts["subject, with fitted constants"]
-        may_need_more_digits = isinstance(self.rule, Formula) and not self._is_on_grid and not self._is_count
-        if not self.level and self.own.precision.step and may_need_more_digits and not self.own.is_timed:
+        weights = np.array(list((slopes(self.rule.difference) or {self.subject: 0.5}).values()))
+        may_outgrow = isinstance(self.rule, Formula) and not self._is_on_grid and (weights % 1).any()  # unlike a sum
+        if not self.level and self.own.precision.step and may_outgrow and not self._is_count and not self.own.is_timed:
             account = account | {self.subject: self.own.precision.decimal}
         return {name.column: precision for name, precision in account.items()}
 
