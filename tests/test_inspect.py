@@ -156,6 +156,12 @@ def test_small_errors_are_not_taken_for_rounding():
     assert found["amount"] == [1, 2] and found["all"] == [7, 8, 9]
 
 
+def test_two_slips_in_two_dozen_counts_are_exceptions():
+    seats = dict(zip("abcd", R(19).integers(0, 80, (4, 24)), strict=True))
+    (rule,) = monge.inspect(seats | {"all": sum(seats.values()) + np.isin(np.arange(24), [3, 9])}).rules
+    assert str(rule) == "all = a + b + c + d" and [each.row for each in rule.exceptions] == [3, 9]
+
+
 def test_a_rare_term_belongs_to_the_rule():
     r = R(7)
     principal, interest, fees = r.uniform(0, 900, (3, 20_000)).round(2)

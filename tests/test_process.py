@@ -121,7 +121,9 @@ def test_works_with_nowhere_to_write(installed):
 @pytest.mark.parametrize(
     "module",
     [
+        "comparison.comparing",
         "costs.grid",
+        "measure.rates",
         "solve.assign",
         "solve.batch",
         "solve.pair",
@@ -142,7 +144,7 @@ def test_docstring_examples(module):
         "README.md",
         *(
             f"docs/{name}.md"
-            for name in ("python", "entropic", "distances", "gradients", "training", "rules", "dimension")
+            for name in ("python", "entropic", "distances", "gradients", "training", "rules", "compare", "dimension")
         ),
     ],
 )

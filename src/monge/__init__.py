@@ -8,8 +8,12 @@ from monge.errors import ConvergenceError, InfeasibleError
 if TYPE_CHECKING:
     import monge.compat as compat
     from monge import nn as nn
+    from monge.comparison import Comparison, compare
     from monge.costs import Grid, Points
+    from monge.generate import fit as fit
+    from monge.generate import load as load
     from monge.measure.histograms import js_divergence, kl_divergence, total_variation
+    from monge.measure.rates import coding_rate, rate_distance, rate_reduction
     from monge.measure.sinkhorn import sinkhorn_divergence
     from monge.measure.sliced import sliced_wasserstein
     from monge.measure.wasserstein import wasserstein
@@ -19,23 +23,36 @@ if TYPE_CHECKING:
     from monge.solve.pair import pair
     from monge.solve.results import Assignment, Transport
     from monge.solve.transport import transport
+    from monge.structure.checking import Rules
+    from monge.structure.dimension import Dimension, dimension
+    from monge.structure.inspection import Inspection, inspect
 
 __version__ = "0.1.0"
 __all__ = [
     "Assignment",
     "Assignments",
+    "Comparison",
     "ConvergenceError",
+    "Dimension",
     "EntropicTransport",
     "Grid",
     "InfeasibleError",
+    "Inspection",
     "Points",
+    "Rules",
     "Transport",
     "assign",
     "assign_batch",
+    "coding_rate",
+    "compare",
     "compat",
+    "dimension",
+    "inspect",
     "js_divergence",
     "kl_divergence",
     "pair",
+    "rate_distance",
+    "rate_reduction",
     "sinkhorn_divergence",
     "sliced_wasserstein",
     "total_variation",
@@ -87,4 +104,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return [*__all__, "fit", "load", "nn"]  # `import *` leaves out those that need PyTorch

@@ -45,8 +45,9 @@ def weigh(trial: Trial, firmness: float) -> Found | None:
         return None
 
     slopes = rule.undetermined
-    if slopes and np.ptp(np.abs(list(slopes.values()))) == 0:  # a plain sum takes names and signs
-        length = len(slopes) * (trial.survey.name_bits + 0.5) + constant_bits(rule.difference)
+    is_plain_sum = bool(slopes and np.ptp(np.abs(list(slopes.values()))) == 0)
+    if is_plain_sum:  # it takes only names and signs
+        length = len(rule.columns) * (trial.survey.name_bits + 0.5) + constant_bits(rule.difference)
     elif _is_pinned_down(trial, reach):
         length = bits
     else:
@@ -55,8 +56,8 @@ def weigh(trial: Trial, firmness: float) -> Found | None:
     if saved < length + MARGIN or misses > 0.25 * (1 - chance).sum():
         return None
     unsettled = min(float(np.log2(np.minimum(trial.window(name), 16)).mean()) for name in trial.variables)
-    per_row = 12 * misses / count + unsettled
-    return Found(_finished(trial), bits, bits + min(count, 100) * per_row, not misses, saved / count)
+    cost = bits + 12 * misses * min(100 / count, 1) + 8 * unsettled * (not is_plain_sum)
+    return Found(_finished(trial), bits, cost, not misses, saved / count)
 
 
 def _undefined(trial: Trial) -> tuple[Floats, Indices]:
@@ -95,7 +96,8 @@ def _is_only_rounding(trial: Trial, telling: Bools, bits: float, firmness: float
     every = np.sum(list(plays.values()), axis=0)
     whole = np.sum([play for name, play in plays.items() if trial.variables[name].is_whole], axis=0)
     coarse = telling & trial.holds & (whole > 0.8 * every)
-    if coarse.sum() < rows / 2 or np.median(trial.miss[coarse] / np.sqrt(every[coarse])) < 1e-6:
+    is_mostly_exact = trial.level == "subject" and (trial.miss[coarse] < 1e-6).sum() > rows / 2
+    if coarse.sum() < rows / 2 or is_mostly_exact:
         return True
     # Whole numbers may be counts, and their grid is easily met. Rounding spreads errors evenly; noise peaks.
     if ((is_curve or len(trial.values) > 2) and rows < 2 * bits) or (is_curve and constants > 16):

@@ -22,12 +22,12 @@ from monge.structure.expressions import (
 from monge.structure.precision import Precision, decimals_of
 from monge.structure.rules import Formula
 from monge.structure.rules.equations import Equation, play
-from monge.structure.search.bits import MOST_EXCEPTIONS
 from monge.structure.search.constants import constant_bits
 from monge.structure.search.survey import Survey
 
 Account = dict[Name, Precision]
 
+_SLIPS = 0.055  # of the rows; more that are off by a step were rounded. Counts get twice as many.
 _FITTED = 14  # bits of constants from which their last digits are in doubt
 
 
@@ -100,7 +100,7 @@ class Trial:
         level, tightest = "", self._tolerance(self.accounts[""])
         failing = self.miss > tightest
         # If cents mostly add up, nothing was rounded before the sum, and to be off by one is to be wrong.
-        adds_up = self._is_on_grid and failing.sum() <= MOST_EXCEPTIONS * rows
+        adds_up = self._is_on_grid and failing.sum() <= max(_SLIPS * rows * (1 + self.own.is_whole), 2)
         for name, account in list(self.accounts.items())[1 : 2 if adds_up else None]:
             if not failing.any():
                 break
