@@ -21,7 +21,7 @@ _PERMUTATIONS = 1000  # with the real one
 _DEALS = 200  # of all blocks together
 _BLOCKS, _MOST_BLOCKS = 8, 25  # more blocks need fewer deals each, which large tables can afford
 _MOVED = 96  # rows a side that one deal transports
-_CHUNK = 1 << 15  # rows
+_CHUNK, _PAIRS = 1 << 15, 128  # rows and pairs at a time
 # How the chance of a false alarm is shared out.
 _FOR_COLUMNS, _FOR_PAIRS, _FOR_RESIDUALS, _FOR_JOINT = 0.72, 0.12, 0.12, 0.04
 _FOR_VECTORS = 0.7  # in place of the last, since a few components see only a part of a vector
@@ -50,7 +50,7 @@ def permutation_test(pool: Pool, sides: tuple[Indices, Indices], seed: int, alph
     probes = make_probes(pool, np.concatenate(sides))
     blocks = min(max(min(len(small) // _MOVED, _BLOCKS), len(small) // 1000, 1), _MOST_BLOCKS)
     deals = _PERMUTATIONS if blocks == 1 and alpha < 0.02 else _DEALS // blocks  # one block's deals are all there is
-    dealt = [_deal(pool, probes, small[k::blocks], large[k::blocks], deals, random) for k in range(blocks)]
+    dealt = (_deal(pool, probes, small[k::blocks], large[k::blocks], deals, random) for k in range(blocks))
     costs, counts, moments, totals = (np.concatenate(parts) for parts in zip(*dealt, strict=True))
     choices = np.arange(deals)[:, None] if blocks == 1 else random.integers(deals, size=(_PERMUTATIONS, blocks))
     choices[0] = 0
@@ -63,10 +63,15 @@ def permutation_test(pool: Pool, sides: tuple[Indices, Indices], seed: int, alph
         surprise = _column_surprise(probe, chosen @ part, len(small)) + np.log(_FOR_COLUMNS * probe.share / features)
         alone[:, probe.feature] = np.maximum(alone[:, probe.feature], surprise)
     linked, sizes = _pair_statistics(probes, chosen, moments, totals.sum(0))
-    pair_scores, pair_share = _standardised(sizes), np.log(_FOR_PAIRS / 2 / max(len(linked), 1))
-    pairs, best_pair = (-log_ndtr(-each) + pair_share for each in (pair_scores[0], pair_scores.max(1, initial=-9)))
-    members = csr_array((np.ones(linked.size), (linked.ravel(), np.arange(linked.size) // 2)), (features, len(linked)))
-    together = _surprise(np.asarray(members @ sizes.T).T) + np.log(_FOR_PAIRS / 2 / features)
+    real, best, sums = np.zeros(len(linked)), np.full(len(chosen), -9.0), np.zeros((features, len(chosen)))
+    for lo in range(0, len(linked), _PAIRS):
+        ends, part = linked[lo : lo + _PAIRS], sizes[:, lo : lo + _PAIRS].astype(np.float64)
+        scores = _standardised(part)
+        real[lo : lo + _PAIRS], best = scores[0], np.maximum(best, scores.max(1))
+        touched, places = np.unique(ends, return_inverse=True)
+        sums[touched] += csr_array((np.ones(ends.size), (places.ravel(), np.arange(ends.size) // 2))) @ part.T
+    pairs, best_pair = (-log_ndtr(-each) + np.log(_FOR_PAIRS / 2 / max(len(linked), 1)) for each in (real, best))
+    together = _surprise(sums.T) + np.log(_FOR_PAIRS / 2 / features)
     owners, residuals = _residual_statistics(probes, chosen, moments, totals.sum(0))
     np.maximum.at(together.T, owners, (_surprise(residuals) + np.log(_FOR_RESIDUALS / max(len(owners), 1))).T)
     joint = _surprise(chosen @ costs[:, None]) + np.log(_FOR_VECTORS if len(probes) > features else _FOR_JOINT)
@@ -76,8 +81,8 @@ def permutation_test(pool: Pool, sides: tuple[Indices, Indices], seed: int, alph
         return (len(largest) - np.searchsorted(largest, surprises - 1e-7)) / len(largest)
 
     pair_p, pair_sizes = np.ones((features, features)), np.zeros((features, features))
-    for first, second in linked.T, linked.T[::-1]:
-        pair_p[first, second], pair_sizes[first, second] = p_values(pairs), sizes[0] - sizes.mean(0)
+    both_ways = linked.T, linked.T[::-1]
+    pair_p[both_ways], pair_sizes[both_ways] = p_values(pairs), sizes[0] - sizes.mean(0)
     p_value = p_values(np.hstack([alone[0], together[0], pairs, joint[0]])).min()
     surprise = np.maximum(alone[0], together[0])
     return Evidence(float(p_value), p_values(alone[0]), p_values(together[0]), pair_p, pair_sizes, surprise)
@@ -170,12 +175,14 @@ def _residual_statistics(
     return np.tile(np.repeat([probe.feature for probe in probes], widths), 2), (changes**2 + 0.01)
 
 
-def _pair_statistics(probes: list[Probe], chosen: Floats, moments: Floats, totals: Floats) -> tuple[Indices, Floats]:
+def _pair_statistics(probes: list[Probe], chosen: Floats, moments: Floats, totals: Floats) -> tuple[Indices, Array]:
     """Pairs of features, and for each permutation their scores' changes in correlation, as a sum of squares."""
     owners = np.repeat(np.arange(len(probes)), [probe.scores.shape[1] for probe in probes])
     features = np.array([probe.feature for probe in probes])[owners]
     first, second = np.nonzero(owners[:, None] < owners)
-    linked, pair = np.unique(np.column_stack([features[first], features[second]]), axis=0, return_inverse=True)
+    count = probes[-1].feature + 1
+    keys, pair = np.unique(features[first] * count + features[second], return_inverse=True)
+    linked = np.column_stack(np.divmod(keys, count))
     order = np.argsort(pair, kind="stable")
     first, second, pair = first[order] + 1, second[order] + 1, pair[order]
     sums, squares = moments[:, 0].T @ chosen.T, np.einsum("kii->ik", moments) @ chosen.T
@@ -185,13 +192,13 @@ def _pair_statistics(probes: list[Probe], chosen: Floats, moments: Floats, total
         # The added variance steadies scores that are nearly constant on one side.
         scales = 1 / np.sqrt(np.maximum(side_squares / side_sums[0] - means**2, 0) + 0.01)
         sides.append((float(side_sums[0, 0]), (means * scales).astype(np.float32), scales.astype(np.float32)))
-    sizes, picks = np.zeros((len(linked), len(chosen))), chosen.T.astype(np.float32)
-    for lo in range(0, len(pair), 128):
-        i, j, own = first[lo : lo + 128], second[lo : lo + 128], pair[lo : lo + 128]
+    sizes, picks = np.zeros((len(linked), len(chosen)), np.float32), chosen.T.astype(np.float32)
+    for lo in range(0, len(pair), _PAIRS):
+        i, j, own = first[lo : lo + _PAIRS], second[lo : lo + _PAIRS], pair[lo : lo + _PAIRS]
         products = moments[:, i, j].T.astype(np.float32) @ picks
         before, after = (
-            each / count * scales[i] * scales[j] - means[i] * means[j]
-            for each, (count, means, scales) in zip(
+            each / rows * scales[i] * scales[j] - means[i] * means[j]
+            for each, (rows, means, scales) in zip(
                 (products, totals[i, j, None].astype(np.float32) - products), sides, strict=True
             )
         )
