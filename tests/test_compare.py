@@ -255,3 +255,44 @@ def test_a_timeline_is_each_comparison_on_one_scale():
     assert [result.changed for result in results] == [False, True, True]
     assert results[2].excess == pytest.approx(24 / A.reach.std(), rel=0.25)
     assert json.loads(json.dumps(results.to_json()))["timeline"][1]["names"] == ["the reference", "week 1"]
+
+
+def test_ties_among_rare_categories_raise_no_false_alarms():
+    def postcodes(count, seed):
+        return {"x": R(seed).normal(size=count), "code": [f"z{k}" for k in R(seed).integers(0, 2000, count)]}
+
+    p_values = np.array([compare(postcodes(15, k), postcodes(400, 100 + k), keep="code").p_value for k in range(20)])
+    assert (p_values < 0.05).sum() <= 3
+    assert (p_values > 0.5).sum() >= 5
+
+
+def test_a_subsampled_distance_does_not_depend_on_the_order_of_the_rows():
+    moved = A.assign(height=A.height + 1)
+    in_step, shuffled = (compare(A, each, rows=100) for each in (moved, moved.sample(frac=1, random_state=0)))
+    assert in_step.distance == pytest.approx(shuffled.distance, rel=0.05)
+
+
+def test_the_distance_does_not_jump_when_the_other_side_outgrows_the_limit(monkeypatch):
+    monkeypatch.setattr("monge.comparison.distance._WHOLE", 200)
+    monkeypatch.setattr("monge.comparison.distance._SUBSAMPLE", 50)
+    whole, sampled = compare(A[:200], B[:200]), compare(A[:200], B[:201])
+    assert sampled.rows_used == (200, 200)
+    assert sampled.distance == pytest.approx(whole.distance, rel=0.02)
+
+
+@pytest.mark.parametrize(("count", "is_broken"), [(3, False), (15, True)])
+def test_orderings_and_constants_break_only_beyond_chance(count, is_broken):
+    def players(seed):
+        hits = R(seed).integers(0, 200, 300)
+        return pd.DataFrame({"hits": hits, "runs": R(seed + 9).integers(0, hits + 1), "bans": 0})
+
+    real, drawn = players(0), players(1)
+    drawn.loc[: count - 1, ["runs", "bans"]] = 250, 1
+    found = {each.rule: each.count for each in monge.compare(real, drawn).broken_rules}
+    assert found == ({"bans = 0": count, "runs <= hits": count} if is_broken else {})
+
+
+def test_one_row_breaks_a_lookup_that_defines_a_column():
+    real, drawn = (side.assign(grade=side.job.str.upper()) for side in (A, B))
+    drawn.loc[7, "grade"] = drawn.grade[drawn.grade != drawn.grade[7]].iloc[0]
+    assert [each.rows for each in monge.compare(real, drawn).broken_rules] == [[7]]

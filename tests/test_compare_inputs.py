@@ -162,3 +162,35 @@ def test_tiny_and_extreme_inputs_give_a_finite_answer(reference, other):
 def test_bad_input_is_named(reference, other, options, message):
     with pytest.raises(ValueError, match=message):
         monge.compare(reference, other, **options)
+
+
+def test_identifiers_that_repeat_are_not_amounts():
+    users = compare(A.assign(user_id=np.arange(200) // 4), B.assign(user_id=50 + np.arange(200) // 4))
+    assert (users.distance, [note.kind for note in users.notes]) == (PLAIN.distance, ["identifier"])
+    stores = [side.assign(store_id=R(k).integers(0, 4, 200)) for k, side in enumerate((A, B))]
+    renumbered = compare(*(side.assign(store_id=10**side.store_id) for side in stores))
+    assert renumbered.distance == pytest.approx(compare(*stores).distance)
+    assert [note.kind for note in renumbered.notes] == ["codes"]
+    assert compare(*stores, keep="store_id").columns["store_id"].kind == "number"
+
+
+def test_rounding_in_the_last_digit_is_no_change():
+    tenths = R(0).integers(1, 9, (2, 200))
+    exact = compare(A.assign(dose=tenths[0] / 10), B.assign(dose=tenths[1] / 10))
+    rounded = compare(A.assign(dose=tenths[0] / 10), B.assign(dose=tenths[1] * 0.1))
+    assert (rounded.p_value, rounded.distance) == (exact.p_value, pytest.approx(exact.distance))
+    total = compare(A.assign(total=np.resize([0.1 + 0.2, 0.3], 200)), B.assign(total=0.3))
+    assert total.distance == pytest.approx(PLAIN.distance)
+
+
+@pytest.mark.parametrize(("offset", "step"), [(1e12, 1 / 256), (1e15, 1.0)])
+def test_close_numbers_far_from_zero_stay_apart(offset, step):
+    before, after = np.arange(8) * step, np.arange(1, 9) * step
+    assert compare(before + offset, after + offset).distance == pytest.approx(compare(before, after).distance)
+
+
+def test_a_number_that_was_constant_keeps_its_own_units():
+    result = compare(A.assign(fee=5.0), B.assign(fee=np.resize([5.0, 8.0], 200)))
+    fee = result.columns[0]
+    assert (fee.name, fee.wasserstein, fee.cost) == ("fee", pytest.approx(1.5), pytest.approx(1))
+    assert [note.kind for note in result.notes] == ["constant"]

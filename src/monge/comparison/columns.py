@@ -68,17 +68,19 @@ def describe_columns(
                 gaps=_gap_shares(pool, feature),
                 new_categories=_only(feature, after, before),
                 lost_categories=_only(feature, before, after),
-                summary=_summary(marginal.summary, bool(alone[k]), k in partners, linked),
+                summary=_summary(feature, marginal.summary, bool(alone[k]), k in partners, linked),
                 histogram=marginal.histogram,
             )
         )
     return columns, float(own @ alone)
 
 
-def _summary(own: str, alone: bool, together: bool, partners: list[str]) -> str:
+def _summary(feature: Feature, own: str, alone: bool, together: bool, partners: list[str]) -> str:
     if not together:
         return f"unchanged, but for its link to {listed(partners, 3)}" if partners and not alone else own
-    link = f"goes differently with {listed(partners, 3)}" if partners else "its vectors have another shape"
+    link = f"goes differently with {listed(partners, 3) or 'the other columns'}"
+    if feature.kind == "vector" and not partners:
+        link = "its vectors have another shape"
     return f"{own}; {link}" if alone else link
 
 
@@ -133,7 +135,7 @@ def _category(pool: Pool, feature: Feature) -> _Marginal:
 
 def _number(pool: Pool, feature: Feature) -> _Marginal:
     """A vector is drawn and binned along the principal component on which the sides lie farthest apart."""
-    scaled = np.asarray(feature.coordinates)[:, 0]
+    scaled = np.zeros(len(pool)) if feature.coordinates is None else feature.coordinates[:, 0]
     if feature.kind == "vector":
         apart = [wasserstein(*(line[side] for side in pool.sides)) for line in feature.components.T]
         scaled = feature.components[:, np.argmax(apart)]
@@ -151,6 +153,8 @@ def _number(pool: Pool, feature: Feature) -> _Marginal:
         places = np.empty(len(values) + 1)
         places[ranks] = scaled
         moved = _on_a_line(places[:-1], known, 2) ** 2 * (1 - gaps.max())
+        if feature.coordinates is None:  # constant in the reference
+            moved = MISMATCH * np.abs(shares[1] - shares[0]).sum() / 2 - cost
         if feature.kind == "vector":
             summary = [_vector_words(pool, feature)]
         else:

@@ -81,7 +81,7 @@ def compare(
         embed: The Hugging Face model that turns images or free text into vectors.
         rules: Check `other` against the rules that `inspect` finds in `reference`.
         rows: The most distinct rows a side that one distance uses. By default, up to 2,000 are all used, and more
-            are subsampled to 1,000. The p-value uses all rows.
+            are subsampled: to 1,000, or to 2,000 if the reference has no more. The p-value uses all rows.
         alpha: The p-value below which a change counts as real.
         seed: For subsamples and permutations.
         progress: Called as `progress(stage, done, total)`.

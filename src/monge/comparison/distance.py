@@ -45,13 +45,14 @@ def measure(pool: Pool, sides: tuple[Indices, Indices], most: int | None, seed: 
     distinct = [np.flatnonzero(tally) for tally in pool.tallies]
     if max(map(len, distinct)) <= (most or _WHOLE) or (most is None and _is_line(pool)):
         return _measure_whole(pool, distinct, random)
-    n, m = (min(len(side), most or _SUBSAMPLE) for side in sides)
+    # The reference decides, or its distance would jump in the week that the other side outgrows the limit.
+    n, m = (min(len(side), most or (_WHOLE if len(distinct[0]) <= _WHOLE else _SUBSAMPLE)) for side in sides)
     draws = _draws(n, m)
     floors = [_subsampled_floor(pool, sides, n, m, random) for _ in range(draws * pool.is_counted)]
     floor = np.array(floors) if floors else None
     if pool.is_identical:
         return Distance(_staying(pool, sides[0][:n], np.ones(n)), floor, None, pool.sizes)
-    pairs = zip(_subsamples(sides[0], n, draws, seed), _subsamples(sides[1], m, draws, seed), strict=True)
+    pairs = zip(_subsamples(sides[0], n, draws, [seed, 2]), _subsamples(sides[1], m, draws, [seed, 4]), strict=True)
     plans = [_solve(pool, (first, second), (pool.take(first), pool.take(second))) for first, second in pairs]
     starts, ends, masses, costs = map(np.concatenate, zip(*plans, strict=True))
     interval = _interval(np.array([plan.feature_costs.sum() for plan in plans]))
@@ -84,9 +85,9 @@ def _draws(n: int, m: int) -> int:
     return min(max(_PAIRS_FOR_DRAWS // (n * m), _FEWEST_DRAWS), _MOST_DRAWS)
 
 
-def _subsamples(rows: Indices, size: int, count: int, seed: int) -> list[Indices]:
-    """The reference's do not depend on the other side, so they are the same from one comparison to the next."""
-    random = np.random.default_rng([seed, 2])
+def _subsamples(rows: Indices, size: int, count: int, seed: list[int]) -> list[Indices]:
+    """Each side has its own seed. Rows taken in step would make the distance depend on their order."""
+    random = np.random.default_rng(seed)
     return [random.choice(rows, size, replace=False) for _ in range(count)]
 
 

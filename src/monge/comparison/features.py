@@ -12,6 +12,7 @@ from monge.comparison.results import Kind
 
 MISSING = "(missing)"
 _FENCE = 2  # widths of the central 90%, beyond which values count logarithmically
+_ROUNDING = 1e-14  # of a number; R and spreadsheets write 15 digits
 _FARTHEST = 1e9  # standard deviations
 
 
@@ -88,9 +89,11 @@ def show_span(seconds: float) -> str:
 
 
 def number_feature(name: str, kind: Kind, values: Floats, count: int, weights: Floats | None) -> Feature:
-    """Numbers in the standard deviations of the first `count`, which are not all equal."""
+    """Numbers in the standard deviations of the first `count`. If those are all equal, any move is a mismatch."""
     gaps = np.isnan(values)
     known = values[:count][~gaps[:count]]
+    if known.min() == known.max():
+        return Feature(name, kind, values, codes=ranked(values)[1])
     weights = None if weights is None else weights[~gaps[:count]]
     size = 2.0 ** (math.frexp(np.abs(known).max())[1] - 1)  # keeps squares within float64
     known = known / size
@@ -107,6 +110,23 @@ def number_feature(name: str, kind: Kind, values: Floats, count: int, weights: F
     fenced[beyond] += np.sign(over) * np.log1p(np.abs(over))
     fenced[gaps] = 0
     return Feature(name, kind, values, fenced[:, None], gaps.view(np.int8) if gaps.any() else None)
+
+
+def without_rounding(values: Floats) -> Floats:
+    """Make numbers equal that differ only as 0.1 + 0.2 and 0.3 do. Tests on ranks would take that for a change."""
+    ordered = np.sort(values)[: np.count_nonzero(~np.isnan(values))]
+    if len(ordered) < 2:
+        return values
+    halves = ordered / 2  # whose steps cannot overflow
+    steps, width = np.diff(halves), halves[-1] - halves[0]
+    room = np.minimum(_ROUNDING * np.abs(halves[1:]), 0.25)  # whole numbers stay apart
+    if width > room[-1]:  # and so do close values far from 0
+        room = np.minimum(room, 1e-9 * width)
+    starts = steps > room
+    if not steps[~starts].any():
+        return values
+    firsts = ordered[np.append(True, starts)]
+    return np.where(np.isnan(values), np.nan, firsts[np.searchsorted(firsts, values, "right") - 1])
 
 
 def _fences(values: Floats, weights: Floats | None) -> tuple[float, float]:
@@ -128,7 +148,9 @@ def _central(values: Floats, weights: Floats | None) -> Floats:
 def category_feature(name: str, sides: tuple[Column, Column]) -> Feature:
     """Values that are the same or different. A gap is one more value."""
     words = [[_word(cell) for cell in side.distinct.cells()] for side in sides]
-    labels = list(dict.fromkeys([*words[0], *words[1]]))
+    # Codes break ties in the permutation test, so their order must not tell which side a value came from.
+    are_numbers = all(side.kind in ("integer", "float") for side in sides)
+    labels = sorted(dict.fromkeys([*words[0], *words[1]]), key=float if are_numbers else None)
     code = {label: k for k, label in enumerate(labels)}
     narrow = np.min_scalar_type(-len(labels) - 1)
     recode = [np.array([*(code[word] for word in each), len(labels)], narrow) for each in words]

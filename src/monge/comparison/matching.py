@@ -1,15 +1,15 @@
 """Which columns are compared, and as what. The reference decides, and whatever is odd gets a note."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monge.arrays import Floats
+from monge.arrays import Array, Floats
 from monge.arrays.columns import Column
-from monge.comparison.features import Feature, category_feature, number_feature, vector_feature
+from monge.comparison.features import Feature, category_feature, number_feature, vector_feature, without_rounding
 from monge.comparison.inputs import MOST_COLUMNS, Sample, is_prose, listed
 from monge.comparison.pool import Pool
 from monge.comparison.results import Kind, Note, percent
@@ -18,6 +18,7 @@ ONE_SIDE, TYPES = "one side", "types"  # the kinds of note that say that the tab
 _NAMED_AS_ID = re.compile(r"(?i:(^|[^a-z])(id|uuid|guid|key)$|^(index|unnamed: \d+)$)|[a-z](Id|ID)$|^[A-Z]ID$|^$")
 _TYPE_NAMES = {"number": "numbers", "time": "dates", "duration": "durations", "category": "text"}
 _ENOUGH_TO_TELL = 20  # values
+_ROWS_EACH = 20  # with more for each value, a column such as store_id holds categories
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,10 @@ def match_columns(reference: Sample, other: Sample, roles: Roles) -> tuple[Pool,
     identifiers = set() if is_histogram else {name for name in plain if _is_identifier(reference.frame[name])}
     if len(identifiers) == len(shared):  # numbers that are all there is are data
         identifiers = {name for name in identifiers if reference.frame[name].kind == "text"}
-    features = []
+    named = [name for name in plain if _NAMED_AS_ID.search(name) and name not in identifiers]
+    codes = [name for name in named if _is_whole(reference.frame[name]) and len(shared) > 1]
+    notes += [Note(name, "codes", "named like an identifier, so its numbers count as categories.") for name in codes]
+    roles, features = replace(roles, categorical=roles.categorical.union(codes)), []
     for name in shared:
         if name in identifiers:
             prose = is_prose(reference.frame[name])
@@ -78,15 +82,19 @@ def _names(sample: Sample) -> list[str]:
     return list(dict.fromkeys([*sample.vectors, *sample.frame.names]))
 
 
+def _is_whole(column: Column) -> bool:
+    if column.kind == "float":
+        return bool((column.values == np.rint(column.values))[~column.gaps].all())
+    return column.kind == "integer"
+
+
 def _is_identifier(column: Column) -> bool:
     """Whether values name rows."""
-    if column.kind not in ("text", "integer", "float"):
+    if column.kind != "text" and not _is_whole(column):
         return False
     present, is_named = int((~column.gaps).sum()), bool(_NAMED_AS_ID.search(column.name))
-    if column.kind == "float" and not (column.values == np.rint(column.values))[~column.gaps].all():
-        return False
     distinct = len(column.distinct)
-    if is_named and distinct > max(present / 2, 2):
+    if is_named and distinct > min(max(present / 2, 2), max(present / _ROWS_EACH, _ENOUGH_TO_TELL)):
         return True
     if present < _ENOUGH_TO_TELL:
         return False
@@ -149,7 +157,7 @@ def _plain(name: str, reference: Sample, other: Sample, roles: Roles) -> Iterato
         ours, theirs = (replace(side, values=side.values.astype(np.float64)) for side in (ours, theirs))
     if is_category:
         feature = category_feature(name, (ours, theirs))
-        yield from _constant_notes(feature, reference, other)
+        yield from _constant_notes(feature, np.split(feature.values, [len(ours)]), reference, other)
         yield feature
         return
     yield from _numbers(name, kind, (ours, theirs), reference, other)
@@ -185,31 +193,30 @@ def _numbers(
     if (infinite := np.isinf(values)).any():
         values[infinite] = np.nan
         yield Note(name, "infinite", f"infinite values ({infinite.sum():,}) count as missing.")
-    known = values[:count][~np.isnan(values[:count])]
-    if not len(known) or known.min() == known.max():
-        feature = category_feature(name, sides)
-        yield from _constant_notes(feature, reference, other)
-        yield feature
+    if any(side.kind == "float" for side in sides) and kind == "number":
+        values = without_rounding(values)
+    known, later = (side[~np.isnan(side)] for side in np.split(values, [count]))
+    if not len(known):
+        yield category_feature(name, sides)
         return
-    later = values[count:][~np.isnan(values[count:])]
-    if len(later) > 1 and later.min() == later.max():
-        yield Note(name, "constant", f"constant in {other.name}.")
-    if kind == "time" and len(later) and (later.min() >= known.max() or later.max() <= known.min()):
+    feature = number_feature(name, kind, values, count, reference.weights)
+    yield from _constant_notes(feature, (known, later), reference, other)
+    are_apart = len(later) and (later.min() >= known.max() or later.max() <= known.min())
+    if kind == "time" and are_apart and np.nanmin(values) < np.nanmax(values):
         yield Note(name, "period", "the periods do not overlap, which counts. Ignore it if it only dates the rows.")
-    yield number_feature(name, kind, values, count, reference.weights)
+    yield feature
 
 
 def _narrowed(column: Column) -> Column:
     return replace(column, values=column.values.astype(np.float32)) if column.kind == "float" else column
 
 
-def _constant_notes(feature: Feature, reference: Sample, other: Sample) -> Iterator[Note]:
-    sides = np.split(feature.values, [len(reference.frame)])
+def _constant_notes(feature: Feature, sides: Sequence[Array], reference: Sample, other: Sample) -> Iterator[Note]:
     ours, theirs = (len(side) > 1 and side.min() == side.max() for side in sides)
     if ours and theirs and sides[0][0] == sides[1][0]:
         yield Note(feature.name, "constant", f"always {feature.show(sides[0][0])} on both sides.")
     elif ours:
         text = f"always {feature.show(sides[0][0])} in {reference.name}, so any other value counts as a new category."
         yield Note(feature.name, "constant", text)
-    elif theirs and sides[1][0] != feature.gap:
+    elif theirs and (feature.is_ordered or sides[1][0] != feature.gap):
         yield Note(feature.name, "constant", f"constant in {other.name}.")

@@ -80,7 +80,7 @@ class Pool:
         """Each side's rows in random order, a weighted row as often as it counts."""
 
         def shuffled(side: slice) -> Indices:
-            random = np.random.default_rng(seed)  # the same for both, so that rows in step stay in step
+            random = np.random.default_rng(seed)  # so that a side's order does not depend on the other side
             rows = np.arange(side.start, side.stop)
             if self.weights is not None:
                 counts: Array = self.weights[side]

@@ -87,6 +87,8 @@ def _copied(copies: Copies) -> str:
     shares = f"{percent(copies.share)}; chance gives {percent(copies.expected)}"
     exact = f"{counted(copies.count, 'row')} in the reference ({shares})"
     near = f"about {percent(copies.near_share)} of rows nearly so (chance gives {percent(copies.near_expected)})"
+    if not copies.count:
+        return near.replace("nearly so", "are nearly in the reference")
     return f"{exact}, and {near}" if copies.near_share > copies.near_expected else exact
 
 
