@@ -214,7 +214,11 @@ def test_sequences_run_on_through_chunks():
     days = pd.date_range("2020-01-01", periods=200)
     table = pd.DataFrame({"id": np.arange(1, 201), "day": days, "paid": paid, "balance": 777 + paid.cumsum()})
     table["heat"] = np.arange(200) / 10 + r.normal(size=200)
-    new = monge.fit(table, steps=100).sample(17_000, seed=0)
+    model = monge.fit(table, steps=100)
+    warm = model.sample(100, given={"heat": (15, None)}, seed=0)
+    assert warm["day"].median() > pd.Timestamp("2020-05-20")
+    assert model.sample(100, given={"day": "2020-01-21"}, seed=0)["heat"].median() == pytest.approx(2, abs=1.5)
+    new = model.sample(17_000, seed=0)
     assert new["id"].is_unique
     assert new["id"].min() > 200
     assert (new["day"].diff()[1:] == pd.Timedelta(days=1)).all()

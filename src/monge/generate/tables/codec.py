@@ -225,7 +225,7 @@ class Codec:
                 column = shape.write(np.where(gaps, np.nan, 0.0))
             elif name in self.rules and not isinstance(self.rules[name], Sequence):
                 column = self.filled(name, frame, column, gaps, sources.get(GREATER_ROOT))
-            elif shape.role == "identifier" or name in self.rules:
+            elif shape.role == "identifier":
                 column = replace(fixed[name] if name in fixed else shape.made_up(places), gaps=gaps)
             if name not in fixed or name in self.rules:
                 whole &= column.gaps == gaps

@@ -13,7 +13,7 @@ from monge.generate.tables.networks import Networks, Restriction
 from monge.generate.tables.variable import UNSEEN, Variable
 from monge.generate.tables.wishes import Wish, listing
 from monge.structure.cells import quoted
-from monge.structure.rules import Formula
+from monge.structure.rules import Formula, Sequence
 
 _WINDOW = 0.01  # a drawn value that is this near in rank to the one asked for may be replaced by it
 
@@ -109,7 +109,8 @@ class Request:
         """Raise if values that are each possible cannot stand in one row."""
         frame, variables = Frame(list(self.cells.values()), len(self.states)), self.codec.variables
         for rule in self.codec.filling + self.codec.holding:
-            if set(rule.columns) <= set(self.cells) and len(rows := np.flatnonzero(rule.broken(frame))):
+            checked = set(rule.columns) <= set(self.cells) and not isinstance(rule, Sequence)
+            if checked and len(rows := np.flatnonzero(rule.broken(frame))):
                 _, column, expected, actual = rule.violations(frame, rows[:1])[0]
                 raise ValueError(
                     f"The conditions break the rule {rule}: {column!r} is {actual}, and must be {expected}."
@@ -141,13 +142,14 @@ class Request:
     ) -> tuple[Frame, Bools]:
         """Candidates for these `rows` of the request, and which of them will do."""
         cells = {name: column.take(rows) for name, column in self.cells.items()}
-        fixed = {**fixed, **{name: cells[name] for name in cells if name not in self.windows | self.codec.rules}}
+        free = [name for name in cells if name not in self.codec.rules or isinstance(self.codec.rules[name], Sequence)]
+        fixed = {**fixed, **{name: cells[name] for name in free if name not in self.windows}}
         frame, fits = self.codec.decode(states, codes, places, fixed)
         if self.windows:
             for name, (low, high) in self.windows.items():
                 drawn = self.codec.formats[name].read(frame[name])
                 fits &= np.isnan(low[rows]) | ((drawn >= low[rows]) & (drawn <= high[rows]))
-            fixed |= {name: cells[name] for name in self.windows if name not in self.codec.rules}
+            fixed |= {name: cells[name] for name in free}
             asked = Frame([cells.get(column.name, column) for column in frame], len(frame))
             for rule in self.codec.filling:
                 if isinstance(rule, Formula) and rule.target in self.windows:

@@ -43,6 +43,8 @@ class Sampler:
     def _chunk(self, request: Request, places: Indices, n: int) -> Frame:
         codec, empty = self.codec, Frame([], len(places))
         counters = [name for name in codec.by_place if isinstance(codec.rules[name], Sequence)]
+        if request.wishes:  # such rows do not follow one another, so their times are drawn like any other column
+            counters = [name for name in counters if name not in codec.timeline]
         counted = Frame([self._continued(name, empty) for name in counters], len(places))
         if codec.timeline and not request.wishes:  # a longer table goes through the same seasons again
             whole = Frame([], codec.length)

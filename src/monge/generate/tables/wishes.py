@@ -94,8 +94,8 @@ def _ends(shape: Format, pair: tuple[Any, ...]) -> tuple[float, float]:
 def check_possible(wish: Wish, codec: Codec) -> None:
     """Raise if no row can meet the wish, and say what a row can hold."""
     shape, name = wish.shape, wish.shape.name
-    if shape.role == "identifier" or name in codec.by_place or name in codec.running:
-        reason = "is an identifier" if shape.role == "identifier" else "follows from the order of the rows"
+    if shape.role == "identifier" or name in codec.running:
+        reason = "is an identifier" if shape.role == "identifier" else "follows from the rows before"
         raise ValueError(f"Column {name!r} {reason}, so it cannot be given. Name it as a condition when fitting.")
     listed, has_gaps = _listed(codec, name), bool(len(codec.variables[codec.places[name][0]].where("gap")))
     asked = wish.among if wish.cells is None else wish.cells
