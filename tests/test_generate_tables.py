@@ -243,6 +243,19 @@ def test_copies_and_round_numbers_are_kept():
         assert share(new) == pytest.approx(share(table), abs=0.04)
 
 
+def test_one_wild_value_does_not_stretch_the_samples():
+    new = monge.fit(np.r_[1e12, R(0).normal(size=300)], steps=2).sample(3000, seed=0)
+    assert np.abs(new).max() < 10
+
+
+def test_amounts_in_bands_keep_their_band():
+    income = R(0).gamma(9, 25, 1200).round()
+    table = pd.DataFrame({"income": income, "band": np.where(income > 200, "high", "low")})
+    new = monge.fit(table, steps=5).sample(3000, seed=0)
+    assert (new["band"] == np.where(new["income"] > 200, "high", "low")).all()
+    assert (new["income"] > 380).mean() == pytest.approx((income > 380).mean(), abs=0.015)
+
+
 def odd_types(n=120):
     r = R(0)
     moments = pd.Timestamp("2021-01-01") + pd.to_timedelta(r.integers(0, 300 * 86400, n), "s")

@@ -14,7 +14,7 @@ from monge.generate.layers import GatedBlocks
 
 _WAVES = 8
 _DENSITY_STEPS = 10
-_PROBES = 64  # of the divergence, which is exact for codes up to this size
+_PROBES = 32  # of the divergence, which is exact for codes up to this size
 _EDGE = 5.0  # beyond it the network has seen nothing, and the density falls as a Gaussian's
 
 

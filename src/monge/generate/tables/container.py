@@ -16,6 +16,7 @@ class Container:
     library: str  # as in `Frame`, or "torch"
     names: list[str]  # of the data's own columns, which labels that came apart are not among
     flat: bool = False  # an array of one dimension
+    accelerated: bool = False  # a tensor that was not on the CPU
     keys: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -23,13 +24,15 @@ class Container:
         flat = frame.library == "numpy" and np.ndim(data) == 1
         keys = {name: key.item() if isinstance(key, np.generic) else key for name, key in frame.keys.items()}
         plain = {name: key for name, key in keys.items() if isinstance(key, int | float)}
-        return cls("torch" if is_tensor(data) else frame.library, frame.names, flat, plain)
+        return cls(
+            "torch" if is_tensor(data) else frame.library, frame.names, flat, is_tensor(data) and not data.is_cpu, plain
+        )
 
     def native(self, frame: Frame, device: torch.device) -> Any:
         library = "numpy" if self.library == "torch" else self.library
         rows = replace(frame, library=library, index=None, keys=self.keys).native()
         rows = rows[:, 0] if self.flat else rows
-        return torch.as_tensor(rows, device=device) if self.library == "torch" else rows
+        return torch.as_tensor(rows, device=device if self.accelerated else "cpu") if self.library == "torch" else rows
 
     def read(self, x: Any, label: str | None) -> Frame:
         """Rows to score. The columns of an array go by position, and one row may come without its brackets."""

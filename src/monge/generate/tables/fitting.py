@@ -31,6 +31,7 @@ from monge.generate.training import Progress
 from monge.structure.inspection import inspect
 
 FEWEST, MOST_COLUMNS = 10, 500
+_MOST_SCORED = 20_000  # held-out rows times labels
 
 
 def fit(
@@ -96,7 +97,8 @@ def fit(
             left = deadline - time.monotonic() - min(seconds / 8, 5)
             runs = learning.learn(networks, rows, split, left, steps, seed, kept, report)
             learning.calibrate(networks, rows, seed)
-            held_out = frame.take(np.sort(split[1]))
+            classes = len(codec.formats[label].like) if label else 1
+            held_out = frame.take(split[1][: max(_MOST_SCORED // classes, 100)])
             novelty = Novelty.fit(scoring.summed(scoring.joint(networks, held_out, label, report)).surprises)
             oddities = np.bincount(codec.breaches(frame) + (rows.states == UNSEEN).sum(1))
             shares = (oddities[::-1].cumsum()[::-1] / len(frame)).tolist()

@@ -133,7 +133,10 @@ def anchor(numbers: Floats, others: Mapping[str, Floats], timed: bool) -> str | 
 
 
 def bounds(numbers: Floats) -> tuple[float, float]:
-    """The ends of the range, each the mean of the three outermost rows unless it is zero or those rows agree."""
+    """Each end of the range is zero if the rows end there, or else the mean of three rows, with outliers reined in."""
     x = np.sort(numbers)
     low, high = (float(end[0] + np.mean(end - end[0])) for end in (x[:FEWEST_ROWS], x[::-1][:FEWEST_ROWS]))
+    inner = x[FEWEST_ROWS - 1], x[-FEWEST_ROWS]
+    if (span := float(inner[1] - inner[0])) > 0:
+        low, high = max(low, float(inner[0]) - span), min(high, float(inner[1]) + span)
     return 0.0 if x[0] == 0 else low, 0.0 if x[-1] == 0 else high

@@ -20,7 +20,7 @@ from monge.generate.tables.variable import UNSEEN
 from monge.generate.training import Progress, Run, Task, train
 
 _MOST_HELD_OUT = 1500
-_PAIRED = 24  # rows with one condition, from which optimal pairs pay
+_PAIRED = 6, 32  # rows with one condition, from which a flow does better, in small and in large tables
 _MOST_CHAINED = 40  # smooth columns; the chain takes a step for each
 _CALIBRATION_ROWS = 30_000
 _CHAIN_STEPS, _FLOW_STEPS = (0.22, 500, 5000), (0.08, 600, 10_000)  # for each row or code, at least and at most
@@ -32,7 +32,7 @@ def routed(codec: Codec, frame: Frame) -> Codec:
     A flow on random pairs needs many more steps to train and to sample, and is still the blurrier of the two.
     """
     groups = _groups(codec, codec.encode(frame))
-    paired = (np.bincount(groups)[groups] >= _PAIRED).mean() > 0.5
+    paired = (np.bincount(groups)[groups] >= np.clip(len(frame) / 100, *_PAIRED)).mean() > 0.5
     if paired or len(codec.flowing) > _MOST_CHAINED:
         return codec
     return replace(codec, variables=[replace(each, chained=bool(each.pieces)) for each in codec.variables])
@@ -80,8 +80,8 @@ def build(codec: Codec, states: Indices, first: Collection[str], seed: int) -> N
     shape = {
         "chain": {"width": 32 if len(states) < 1000 else 64, "depth": 2, "parts": 4 if len(states) < 3000 else 8},
         "flow": {
-            "width": min(max(32 * (len(codec.flowing) // 8), 64), 512),
-            "depth": min(2 + len(codec.flowing) // 3, 5),
+            "width": min(max(32 * (len(codec.flowing) // 8), 64), 256),
+            "depth": 3 if len(codec.flowing) > _MOST_CHAINED else min(2 + len(codec.flowing) // 3, 5),
             "steps": 4,
         },
         "order": order,

@@ -28,12 +28,13 @@ class Mixture(NamedTuple):
 
     def draw(self, levels: Tensor, within: Tensor | None) -> Tensor:
         """A code for each row, from two uniform `levels`, and perhaps `within` two ends."""
-        weights, level = self.logits.softmax(-1), levels[:, 1:]
+        weights, level = self.logits.clamp(-60, 60).exp(), levels[:, 1:]
         if within is not None:
             start, end = self._below(*within.split(1, 1))
             weights, level = weights * (end - start) + 1e-300, start + (end - start) * level
-        codes = self.centres + self.log_scales.exp() * level.logit(1e-7 if within is None else 1e-15)
-        return codes.gather(1, choose(weights, levels[:, 0])[:, None])[:, 0].float()
+        part = choose(weights, levels[:, 0])[:, None]
+        steps = level.logit(1e-7) if within is None else level.gather(1, part).logit(1e-15)
+        return (self.centres.gather(1, part) + self.log_scales.gather(1, part).exp() * steps)[:, 0].float()
 
 
 def choose(weights: Tensor, levels: Tensor) -> Tensor:

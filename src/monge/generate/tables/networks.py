@@ -56,7 +56,7 @@ class Networks(nn.Module):
         """The numbers that the flow draws for rows in these states."""
         return np.stack([self.codec.variables[k].open[states[:, k]] for k in self.codec.flowing], 1).astype(np.float32)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def draw_chain(
         self, states: Indices, codes: Floats, first: Restriction | None, random: np.random.Generator
     ) -> tuple[Indices, Floats]:
@@ -74,7 +74,8 @@ class Networks(nn.Module):
                 within = self._tensor(ends) if first.within else None
                 for state, own in first.within.items():
                     logits[:, state] += mixture(torch.full_like(drawn[:, k], state)).log_mass(*own)
-            drawn[:, k] = torch.where(given[:, k], drawn[:, k], choose(logits.softmax(1), levels[:, 0]))
+            weights = logits.sub(logits.amax(1, keepdim=True)).exp_()  # quicker than a softmax
+            drawn[:, k] = torch.where(given[:, k], drawn[:, k], choose(weights, levels[:, 0]))
             if k in chain.coded:
                 open_rows = chain.open[chain.known.rows(drawn[:, k], k)]
                 code = mixture(drawn[:, k]).draw(levels[:, 1:], None if within is None else within[drawn[:, k]])
@@ -95,7 +96,7 @@ class Networks(nn.Module):
                 if link.source == k:
                     guides[:, place] = self._tensor(variables[link.variable].codes_of(numbers[k]))
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def draw_flow(self, states: Indices, codes: Floats, random: np.random.Generator) -> Floats:
         """`codes`, with those that the flow draws."""
         codes = codes.copy()

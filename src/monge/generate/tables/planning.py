@@ -12,6 +12,7 @@ from monge.generate.tables.formats import Role, counts_of, guess_role, named_as_
 from monge.generate.tables.habits import FEWEST_ROWS
 from monge.structure.cells import codes_among
 from monge.structure.rules import Case, Formula, Gaps, Lookup, Rule, Sequence
+from monge.structure.rules.equations import Equation
 
 
 def choose_roles(frame: Frame, rules: list[Rule], asked: Mapping[str, Role]) -> dict[str, Role]:
@@ -51,7 +52,7 @@ def plan(
 ) -> tuple[list[Rule], list[Rule]]:
     """The rules that fill a column, in an order in which they can, and those that sampled rows are only held to.
 
-    The `given` columns are never filled.
+    The `given` columns are not filled, unless an equation could hold in no other way.
     """
     identifiers = {name for name, role in roles.items() if role == "identifier"}
     kept = [safe for rule in rules if _usable(rule, identifiers) and (safe := _without_rare(rule, frame, roles))]
@@ -62,7 +63,12 @@ def plan(
     for k, rule in enumerate(kept):
         if isinstance(rule, Formula):
             kept[k] = _best_target(rule, kept[:k] + kept[k + 1 :], frame, roles, given)
-    filling = _ordered(rule for rule in kept if rule.target is not None and rule.target not in given)
+    held = [
+        rule
+        for rule in kept
+        if rule.target in given and not (isinstance(rule, Equation) and roles[str(rule.target)] == "number")
+    ]
+    filling = _ordered(rule for rule in kept if rule not in held)
     return filling, [rule for rule in kept if rule not in filling and not isinstance(rule, Sequence)]
 
 
@@ -113,7 +119,7 @@ def _best_target(
             return 10.0 + (name in given) + 100 * (name != rule.target)
         return float((counts**2).sum() / max(counts.sum(), 1) ** 2) / (3 if name == rule.target else 1)
 
-    if rule.undetermined is None and rule.target not in given:
+    if rule.undetermined is None:  # a quotient would seldom come out at the column's precision
         return rule
     for name in sorted(set(rule.solvable) - {other.target for other in others}, key=lambda name: (repeats(name), name)):
         try:

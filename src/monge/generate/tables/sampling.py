@@ -57,7 +57,9 @@ class Sampler:
         while len(pending):
             if self.progress:
                 self.progress("Sampling", int(places[-1]) + 1 - len(pending), n)
-            copies = int(min(max(0.7 * tried / (found + 1), 64 / len(pending), 1), max(_CHUNK / len(pending), 1)))
+            copies = int(
+                min(max(0.7 * tried / (found + 1), min(512 / len(pending), 4), 1), max(_CHUNK / len(pending), 1))
+            )
             rows = np.repeat(pending, copies)
             frame, fits = self._candidates(request, rows, places, counted)
             filled, first = np.unique(rows[fits], return_index=True)
@@ -79,7 +81,7 @@ class Sampler:
             states, codes = self.networks.draw_chain(request.states[part], request.codes[part], first, self.random)
             drawn.append((states, self.networks.draw_flow(states, codes, self.random)))
         states, codes = map(np.concatenate, zip(*drawn, strict=True))
-        if not request.wishes:
+        if not request.wishes and not self.codec.timeline:
             self._stratify(states, codes)
         return request.decode(rows, states, codes, places[rows], {each.name: each.take(rows) for each in counted})
 

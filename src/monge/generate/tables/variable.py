@@ -179,7 +179,8 @@ class Variable:
             x, grids = quantiles.decode(codes[rows]), self._grids[states[rows]]
             if grids[:, 0].any():
                 x, (low, high) = self.rounded(x, grids), self.rounded(np.array([low, high]))
-                x = self.rounded(x + grids[:, 0] * ((x < low).astype(int) - (x > high)), grids)
+                out = np.flatnonzero((x < low) | (x > high))
+                x[out] = self.rounded(x[out] + grids[out, 0] * np.sign(low - x[out]), grids[out])
             numbers[rows] = np.clip(x, low, high)
         return numbers
 
