@@ -128,6 +128,9 @@ class Chain(nn.Module):
             logits = torch.addmm(base[k] + bias[k], hidden, answers[k].T, alpha=self.gain)
             if k == order[0]:  # with nothing known, the counts are exact
                 logits = torch.where((told != UNSEEN).any(1, keepdim=True), logits, base[k])
+            for link, each in enumerate(self.links):
+                if each.variable == k and each.state >= 0 and each.source not in order[order.index(k) :]:
+                    logits[:, each.state] -= _CLASH * guides[:, link].isnan()
             if penalties[k].any():
                 logits -= functional.embedding_bag(clashing, penalties[k].contiguous(), mode="sum")
 

@@ -19,11 +19,12 @@ from monge.structure.rules import Lookup, Rule, Sequence, from_json
 
 # Where a derived value comes from. A copy names its column after the prefix.
 RULE, GREATER_ROOT, OFFSET, MADE_UP, COPY = "rule", "greater root", "offset", "made up", "copy of "
+_NO_STATE = -2
 _MOST_COMPARISONS = 400_000_000  # of cells, in the search for copies and offsets
 
 
 class Link(NamedTuple):
-    """In this state, a variable is a copy of the source."""
+    """A variable is often close to the source, and in this state, if it has one, a copy of it."""
 
     variable: int
     state: int
@@ -50,6 +51,7 @@ class Codec:
     filling: list[Rule]  # in an order in which their targets can be filled
     holding: list[Rule]
     ties: dict[str, list[str]]  # the columns that a column often equals
+    neighbours: dict[str, list[str]]  # those, and the columns that it is often close to
     anchors: dict[str, str]  # the column from which a column is drawn as an offset
     variables: list[Variable]
 
@@ -58,7 +60,7 @@ class Codec:
         cls, frame: Frame, formats: dict[str, Format], filling: list[Rule], holding: list[Rule], exact: Collection[str]
     ) -> Self:
         """The `exact` columns are conditions, whose values must be given directly."""
-        codec, earlier = cls(formats, filling, holding, {}, {}, []), dict[str, Floats]()
+        codec, earlier = cls(formats, filling, holding, {}, {}, {}, []), dict[str, Floats]()
         stride = 1 + len(frame) * len(formats) ** 2 // _MOST_COMPARISONS
         for name in codec.order:
             shape, filled = formats[name], name in codec.rules and name not in codec.by_place
@@ -72,8 +74,12 @@ class Codec:
                 }
                 if anchor := habits.anchor(numbers, alike, shape.timed):
                     codec.anchors[name] = anchor
-                elif ties := habits.copied(numbers, alike):
-                    codec.ties[name] = ties
+                else:
+                    ties, near = habits.copied(numbers, alike), [] if shape.timed else habits.neighbours(numbers, alike)
+                    if ties:
+                        codec.ties[name] = ties
+                    if ties or near:  # the chain heeds the first few, and one's neighbours add little to each other
+                        codec.neighbours[name] = list(dict.fromkeys([*ties[:1], *near[:1], *near[-1:], *ties]))
             earlier[name] = numbers
         for name in formats:
             codec.variables.extend(codec._variables_for(name, frame, name in exact or name in codec.timeline))
@@ -150,15 +156,24 @@ class Codec:
 
     @cached_property
     def links(self) -> list[Link]:
-        """The copies among the chain's variables. A column that often equals another is often close to it, too."""
-        return [
-            Link(k, int(state), source)
-            for k, variable in enumerate(self.variables)
-            for state in variable.where("derived")
-            if variable.chained and variable.part == "whole" and variable.states[state].detail.startswith(COPY)
-            for source in self.places[variable.states[state].detail.removeprefix(COPY)]
-            if self.variables[source].part == "whole"
-        ]
+        """The neighbours among the chain's variables."""
+        drawn = {each.column: k for k, each in enumerate(self.variables) if each.part == "whole" and not each.flows}
+        links = []
+        for name, sources in self.neighbours.items():
+            if name in drawn and (variable := self.variables[drawn[name]]).chained:
+                copies = {variable.states[state].detail: int(state) for state in variable.where("derived")}
+                links += [
+                    Link(drawn[name], copies.get(COPY + each, _NO_STATE), drawn[each])
+                    for each in sources
+                    if each in drawn
+                ]
+        return links
+
+    def guide(self, link: Link, numbers: Floats) -> Floats:
+        """The source's values as codes of the variable, or NaN where it could not copy them."""
+        variable = self.variables[link.variable]
+        low, high = self.formats[variable.column].bounds
+        return variable.codes_of(np.where((numbers >= low) & (numbers <= high), habits.uncommon(numbers), np.nan))
 
     def _parts(self, name: str, frame: Frame) -> tuple[dict[str, Floats], dict[str, Bools]]:
         """The numbers for each variable that a column may have, and the rows whose value comes from elsewhere."""
@@ -195,9 +210,9 @@ class Codec:
             parts, derived = self._parts(name, frame)
             cells += [self.variables[k].encode(parts[self.variables[k].part], derived) for k in places]
         guides = np.empty((len(frame), len(self.links)))
-        for link, (k, _, source) in enumerate(self.links):
-            name = self.variables[source].column
-            guides[:, link] = self.variables[k].codes_of(self.formats[name].read(frame[name]))
+        for place, link in enumerate(self.links):
+            name = self.variables[link.source].column
+            guides[:, place] = self.guide(link, self.formats[name].read(frame[name]))
         return Encoded(*(np.stack(each, axis=1) for each in zip(*cells, strict=True)), guides)  # type: ignore[call-arg]
 
     def decode(
@@ -289,6 +304,7 @@ class Codec:
             "filling": [rule.to_json() for rule in self.filling],
             "holding": [rule.to_json() for rule in self.holding],
             "ties": self.ties,
+            "neighbours": self.neighbours,
             "anchors": self.anchors,
             "variables": [variable.to_json() for variable in self.variables],
         }
@@ -298,4 +314,4 @@ class Codec:
         formats = {column["name"]: Format.from_json(column) for column in saved["columns"]}
         filling, holding = ([from_json(rule) for rule in saved[key]] for key in ("filling", "holding"))
         variables = [Variable.from_json(variable) for variable in saved["variables"]]
-        return cls(formats, filling, holding, saved["ties"], saved["anchors"], variables)
+        return cls(formats, filling, holding, saved["ties"], saved["neighbours"], saved["anchors"], variables)

@@ -18,6 +18,7 @@ Role = Literal["number", "category", "identifier"]
 
 _ID_WORDS = r"(?i:(^|[\W_])(id|key|uuid|guid|ssn|iban|e-?mail|phone|passport|account)([\W_]?(no|number))?$)"
 _ID_NAME = re.compile(_ID_WORDS + r"|[a-z](Id|ID)$|^[A-Z]ID$|(?i:^id[\W_])")
+_TIMED = "time", "duration"
 _MOST_UNUSED = 100  # declared categories; a longer list may be left over from other people's rows
 
 
@@ -86,7 +87,7 @@ class Format:
 
     @property
     def timed(self) -> bool:
-        return self.like.kind in ("time", "duration")
+        return self.like.kind in _TIMED
 
     def read(self, column: Column) -> Floats:
         """Numbers, with NaN for gaps: a category's place in `like` or -1, and a time's seconds on its own clocks."""
@@ -140,9 +141,6 @@ class Format:
         storage = replace(storage, categories=listed, decimal=storage.decimal and tuple(storage.decimal))  # type: ignore[arg-type]
         like = replace(like, values=like.values.astype(saved["dtype"]), storage=storage).take(slice(-1))
         return cls(like, saved["role"], saved["decimals"], tuple(saved["bounds"]), tuple(saved["limits"]))
-
-
-_TIMED = "time", "duration"
 
 
 def _without_rare(column: Column, shared: Any) -> Storage:

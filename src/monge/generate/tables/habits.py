@@ -119,6 +119,17 @@ def copied(numbers: Floats, others: Mapping[str, Floats]) -> list[str]:
     return found
 
 
+def neighbours(numbers: Floats, others: Mapping[str, Floats]) -> list[str]:
+    """The columns that this one comes within 5% of far more often than by chance, as a balance does its limit."""
+    own, shuffle = uncommon(numbers), np.random.default_rng(0).permutation(len(numbers))
+
+    def near(other: Floats) -> int:
+        return int((np.abs(own - other) < 0.05 * np.abs(own)).sum())
+
+    excess = {name: near(other) - 2 * near(other[shuffle]) for name, other in others.items()}
+    return [name for name in sorted(excess, key=lambda name: -excess[name]) if excess[name] > max(30, len(own) / 50)]
+
+
 def anchor(numbers: Floats, others: Mapping[str, Floats], timed: bool) -> str | None:
     """The column that this one follows closely and from one side, as an end date follows a start date."""
     found, tightest = None, 0.5 if timed else 0.2

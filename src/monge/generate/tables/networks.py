@@ -94,7 +94,7 @@ class Networks(nn.Module):
                     numbers[k] = np.where(own == link.state, numbers[link.source], numbers[k])
             for place, link in enumerate(links):
                 if link.source == k:
-                    guides[:, place] = self._tensor(variables[link.variable].codes_of(numbers[k]))
+                    guides[:, place] = self._tensor(self.codec.guide(link, numbers[k]))
 
     @torch.inference_mode()
     def draw_flow(self, states: Indices, codes: Floats, random: np.random.Generator) -> Floats:

@@ -11,10 +11,10 @@ from scipy.interpolate import PchipInterpolator
 from scipy.special import ndtr, ndtri
 
 from monge.arrays import Floats
+from monge.generate.tables.habits import FEWEST_ROWS
 
-_FEWEST = 3  # rows between two knots
 _SMOOTH, _ROUGH = 1.6, 1.15  # Kolmogorov's statistic, from which a stretch between two knots gets another
-_ROUNDS, _ENOUGH = 10, 400  # knots
+_ROUNDS, _ENOUGH = 10, 400  # of refinement, and knots after which it stops
 _PIECES = 12  # straight pieces between two knots
 
 
@@ -36,7 +36,7 @@ class Quantiles:
         n, shares, last = len(x), {}, 0
         shares[low], shares[high] = 0.5 / (n + 2), 1 - 0.5 / (n + 2)
         for cut in np.rint(n * ndtr(np.arange(-3, 3.1, 0.5))).astype(int):
-            if min(cut - last, n - cut) >= max(4 * _FEWEST, np.sqrt(n)):
+            if min(cut - last, n - cut) >= max(4 * FEWEST_ROWS, np.sqrt(n)):
                 shares[_knot(x, cut, -1)], last = cut / n, cut
         # Once a column has shown that it is rough all over, less evidence is asked for each further knot.
         first = len(shares)
@@ -100,7 +100,7 @@ def _rising(shares: dict[float, float]) -> tuple[Floats, Floats]:
 
 def _knot(x: Floats, cut: int, side: int) -> float:
     """A point between `x[cut - 1]` and `x[cut]`, about one spacing from the rows on the given side."""
-    edge, inner = (x[cut - 1], x[cut - _FEWEST]) if side < 0 else (x[cut], x[cut + _FEWEST - 1])
+    edge, inner = (x[cut - 1], x[cut - FEWEST_ROWS]) if side < 0 else (x[cut], x[cut + FEWEST_ROWS - 1])
     return float(edge - side * min((x[cut] - x[cut - 1]) * 0.45, abs(edge - inner) * 0.45))
 
 
@@ -109,7 +109,7 @@ def _refinements(x: Floats, values: Floats, shares: Floats, significant: float) 
     found = {}
     edges = np.searchsorted(x, values)
     for start, end in pairwise(edges):
-        cuts = np.arange(start + _FEWEST, end - _FEWEST + 1)
+        cuts = np.arange(start + FEWEST_ROWS, end - FEWEST_ROWS + 1)
         if len(cuts):
             ahead, behind = cuts - len(x) * shares[cuts - 1], len(x) * shares[cuts] - cuts
             side, strays = (-1, ahead) if ahead.max() > behind.max() else (1, behind)
