@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import json
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -18,6 +19,7 @@ import monge
 from monge.generate.tables.quantiles import Quantiles
 
 R = np.random.default_rng
+FILES = Path(__file__).parent / "models"
 
 
 def orders(n=1500):
@@ -165,6 +167,12 @@ def test_a_loaded_model_is_the_same_model(shop, tmp_path):
     assert loaded.sample(0).dtypes.equals(shop.new.dtypes)
 
 
+def test_a_file_of_format_1_still_means_the_same():
+    """If this fails, a change to the networks or the codec needs a new version of the file."""
+    model, expected = monge.load(FILES / "format-1.monge"), pd.read_csv(FILES / "format-1.csv")
+    assert model.log_density(expected) == pytest.approx(expected["log_density"].to_numpy(), abs=1e-3)
+
+
 def test_a_bad_file_gets_a_clear_error(shop, tmp_path):
     content, bad = shop.path.read_bytes(), tmp_path / "bad.monge"
     flipped = content[:-9] + bytes([content[-9] ^ 1]) + content[-8:]
@@ -254,6 +262,12 @@ def test_amounts_in_bands_keep_their_band():
     new = monge.fit(table, steps=5).sample(3000, seed=0)
     assert (new["band"] == np.where(new["income"] > 200, "high", "low")).all()
     assert (new["income"] > 380).mean() == pytest.approx((income > 380).mean(), abs=0.015)
+
+
+def test_a_tiny_table_raises_few_false_alarms():
+    r = R(0)
+    flagged = [monge.fit(r.normal(size=(20, 2)), steps=2).score(r.normal(size=(200, 2)))["unusual"] for _ in range(5)]
+    assert np.mean(flagged) < 0.04
 
 
 def odd_types(n=120):

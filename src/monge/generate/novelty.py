@@ -13,8 +13,9 @@ _FEWEST_BEYOND = 4  # held-out rows that a level must rest on
 
 @dataclass(frozen=True)
 class Novelty:
-    """A share `levels[k]` of held-out rows is more surprising than `thresholds[k]`; then the tail is exponential.
+    """A share `levels[k]` of held-out rows is more surprising than `thresholds[k]`; then comes a tail.
 
+    The tail is exponential with the scale `tail`, and the heavier the fewer rows (`witnesses`) that scale rests on.
     Surprise is the greatest of several measures, each less its `centres` and over its `spreads`.
     """
 
@@ -23,6 +24,7 @@ class Novelty:
     levels: list[float]
     thresholds: list[float]
     tail: float
+    witnesses: int
 
     @classmethod
     def fit(cls, measures: Floats) -> Self:
@@ -34,10 +36,11 @@ class Novelty:
         thresholds = np.quantile(surprise, 1 - np.array(levels)) + 1e-6 * np.arange(len(levels))
         beyond = surprise[surprise > thresholds[-1]] - thresholds[-1]
         tail = max(float(beyond.clip(max=5).mean()) if len(beyond) else 0, 0.6)
-        return cls(centres.tolist(), spreads.tolist(), levels, thresholds.tolist(), tail)
+        return cls(centres.tolist(), spreads.tolist(), levels, thresholds.tolist(), tail, max(len(beyond), 1))
 
     def p_values(self, measures: Floats) -> Floats:
         """The share of rows like the training data that are at least as surprising."""
         surprise = ((measures - self.centres) / self.spreads).max(1)
-        beyond = np.maximum(surprise - self.thresholds[-1], 0) / self.tail
+        excess = np.maximum(surprise - self.thresholds[-1], 0) / self.tail
+        beyond = self.witnesses * np.log1p(excess / self.witnesses)
         return np.exp(np.interp(surprise, self.thresholds, np.log(self.levels)) - beyond)  # type: ignore[no-any-return]

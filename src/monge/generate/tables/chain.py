@@ -47,7 +47,7 @@ class Chain(nn.Module):
         penalties, rows = torch.zeros(len(involved) + 1, sum(self.sizes)), torch.full((sum(self.sizes) + 1,), -1)
         rows[involved] = torch.arange(len(involved))
         penalties[places.ravel() + 1, clashes[:, ::-1].ravel()] = _CLASH
-        # Some parts of a mixture sit on the values that its variable often copies. The last guide is always NaN.
+        # Some parts of a mixture sit on the values of its variable's neighbours. The last guide is always NaN.
         guided = torch.full((len(variables), parts), len(self.links))
         for k in self.coded:
             own = [link for link, each in enumerate(self.links) if each.variable == k]
@@ -72,10 +72,8 @@ class Chain(nn.Module):
         weights, slopes = (each.unflatten(0, (len(self.coded), -1))[heads].mT for each in (self.mixtures, self.slopes))
         outputs = self.gain * (hidden @ weights) + self.start + functional.embedding(rows, self.by_state)
         logits, centres, log_scales = outputs.chunk(3, -1)
-        shifts = scores @ slopes
-        followed = (
-            centres + 3 * shifts[..., :1] + shifts[..., 1:]
-        )  # the first is shared by the parts, and learns faster
+        shifts = scores @ slopes  # the first is shared by the parts, and learns faster
+        followed = centres + 3 * shifts[..., :1] + shifts[..., 1:]
         if not self.links:
             return Mixture(logits, followed, log_scales.clamp(-7, 2))
         guides = functional.pad(guides, (0, 1), value=math.nan)[:, self.guided[variables]].transpose(0, 1)

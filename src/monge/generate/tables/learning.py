@@ -23,7 +23,7 @@ _MOST_HELD_OUT = 1500
 _PAIRED = 6, 32  # rows with one condition, from which a flow does better, in small and in large tables
 _MOST_CHAINED = 40  # smooth columns; the chain takes a step for each
 _CALIBRATION_ROWS = 30_000
-_CHAIN_STEPS, _FLOW_STEPS = (0.22, 500, 5000), (0.08, 600, 10_000)  # for each row or code, at least and at most
+_CHAIN_STEPS, _FLOW_STEPS = (0.27, 500, 5000), (0.08, 600, 10_000)  # for each row or code, at least and at most
 
 
 def routed(codec: Codec, frame: Frame) -> Codec:
