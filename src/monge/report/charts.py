@@ -28,7 +28,7 @@ class Arrows:
 
 @dataclass(frozen=True)
 class Trend:
-    points: list[tuple[float, float, float]]  # across; then the heights of the distance and the noise floor
+    points: list[tuple[float, ...]]  # across; then the heights of the distance, the noise floor and the excess
     ticks: list[Tick]
     places: list[Tick]  # the comparisons' numbers
 
@@ -113,7 +113,7 @@ def _arrow(start: Floats, end: Floats, width: float) -> str:
 def trend(results: Timeline) -> Trend:
     top = 1.1 * max(max(each.distance, each.noise_floor or 0) for each in results) or 1.0
     points = [
-        ((k + 0.5) / len(results) * 100, each.distance / top * 100, (each.noise_floor or 0) / top * 100)
+        ((k + 0.5) / len(results) * 100, *(100 * y / top for y in (each.distance, each.noise_floor or 0, each.excess)))
         for k, each in enumerate(results)
     ]
     places = [(point[0], str(k)) for k, point in enumerate(points, 1)][:: math.ceil(len(points) / 12)]
