@@ -296,3 +296,10 @@ def test_one_row_breaks_a_lookup_that_defines_a_column():
     real, drawn = (side.assign(grade=side.job.str.upper()) for side in (A, B))
     drawn.loc[7, "grade"] = drawn.grade[drawn.grade != drawn.grade[7]].iloc[0]
     assert [each.rows for each in monge.compare(real, drawn).broken_rules] == [[7]]
+
+
+def test_a_shift_of_embeddings_outside_their_leading_components_is_found():
+    spreads = np.repeat([1.0, 0.7], [16, 112])
+    before, after = R(0).normal(size=(2, 400, 128)) * spreads
+    assert not compare(before, after, vectors=True).changed
+    assert compare(before, after + 0.05 * (spreads < 1), vectors=True).p_value < 0.01

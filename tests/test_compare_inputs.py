@@ -194,3 +194,9 @@ def test_a_number_that_was_constant_keeps_its_own_units():
     fee = result.columns[0]
     assert (fee.name, fee.wasserstein, fee.cost) == ("fee", pytest.approx(1.5), pytest.approx(1))
     assert [note.kind for note in result.notes] == ["constant"]
+    assert fee.summary == "5 in 100% → 50% of values"
+
+
+def test_new_categories_are_set_against_chance():
+    result = compare({"town": [*"aaaaaaaabc"]}, {"town": [*"aaaaaaaaad"]})
+    assert str(result.notes[0]) == "town: new in the other, in 10% of its rows (chance gives about 20%): d."

@@ -193,7 +193,9 @@ def _number_words(feature: Feature, values: Floats, counts: Floats) -> str:
     spread = f"standard deviation {feature.show_step(spreads[0] * size)} → {feature.show_step(spreads[1] * size)}"
     change = np.abs(shares[1] - shares[0])
     most, widening = int(change.argmax()), abs(spreads[1] - spreads[0])
-    if change[most] * spreads[0] > max(step, widening) and counts[:, most].max() >= 10:
+    was_constant = not spreads[0] and change[most] < 1
+    most = int(shares[0].argmax()) if was_constant else most
+    if (was_constant or change[most] * spreads[0] > max(step, widening)) and counts[:, most].max() >= 10:
         return f"{feature.show(values[most])} in {percent(shares[0, most])} → {percent(shares[1, most])} of values"
     return spread if widening > 3 * step else f"{words}; {spread}" if widening > step else words
 
@@ -240,5 +242,7 @@ def category_notes(pool: Pool, columns: Columns, other: str) -> Iterator[Note]:
         if new := columns[feature.name].new_categories:
             before, after = _tally(pool, feature.values, len(feature.labels or []))
             share = after[: feature.gap] @ (before[: feature.gap] == 0) / after.sum()
-            text = f"new in {other}, in {percent(share)} of its rows: {listed(new, 3)}."
+            seen_once = np.count_nonzero(before[: feature.gap] == 1) / before.sum()  # Good and Turing's estimate
+            chance = f" (chance gives about {percent(seen_once)})" if seen_once and pool.is_counted else ""
+            text = f"new in {other}, in {percent(share)} of its rows{chance}: {listed(new, 3)}."
             yield Note(feature.name, "new categories", text)

@@ -22,9 +22,10 @@ _DEALS = 200  # of all blocks together
 _BLOCKS, _MOST_BLOCKS = 8, 25  # more blocks need fewer deals each, which large tables can afford
 _MOVED = 96  # rows a side that one deal transports
 _CHUNK, _PAIRS = 1 << 15, 128  # rows and pairs at a time
-# How the chance of a false alarm is shared out.
+# The proportions in which the chance of a false alarm is shared out.
 _FOR_COLUMNS, _FOR_PAIRS, _FOR_RESIDUALS, _FOR_JOINT = 0.72, 0.12, 0.12, 0.04
-_FOR_VECTORS = 0.7  # in place of the last, since a few components see only a part of a vector
+# A few components see only a part of a vector, so the joint cost gets more, and its whole mean is tested too.
+_FOR_VECTORS, _FOR_MEANS = 0.7, 1.5
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def permutation_test(pool: Pool, sides: tuple[Indices, Indices], seed: int, alph
     blocks = min(max(min(len(small) // _MOVED, _BLOCKS), len(small) // 1000, 1), _MOST_BLOCKS)
     deals = _PERMUTATIONS if blocks == 1 and alpha < 0.02 else _DEALS // blocks  # one block's deals are all there is
     dealt = (_deal(pool, probes, small[k::blocks], large[k::blocks], deals, random) for k in range(blocks))
-    costs, counts, moments, totals = (np.concatenate(parts) for parts in zip(*dealt, strict=True))
+    costs, counts, moments, totals, shifts = (np.concatenate(parts) for parts in zip(*dealt, strict=True))
     choices = np.arange(deals)[:, None] if blocks == 1 else random.integers(deals, size=(_PERMUTATIONS, blocks))
     choices[0] = 0
     chosen = np.zeros((len(choices), blocks * deals))
@@ -62,14 +63,19 @@ def permutation_test(pool: Pool, sides: tuple[Indices, Indices], seed: int, alph
     for probe, part in zip(probes, np.split(counts, _ends(probes)[:-1], axis=1), strict=True):
         surprise = _column_surprise(probe, chosen @ part, len(small)) + np.log(_FOR_COLUMNS * probe.share / features)
         alone[:, probe.feature] = np.maximum(alone[:, probe.feature], surprise)
+    vectors = _vectors(pool)
+    ends = np.cumsum([each.shape[1] for each in vectors.values()], dtype=int)
+    for k, part in zip(vectors, np.split(shifts, ends, axis=1), strict=False):
+        squares = ((chosen @ (part @ part.T)) * chosen).sum(1, keepdims=True)
+        alone[:, k] = np.maximum(alone[:, k], _surprise(squares)[:, 0] + np.log(_FOR_MEANS / features))
     linked, sizes = _pair_statistics(probes, chosen, moments, totals.sum(0))
     real, best, sums = np.zeros(len(linked)), np.full(len(chosen), -9.0), np.zeros((features, len(chosen)))
     for lo in range(0, len(linked), _PAIRS):
-        ends, part = linked[lo : lo + _PAIRS], sizes[:, lo : lo + _PAIRS].astype(np.float64)
+        some, part = linked[lo : lo + _PAIRS], sizes[:, lo : lo + _PAIRS].astype(np.float64)
         scores = _standardised(part)
         real[lo : lo + _PAIRS], best = scores[0], np.maximum(best, scores.max(1))
-        touched, places = np.unique(ends, return_inverse=True)
-        sums[touched] += csr_array((np.ones(ends.size), (places.ravel(), np.arange(ends.size) // 2))) @ part.T
+        touched, places = np.unique(some, return_inverse=True)
+        sums[touched] += csr_array((np.ones(some.size), (places.ravel(), np.arange(some.size) // 2))) @ part.T
     pairs, best_pair = (-log_ndtr(-each) + np.log(_FOR_PAIRS / 2 / max(len(linked), 1)) for each in (real, best))
     together = _surprise(sums.T) + np.log(_FOR_PAIRS / 2 / features)
     owners, residuals = _residual_statistics(probes, chosen, moments, totals.sum(0))
@@ -92,12 +98,16 @@ def _ends(probes: list[Probe]) -> Indices:
     return np.cumsum([len(probe.totals) for probe in probes])
 
 
+def _vectors(pool: Pool) -> dict[int, Array]:
+    return {k: np.asarray(each.coordinates) for k, each in enumerate(pool.features) if each.kind == "vector"}
+
+
 def _deal(
     pool: Pool, probes: list[Probe], small: Indices, large: Indices, deals: int, random: np.random.Generator
-) -> tuple[Floats, Floats, Floats, Floats]:
+) -> tuple[Floats, Floats, Floats, Floats, Floats]:
     """For each deal of a block, the real one first: a transport cost, and the smaller side's counts and moments.
 
-    The moments of the whole block come last.
+    Then come the moments of the whole block, and how far each deal's sums of vectors are from their mean.
     """
     rows, moved = np.concatenate([small, large]), min(len(small), _MOVED)
     is_small, ends = np.zeros((deals, len(rows)), bool), np.empty((2, deals, moved), np.intp)
@@ -124,7 +134,15 @@ def _deal(
             counts[deal] += np.bincount(slots.take(inside, 0).ravel(), minlength=bin_ends[-1])
             part = table.take(inside, 0)
             moments[deal] += part.T @ part
-    return costs, counts, moments[:-1], moments[-1:]
+    return costs, counts, moments[:-1], moments[-1:], _shifts(pool, rows, is_small)
+
+
+def _shifts(pool: Pool, rows: Indices, is_small: Array) -> Floats:
+    share, parts = is_small[0].mean(), [np.zeros((len(is_small), 0))]
+    for vectors in _vectors(pool).values():
+        chunks = (slice(lo, lo + 1024) for lo in range(0, len(rows), 1024))
+        parts.append(np.sum([(is_small[:, some] - share) @ vectors[rows[some]] for some in chunks], axis=0))
+    return np.hstack(parts)
 
 
 def _standardised(statistics: Array) -> Array:
