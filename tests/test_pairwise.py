@@ -17,6 +17,7 @@ import pytest
 import torch
 from distributed import Client, LocalCluster
 from scipy.spatial.distance import cdist
+from truth import ROUNDS
 
 import monge
 from monge.measure.tiles import Cloud
@@ -54,7 +55,7 @@ def first_count(samples, **options):
 
 
 @pytest.mark.parametrize("p", [1, 2, 3.5])
-@pytest.mark.parametrize("d", [1, 2, 20])
+@pytest.mark.parametrize("d", [1, 2, 50])
 def test_equals_pot(p, d):
     samples = clouds(26, (1, 12, 12, 17), d)
     samples[5] = samples[20]
@@ -67,8 +68,28 @@ def test_equals_pot(p, d):
 @pytest.mark.parametrize(("scale", "p"), [(1e-160, 1), (1e-200, 2), (1e200, 2), (1e-3, 200), (1e3, 200)])
 @pytest.mark.parametrize("d", [1, 3])
 def test_any_scale(scale, p, d):
-    samples = np.array(clouds(4, d=d))
-    np.testing.assert_allclose(monge.pairwise(samples * scale, p=p), scale * monge.pairwise(samples, p=p), rtol=1e-9)
+    samples = clouds(6, (12, 13), d)
+    expected = [[scale * monge.wasserstein(x, y, p=p) for y in samples] for x in samples]
+    np.testing.assert_allclose(monge.pairwise([scale * x for x in samples], p=p), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("kind", ["ties", "far apart", "near twins", "outlier", "faint", "lopsided", "large"])
+def test_hard_samples_equal_wasserstein(kind):
+    rng = R(len(kind))
+    for _ in range(1 if kind == "large" else 3 * ROUNDS):
+        sizes = {"lopsided": (1, 2, 900), "large": (380, 400), "near twins": (30,)}.get(kind, (8, 16, 17, 32, 60))
+        samples = [rng.normal(size=(rng.choice(sizes), 2)) for _ in range(3 if kind == "large" else 8)]
+        weights = [rng.lognormal(0, 20, len(x)) if kind == "faint" else None for x in samples]
+        if kind == "near twins":
+            samples, weights = [samples[0] + 1e-7 * x for x in samples], [rng.random(30)] * 8
+        for k, x in enumerate(samples):
+            x[:] = {"ties": x.round(), "far apart": x + 1e9 + 1e4 * (k % 2)}.get(kind, x)
+            x[0] += 1e7 * (kind == "outlier")
+        sides = list(zip(samples, weights, strict=True))
+        for p in 1, 2:
+            expected = [[monge.wasserstein(x, y, a, b, p=p) for y, b in sides[:k]] for k, (x, a) in enumerate(sides)]
+            found = monge.pairwise(samples, p=p, weights=weights)
+            np.testing.assert_allclose(found[np.tril_indices(len(sides), -1)], np.concatenate(expected), rtol=1e-10)
 
 
 def test_images_move_their_brightness():

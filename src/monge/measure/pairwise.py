@@ -118,7 +118,9 @@ def _from_points(sample: Any, mass: Any, key: Any, first: Any, first_key: Any) -
         raise ValueError(f"Sample {key!r} is empty or its weights are all 0. A distance needs mass on both sides.")
     if masses.uniform:
         return Cloud(np.sort(points, 0) if points.shape[1] == 1 else points, None)
-    return Cloud(points[masses.values > 0], masses.values[masses.values > 0])
+    kept = np.flatnonzero(masses.values)
+    kept = kept[points[kept, 0].argsort()] if points.shape[1] == 1 else kept
+    return Cloud(points[kept], masses.values[kept])
 
 
 def _from_image(image: Any, key: Any) -> Cloud:

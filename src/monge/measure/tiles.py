@@ -2,24 +2,32 @@
 
 import hashlib
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
-from monge.arrays import Bools, Floats
+from monge.arrays import Bools, Floats, Indices
+from monge.costs import Points
+from monge.kernels.distances import fill_rows
+from monge.kernels.lanes import WIDTH
+from monge.kernels.rows import SQUARED, CostRows
+from monge.kernels.small_transport import least_total, new_tree
 from monge.measure.wasserstein import measure_wasserstein
 from monge.solve.assign import SMALL
 from monge.solve.batch import assign_batch
+from monge.solve.line import pair_in_order
+from monge.solve.precision import HEADROOM
 
-_TILE_SECONDS = 0.25  # long beside a scheduler's overhead, and short enough to wait for or to lose
+TILE_SECONDS = 0.25  # long beside a scheduler's overhead, and short enough to wait for or to lose
 _FEWEST_GROUPS = 12
 _STACKED = 1 << 18  # costs at a time, which stay in the cache
+_PRODUCTS_FROM = 48  # coordinates; from here, a matrix product repays its setting up
+_LARGEST = 1e250
 
 
 class Cloud:
-    """Checked points, with positive weights or None for equal ones."""
+    """Checked points, sorted if they lie on a line, with positive weights or None for equal ones."""
 
     __slots__ = ("points", "weights")
 
@@ -44,7 +52,7 @@ def in_groups(clouds: Sequence[Cloud]) -> Iterator[slice]:
     """Runs of clouds, any two of which make a tile of about the same time. They depend on no executor."""
     sizes = np.array([len(cloud.points) for cloud in clouds], np.float64)
     shares = np.sqrt(2e-5 + 1e-8 * np.minimum(sizes**2, 3000 * sizes))  # two clouds take about their product in seconds
-    most, start, held = min(math.sqrt(_TILE_SECONDS), shares.sum() / _FEWEST_GROUPS), 0, 0.0
+    most, start, held = min(math.sqrt(TILE_SECONDS), shares.sum() / _FEWEST_GROUPS), 0, 0.0
     for k, share in enumerate(shares.tolist(), 1):
         held += share
         if held >= most or k == len(clouds):
@@ -53,32 +61,86 @@ def in_groups(clouds: Sequence[Cloud]) -> Iterator[slice]:
 
 
 def solve_tile(rows: Group, cols: Group, wanted: Bools, p: float) -> Floats:
-    """The wanted distances, row by row."""
-    found = np.zeros(wanted.shape)
-    for i, x in enumerate(rows.clouds):
-        alike = defaultdict(list)
-        for j in np.flatnonzero(wanted[i]).tolist():
-            y = cols.clouds[j]
-            alike[x.weights is None and y.weights is None and len(x.points) == len(y.points)].append(j)
-        found[i, alike[True]] = _one_to_one(x.points, [cols.clouds[j].points for j in alike[True]], p)
-        for j in [*alike[False], *np.flatnonzero(np.isnan(found[i])).tolist()]:
-            y = cols.clouds[j]
-            found[i, j] = measure_wasserstein(x.points, y.points, x.weights, y.weights, p, None)[0]
+    """The wanted distances, row by row. Small pairs take a few compiled calls, and `wasserstein` takes the rest."""
+    means, others = np.full(wanted.shape, np.nan), [_Ready(cloud) for cloud in cols.clouds]
+    with np.errstate(all="ignore"):
+        for i, x in enumerate(map(_Ready, rows.clouds)):
+            alike = []
+            for j in np.flatnonzero(wanted[i]).tolist():
+                if x.uniform and others[j].uniform and len(x.points) == len(others[j].points):
+                    alike.append(j)
+                else:
+                    means[i, j] = _by_simplex(x, others[j], p)
+            means[i, alike] = _one_to_one(x, [others[j].points for j in alike], p)
+    sure = (means > 1e-125) & (means < _LARGEST)  # elsewhere, a power may have left the range of float64
+    found = np.where(sure, means, 0.0) ** (1 / p)
+    for i, j in np.argwhere(wanted & ~sure).tolist():
+        ours, theirs = rows.clouds[i], cols.clouds[j]
+        found[i, j] = measure_wasserstein(ours.points, theirs.points, ours.weights, theirs.weights, p, None)[0]
     return found[wanted]
 
 
-def _one_to_one(x: Floats, others: list[Floats], p: float) -> Floats:
-    """Small clouds of one size, in a few calls that hold no lock. NaN leaves a pair to `wasserstein`."""
-    n, means = len(x), np.full(len(others), np.nan)
-    step = max(_STACKED // (x.size if x.shape[1] == 1 else n * n), 1)
-    for lo in range(0, len(others) if n * n <= SMALL or x.shape[1] == 1 else 0, step):
+class _Ready:
+    """A cloud as the compiled calls read it."""
+
+    def __init__(self, cloud: Cloud) -> None:
+        n, self.uniform = len(cloud.points), cloud.weights is None
+        # Points in order, as pixels are, make a poor first plan. On a line, they must stay sorted.
+        order = _scattered(n) if cloud.points.shape[1] > 1 and n <= SMALL else slice(None)
+        self.points = np.ascontiguousarray(cloud.points[order])
+        self.masses = np.full(n, 1 / n) if cloud.weights is None else cloud.weights[order] / cloud.weights.sum()
+
+    @cached_property
+    def centre(self) -> Floats:
+        return np.einsum("i,ij", self.masses, self.points)  # type: ignore[no-any-return]
+
+    @cached_property
+    def by_axis(self) -> Floats:
+        return np.ascontiguousarray(self.points.T)
+
+    def fill_costs(self, sources: Floats, p: float, out: Floats) -> None:
+        """From each of the sources to each of these points, at the start of the rows of `out`."""
+        m, d = self.points.shape
+        if d >= _PRODUCTS_FROM:
+            out[:, :m] = Points.to_power(sources, self.points, p).block(0, len(sources))
+        else:
+            costs = CostRows(SQUARED, m, m, sources.ctypes.data, d, self.by_axis.ctypes.data, 0, p / 2)
+            fill_rows(0, len(sources), costs, out.ctypes.data, out.strides[0])
+
+
+@lru_cache(maxsize=1024)
+def _scattered(n: int) -> Indices:
+    return np.argsort(np.arange(n) * 0.618033988749895 % 1)
+
+
+def _by_simplex(x: _Ready, y: _Ready, p: float) -> float:
+    """The least mean cost, or NaN."""
+    (n, d), m = x.points.shape, len(y.points)
+    if d == 1:
+        rows, cols, amounts = pair_in_order(x.masses, y.masses, 1.0)
+        return float(np.sum(np.abs(x.points[rows, 0] - y.points[cols, 0]) ** p * amounts))
+    if n * m > SMALL:
+        return math.nan
+    costs = np.empty((n, -(-m // WIDTH) * WIDTH))
+    y.fill_costs(x.points, p, costs)
+    tree = new_tree(sum(costs.shape))
+    if p == 2:  # the prices of a pure shift
+        tree.price[:m] = np.einsum("j,ji", 2 * (x.centre - y.centre), y.by_axis)
+    total, scale = least_total(costs, x.masses, y.masses, tree)
+    return total if scale < HEADROOM * total else math.nan
+
+
+def _one_to_one(x: _Ready, others: list[Floats], p: float) -> Floats:
+    """The least mean costs to clouds of the same size, or NaN."""
+    (n, d), means = x.points.shape, np.full(len(others), np.nan)
+    step = max(_STACKED // (n if d == 1 else n * n), 1)
+    for lo in range(0, len(others) if d == 1 or n * n <= SMALL else 0, step):
         some = np.stack(others[lo : lo + step])
-        with np.errstate(over="ignore"):
-            if x.shape[1] == 1:  # they are sorted
-                means[lo : lo + step] = (np.abs(some - x) ** p).mean((1, 2))
-                continue
-            costs = cdist(some.reshape(-1, x.shape[1]), x, "sqeuclidean").reshape(-1, n, n)
-            costs = costs if p == 2 else costs ** (p / 2)
-        if costs.max() < 1e250:
+        if d == 1:
+            means[lo : lo + step] = (np.abs(some - x.points) ** p).mean((1, 2))
+            continue
+        costs = np.empty((len(some), n, n))
+        x.fill_costs(some.reshape(-1, d), p, costs.reshape(-1, n))
+        if costs.max() < _LARGEST:
             means[lo : lo + step] = assign_batch(costs).costs / n
-    return np.where((means > 1e-125) & (means < 1e250), means, np.nan) ** (1 / p)  # or a power has left float64
+    return means
