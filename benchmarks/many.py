@@ -94,8 +94,8 @@ def _processes(count):
 
 def workers(options: Options) -> Table:
     rng = np.random.default_rng(options.seed)
-    samples, single = _clouds(rng, 240, 50, 150, 3), _clouds(rng, 40, 1, 1, 1)
-    yield ["240 samples of 50 to 150 points", "one worker", "two", "gain", "overhead a tile", "workers it can feed"]
+    samples, single = _clouds(rng, 300, 50, 150, 3), _clouds(rng, 40, 1, 1, 1)
+    yield ["300 samples of 50 to 150 points", "one worker", "two", "gain", "overhead a tile", "workers it can feed"]
     for name, start in ("Dask", _dask), ("processes", _processes):
         seconds = []
         for count in 1, 2:

@@ -1,6 +1,7 @@
 """`pairwise` against POT, on threads, processes and a Dask cluster, and across interruptions."""
 
 import multiprocessing
+import socket
 import sqlite3
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing
 
+import dask
 import numpy as np
 import ot
 import pandas as pd
@@ -135,14 +137,15 @@ def test_every_executor_gives_the_same_bits():
             assert executor.submit(abs, -1).result() == 1
 
 
-def test_an_interrupted_call_goes_on():
+def test_an_interrupted_call_goes_on(tmp_path):
     samples = clouds(40, seed=1)
     with pytest.raises(KeyboardInterrupt):
         monge.pairwise(samples, progress=stopping(100))
-    done, matrix = first_count(samples)
+    done, matrix = first_count(samples, checkpoint=tmp_path / "late")
     assert done >= 100
     np.testing.assert_allclose(matrix, by_pot(samples), rtol=1e-10)
     assert first_count(samples)[0] == 0
+    assert first_count(samples, checkpoint=tmp_path / "late")[0] == 780
 
 
 def test_a_checkpoint_outlives_its_process_and_follows_its_samples(tmp_path):
@@ -170,6 +173,13 @@ def test_another_file_is_no_checkpoint(tmp_path):
         with pytest.raises(ValueError, match="cannot serve as a checkpoint"):
             monge.pairwise([[1], [2]], checkpoint=path)
         assert path.read_bytes() == before
+
+
+def test_an_address_with_no_scheduler():
+    with socket.socket() as silent, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        silent.bind(("127.0.0.1", 0))
+        with pytest.raises(ConnectionError, match="No Dask scheduler answers"):
+            monge.pairwise([[1], [2]], executor=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
 
 
 def test_dask_gets_each_sample_once_and_a_lost_worker_loses_nothing(monkeypatch):

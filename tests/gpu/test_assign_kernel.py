@@ -54,7 +54,7 @@ def test_unequal_shapes_equal_the_cpu_engine(kind):
     costs = [(KINDS | WIDE_KINDS)[kind](rng, *shape) for shape in shapes]
     assert_as_cpu(costs, kind in KINDS)
     limit = next(each for each in iter(lambda: some_limit(rng, costs[-1]), "") if each is not None)
-    limit = float(limit) if abs(limit) < 1e200 else 4
+    limit = float(limit) if abs(float(limit)) < 1e200 else 4
     if costs[0].dtype.kind == "f" and rng.random() < 0.5:
         negated = [np.where(cost == np.inf, cost, -cost) for cost in costs]
         assert_as_cpu(negated, False, maximize=True, max_cost=-limit)

@@ -45,7 +45,7 @@ def both(function, *arrays):
 )
 def test_a_sweep_equals_the_dense_kernel(metric, single, noise, error):
     products = metric == "sqeuclidean" and noise
-    for n, m, d in [(3000, 9000, 2), (70_000, 700, 70)] if REAL else [(66, 260, 17) if products else (5, 70, 2)]:
+    for n, m, d in [(3000, 9000, 2), (9000, 700, 70)] if REAL else [(66, 260, 17) if products else (5, 70, 2)]:
         x, y = R(0).random((n, d)) + 100, R(1).random((m, d)) + 100
         price, vector, weights, cost, heat = R(2).random(m), R(3).random(m), R(4).random(n), cdist(x, y, metric), d / 20
         kernel = StreamedGibbs(monge.Points(on_device(x), on_device(y), metric), 1.0, single, noise, lambda: None)

@@ -10,8 +10,21 @@ import numpy as np
 
 from monge.arrays import Floats, Indices
 from monge.kernels.jit import inline, kernel, routine
-from monge.kernels.lanes import WIDTH, below, equal, first_bit, lane, least, load, minimum, splat, where
-from monge.kernels.rows import HUGE
+from monge.kernels.lanes import (
+    WIDTH,
+    address_of,
+    below,
+    equal,
+    first_bit,
+    float64_at,
+    lane,
+    least,
+    load,
+    minimum,
+    splat,
+    where,
+)
+from monge.kernels.rows import HUGE, CostRows, distances
 
 _TOLERANCE = 2.0**-46  # of the prices' size
 _BLOCK = 4  # rows priced for each pivot
@@ -137,8 +150,8 @@ def _pivot(row: int, col: int, gain: float, width: int, tree: Tree) -> None:
         target[k], place[changed[k]] = changed[k], first + k
 
 
-@kernel
-def least_total(costs: Floats, a: Floats, b: Floats, tree: Tree) -> tuple[float, float]:
+@routine
+def _least_total(costs: Floats, a: Floats, b: Floats, tree: Tree) -> tuple[float, float]:
     """`costs` are not negative, and their rows have room to whole vectors. The masses have equal totals.
 
     The columns' prices in the tree guide the first plan, and so affect time only.
@@ -174,3 +187,38 @@ def least_total(costs: Floats, a: Floats, b: Floats, tree: Tree) -> tuple[float,
                 return total, scale
             (total, scale), idle, settled = _settle(costs, nodes, tree), 0, True
     return np.nan, scale
+
+
+class Targets(NamedTuple):
+    """Clouds one after another."""
+
+    starts: Indices
+    masses: Floats
+    by_axis: Floats  # flat; each cloud's part has shape (d, m)
+    centres: Floats  # shape (clouds, d)
+
+
+@kernel
+def least_totals(
+    source: CostRows, a: Floats, centre: Floats, targets: Targets, wanted: Indices, filled: bool, headroom: float,
+    work: Floats, tree: Tree, totals: Floats,
+) -> None:  # fmt: skip
+    """From one cloud to each wanted one. A total is NaN unless it is proved, by prices within `headroom` times it.
+
+    If `filled`, `work` holds the costs already, in rows of whole vectors.
+    """
+    n, d = len(a), len(centre)
+    for k in wanted:
+        lo, m = targets.starts[k], targets.starts[k + 1] - targets.starts[k]
+        points, width = targets.by_axis[lo * d :], (m + WIDTH - 1) // WIDTH * WIDTH
+        cost = CostRows(source.kind, m, *source[2:])
+        for i in range(0 if filled else n):
+            distances(cost, i, address_of(points), m, float64_at(address_of(work) + 8 * i * width))
+        for j in range(width):
+            tree.price[j] = 0.0
+        for axis in range(d if source.power == 1 else 0):  # the prices of a pure shift
+            slope, places = 2 * (centre[axis] - targets.centres[k, axis]), points[axis * m :]
+            for j in range(m):
+                tree.price[j] += slope * places[j]
+        total, scale = _least_total(work[: n * width].reshape(n, width), a, targets.masses[lo : lo + m], tree)
+        totals[k] = total if scale < headroom * total else np.nan

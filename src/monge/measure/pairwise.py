@@ -26,6 +26,7 @@ from monge.measure.workers import open_workers
 from monge.solve.scanner import Progress
 
 _QUEUED = 2048  # tiles at a time
+_STRIP = 256  # rows
 _interrupted: list[Tile] = []  # what the last call that failed had finished
 
 
@@ -76,19 +77,22 @@ def pairwise(
         cloud = _from_image(sample, key) if images else _from_points(sample, mass, key, arrays[0], keys[0])
         places.append(distinct.setdefault(cloud.digest(p), (len(distinct), cloud))[0])
     matrix = _Matrix(list(distinct), progress)
-    matrix.restore(_interrupted)
     try:
         with ExitStack() as opened:
             record: Record | None = None
             if checkpoint is not None:
                 earlier, record = opened.enter_context(open_journal(Path(checkpoint)))
-                record([matrix.whole] if matrix.done else [])
                 matrix.restore(earlier)
+            recorded = matrix.done
+            matrix.restore(_interrupted)
+            if record and matrix.done > recorded:
+                record(matrix.strips())
             matrix.complete([cloud for _, cloud in distinct.values()], p, executor, record)
     except BaseException:
-        _interrupted[:] = [matrix.whole] if matrix.done else _interrupted
+        _interrupted[:] = matrix.strips() if matrix.done else _interrupted
         raise
-    _interrupted[:] = [tile for tile in _interrupted if not set(tile.rows) <= set(distinct)]
+    if _interrupted and distinct.keys() >= set(_interrupted[0].cols):
+        _interrupted.clear()
     distances = matrix.distances if len(distinct) == len(given) else matrix.distances[np.ix_(places, places)]
     return distances if tensor is None else like(distances, tensor)
 
@@ -139,7 +143,11 @@ class _Matrix:
         self.digests, self.progress, self.done = digests, progress, 0
         self.distances = np.full((len(digests), len(digests)), np.nan)
         np.fill_diagonal(self.distances, 0)
-        self.whole = Tile(digests, digests, self.distances)
+
+    def strips(self) -> list[Tile]:
+        """All of it, in parts that a journal can hold."""
+        parts = (slice(lo, lo + _STRIP) for lo in range(0, len(self.digests), _STRIP))
+        return [Tile(self.digests[part], self.digests, self.distances[part]) for part in parts]
 
     def restore(self, tiles: Iterable[Tile]) -> None:
         place = {digest: k for k, digest in enumerate(self.digests)}

@@ -3,19 +3,19 @@
 import hashlib
 import math
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
 from monge.arrays import Bools, Floats, Indices
 from monge.costs import Points
 from monge.kernels.distances import fill_rows
-from monge.kernels.lanes import WIDTH
 from monge.kernels.rows import SQUARED, CostRows
-from monge.kernels.small_transport import least_total, new_tree
+from monge.kernels.small_transport import Targets, least_totals, new_tree
 from monge.measure.wasserstein import measure_wasserstein
 from monge.solve.assign import SMALL
 from monge.solve.batch import assign_batch
+from monge.solve.entropic.gibbs import padded
 from monge.solve.line import pair_in_order
 from monge.solve.precision import HEADROOM
 
@@ -63,15 +63,18 @@ def in_groups(clouds: Sequence[Cloud]) -> Iterator[slice]:
 def solve_tile(rows: Group, cols: Group, wanted: Bools, p: float) -> Floats:
     """The wanted distances, row by row. Small pairs take a few compiled calls, and `wasserstein` takes the rest."""
     means, others = np.full(wanted.shape, np.nan), [_Ready(cloud) for cloud in cols.clouds]
+    sizes, uniform = np.array([len(y.points) for y in others]), np.array([y.uniform for y in others])
     with np.errstate(all="ignore"):
-        for i, x in enumerate(map(_Ready, rows.clouds)):
-            alike = []
-            for j in np.flatnonzero(wanted[i]).tolist():
-                if x.uniform and others[j].uniform and len(x.points) == len(others[j].points):
-                    alike.append(j)
-                else:
-                    means[i, j] = _by_simplex(x, others[j], p)
-            means[i, alike] = _one_to_one(x, [others[j].points for j in alike], p)
+        packed = cache(lambda: _pack(others))
+        for x, own, row in zip(map(_Ready, rows.clouds), means, wanted, strict=True):
+            n, d = x.points.shape
+            alike, small = uniform & (sizes == n) & x.uniform, row & ((n * sizes <= SMALL) | (d == 1))
+            own[small & alike] = _one_to_one(x, [others[j].points for j in np.flatnonzero(small & alike)], p)
+            rest = np.flatnonzero(small & ~alike)
+            if d == 1:
+                own[rest] = [_in_order(x, others[j], p) for j in rest]
+            elif len(rest):
+                _by_simplex(x, others, packed(), rest, p, own)
     sure = (means > 1e-125) & (means < _LARGEST)  # elsewhere, a power may have left the range of float64
     found = np.where(sure, means, 0.0) ** (1 / p)
     for i, j in np.argwhere(wanted & ~sure).tolist():
@@ -98,49 +101,55 @@ class _Ready:
     def by_axis(self) -> Floats:
         return np.ascontiguousarray(self.points.T)
 
-    def fill_costs(self, sources: Floats, p: float, out: Floats) -> None:
-        """From each of the sources to each of these points, at the start of the rows of `out`."""
-        m, d = self.points.shape
-        if d >= _PRODUCTS_FROM:
-            out[:, :m] = Points.to_power(sources, self.points, p).block(0, len(sources))
-        else:
-            costs = CostRows(SQUARED, m, m, sources.ctypes.data, d, self.by_axis.ctypes.data, 0, p / 2)
-            fill_rows(0, len(sources), costs, out.ctypes.data, out.strides[0])
-
 
 @lru_cache(maxsize=1024)
 def _scattered(n: int) -> Indices:
     return np.argsort(np.arange(n) * 0.618033988749895 % 1)
 
 
-def _by_simplex(x: _Ready, y: _Ready, p: float) -> float:
-    """The least mean cost, or NaN."""
-    (n, d), m = x.points.shape, len(y.points)
-    if d == 1:
-        rows, cols, amounts = pair_in_order(x.masses, y.masses, 1.0)
-        return float(np.sum(np.abs(x.points[rows, 0] - y.points[cols, 0]) ** p * amounts))
-    if n * m > SMALL:
-        return math.nan
-    costs = np.empty((n, -(-m // WIDTH) * WIDTH))
-    y.fill_costs(x.points, p, costs)
-    tree = new_tree(sum(costs.shape))
-    if p == 2:  # the prices of a pure shift
-        tree.price[:m] = np.einsum("j,ji", 2 * (x.centre - y.centre), y.by_axis)
-    total, scale = least_total(costs, x.masses, y.masses, tree)
-    return total if scale < HEADROOM * total else math.nan
+def _pack(clouds: list[_Ready]) -> Targets:
+    return Targets(
+        np.cumsum([0, *(len(each.points) for each in clouds)]),
+        np.concatenate([each.masses for each in clouds]),
+        np.concatenate([each.by_axis.ravel() for each in clouds]),
+        np.array([each.centre for each in clouds]),
+    )
+
+
+def _in_order(x: _Ready, y: _Ready, p: float) -> float:
+    rows, cols, amounts = pair_in_order(x.masses, y.masses, 1.0)
+    return float(np.sum(np.abs(x.points[rows, 0] - y.points[cols, 0]) ** p * amounts))
+
+
+def _by_simplex(x: _Ready, others: list[_Ready], packed: Targets, wanted: Indices, p: float, means: Floats) -> None:
+    """Write the least mean costs to the wanted clouds, or NaN."""
+    (n, d), width = x.points.shape, padded(int(np.diff(packed.starts)[wanted].max()))
+    source = CostRows(SQUARED, 0, 0, x.points.ctypes.data, d, power=p / 2)
+    work, tree = np.empty(n * width), new_tree(n + width)
+    if d < _PRODUCTS_FROM:
+        least_totals(source, x.masses, x.centre, packed, wanted, False, HEADROOM, work, tree, means)
+        return
+    for k, j in enumerate(wanted):
+        m = len(others[j].points)
+        work[: n * padded(m)].reshape(n, -1)[:, :m] = Points.to_power(x.points, others[j].points, p).block(0, n)
+        least_totals(source, x.masses, x.centre, packed, wanted[k : k + 1], True, HEADROOM, work, tree, means)
 
 
 def _one_to_one(x: _Ready, others: list[Floats], p: float) -> Floats:
     """The least mean costs to clouds of the same size, or NaN."""
     (n, d), means = x.points.shape, np.full(len(others), np.nan)
     step = max(_STACKED // (n if d == 1 else n * n), 1)
-    for lo in range(0, len(others) if d == 1 or n * n <= SMALL else 0, step):
+    for lo in range(0, len(others), step):
         some = np.stack(others[lo : lo + step])
         if d == 1:
             means[lo : lo + step] = (np.abs(some - x.points) ** p).mean((1, 2))
             continue
-        costs = np.empty((len(some), n, n))
-        x.fill_costs(some.reshape(-1, d), p, costs.reshape(-1, n))
+        if d < _PRODUCTS_FROM:
+            source = CostRows(SQUARED, n, n, some.ctypes.data, d, x.by_axis.ctypes.data, 0, p / 2)
+            costs = np.empty((len(some) * n, n))
+            fill_rows(0, len(costs), source, costs.ctypes.data, costs.strides[0])
+        else:
+            costs = Points.to_power(some.reshape(-1, d), x.points, p).block(0, len(some) * n)
         if costs.max() < _LARGEST:
-            means[lo : lo + step] = assign_batch(costs).costs / n
+            means[lo : lo + step] = assign_batch(costs.reshape(-1, n, n)).costs / n
     return means
