@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monge.arrays import Floats, Indices
-from monge.kernels.jit import inline, kernel, routine
+from monge.kernels.jit import as_int, inline, kernel, routine
 from monge.kernels.lanes import (
     WIDTH,
     address_of,
@@ -106,7 +106,7 @@ def _copy(source: Indices, lo: int, hi: int, target: Indices, at: int) -> int:
 
 
 @inline
-def _pivot(row: int, col: int, gain: float, width: int, tree: Tree) -> None:
+def _pivot(row: np.uint32, col: np.uint32, gain: float, width: int, tree: Tree) -> None:
     """Send all that the cycle allows from the row to the column, and cut the pair that this empties."""
     price, flow, _, parent, size, place, order, spare = tree
     u, v, by_row, by_col, row_cut, col_cut = row, col, np.inf, np.inf, row, col
@@ -121,7 +121,7 @@ def _pivot(row: int, col: int, gain: float, width: int, tree: Tree) -> None:
             v = np.uint32(parent[v])
     apex, amount = u, min(by_row, by_col)
     inner, outer, cut, shift = (row, col, row_cut, -gain) if by_row < by_col else (col, row, col_cut, gain)
-    start, count, is_row = np.int64(place[cut]), np.int64(size[cut]), inner >= width
+    start, count, is_row = as_int(place[cut]), as_int(size[cut]), inner >= width
     u = outer
     while u != apex:
         flow[u] += amount if (u >= width) == is_row else -amount
@@ -133,12 +133,12 @@ def _pivot(row: int, col: int, gain: float, width: int, tree: Tree) -> None:
         size[u] -= count
         u = parent[u]
     # The path from the inner end to the cut turns over, and what hangs from it follows in that order.
-    after = np.int64(place[outer]) + 1
+    after = as_int(place[outer]) + 1
     first = min(after, start)
     at = _copy(order, start + count, after, spare, first)
-    moved, u, above, carried, lo, hi = at, inner, outer, amount, np.int64(place[inner]), np.int64(place[inner])
+    moved, u, above, carried, lo, hi = at, inner, outer, amount, as_int(place[inner]), as_int(place[inner])
     while above != cut:
-        own = np.int64(place[u])
+        own = as_int(place[u])
         end, size[u] = own + size[u], count - (hi - lo)
         at, lo, hi = _copy(order, hi, end, spare, _copy(order, own, lo, spare, at)), own, end
         flow[u], carried = carried, flow[u] + (-amount if (u >= width) == is_row else amount)

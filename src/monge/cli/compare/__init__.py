@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from monge.cli.folder import OWN_OPTIONS, add_folder_options, refuse_options
 from monge.cli.reading import add_reading_options
 
 _EXAMPLES = """examples:
@@ -13,6 +14,7 @@ _EXAMPLES = """examples:
   monge compare reference.csv today.csv --threshold 0.2      exit 1 on a real change of that size
   monge compare real.csv generated.csv --label income --fail-on collapse --fail-on copies
   monge compare photos/ generated/ --embed facebook/dinov2-small
+  monge compare sites/ -o distances.csv                      every two of a folder's tables or images
 """
 
 
@@ -20,7 +22,7 @@ def add_command(commands: argparse._SubParsersAction) -> None:  # type: ignore[t
     parser: argparse.ArgumentParser = commands.add_parser(
         "compare",
         help="find how far apart data sets are, whether that is real, and what moved",
-        usage="%(prog)s REFERENCE OTHER [OTHER ...] [options]",
+        usage="%(prog)s REFERENCE OTHER [OTHER ...] [options]\n       %(prog)s FOLDER [options]",
         description="Find how far apart data sets are, whether that is real, and what moved.\n"
         "Give tables (CSV, Excel, Parquet), NumPy arrays, or folders of images.",
         epilog=_EXAMPLES,
@@ -28,7 +30,8 @@ def add_command(commands: argparse._SubParsersAction) -> None:  # type: ignore[t
     )
     parser.set_defaults(run=_run)
     parser.add_argument("reference", type=Path, metavar="REFERENCE", help="the data that sets the scale")
-    parser.add_argument("others", type=Path, metavar="OTHER", nargs="+", help="several give a timeline")
+    others = parser.add_argument("others", type=Path, metavar="OTHER", nargs="+", help="several give a timeline")
+    others.required = False  # with nargs="*", no option could stand before it
 
     add = parser.add_argument_group("what to compare (COLUMNS are separated by commas)").add_argument
     add("--ignore", action="append", default=[], metavar="COLUMNS", help="leave these out")
@@ -61,10 +64,16 @@ def add_command(commands: argparse._SubParsersAction) -> None:  # type: ignore[t
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print the answer as JSON")
     add("--report", type=Path, metavar="HTML", help="write a page that needs no network")
+    add_folder_options(parser)
     add_reading_options(parser)
 
 
 def _run(args: argparse.Namespace) -> int:
+    if not args.others:
+        from monge.cli.folder.run import run as run_folder
+
+        return run_folder(args)
+    refuse_options(args, OWN_OPTIONS, "one folder")
     from monge.cli.compare.run import run
 
     return run(args)

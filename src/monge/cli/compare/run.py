@@ -27,7 +27,9 @@ def run(args: Namespace) -> int:
         progress = shown or quietly
         names = list(map(str, paths))
         samples = read_samples(paths, names, args.embed, args.vectors, progress, lambda files: read_tables(files, args))
-        ignore, keep, categorical = (_columns(given, samples) for given in (args.ignore, args.keep, args.categorical))
+        ignore, keep, categorical = (
+            split_columns(given, samples) for given in (args.ignore, args.keep, args.categorical)
+        )
         settings = Settings(
             args.weights, args.label, ignore, keep, categorical, args.rules, args.rows, args.alpha, args.seed
         )
@@ -56,7 +58,7 @@ def _check_options(args: Namespace) -> None:
         raise ValueError("--fail-on copies is for rows, and --weights makes them bins. Give one of them.")
 
 
-def _columns(given: list[str], samples: list[Sample]) -> list[str]:
+def split_columns(given: list[str], samples: list[Sample]) -> list[str]:
     """Split at commas, unless the whole is a column's name."""
     known = {name for sample in samples for name in sample.frame.names}
     return [name for text in given for name in ([text] if text in known else map(str.strip, text.split(",")))]
