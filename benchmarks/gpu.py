@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
@@ -189,6 +190,7 @@ def main() -> None:
     os.environ["MONGE_GPU"] = "1"
     if not REAL:
         os.environ["TRITON_INTERPRET"] = "1"
+        warnings.filterwarnings("ignore", category=RuntimeWarning, module="triton")  # of lanes that are masked out
         mock.patch("monge.solve.entropic.streamed.FEWEST", 1).start()
     print("Peers not installed:", ", ".join(name for name in PEERS if not find_spec(name)) or "none")
     for name in filter(chosen.__contains__, TABLES):
