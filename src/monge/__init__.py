@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from monge.generate import fit as fit
     from monge.generate import load as load
     from monge.measure.histograms import js_divergence, kl_divergence, total_variation
+    from monge.measure.pairwise import pairwise
     from monge.measure.rates import coding_rate, rate_distance, rate_reduction
     from monge.measure.sinkhorn import sinkhorn_divergence
     from monge.measure.sliced import sliced_wasserstein
@@ -51,6 +52,7 @@ __all__ = [
     "js_divergence",
     "kl_divergence",
     "pair",
+    "pairwise",
     "rate_distance",
     "rate_reduction",
     "sinkhorn_divergence",
