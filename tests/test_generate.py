@@ -18,7 +18,7 @@ def pets_drawn(n, seed):
 
 @pytest.fixture(scope="module")
 def pets():
-    return monge.fit(*pets_drawn(20_000, 0), steps=800)
+    return monge.fit(*pets_drawn(20_000, 0), steps=500)
 
 
 def test_posterior_follows_bayes(pets):
@@ -69,6 +69,12 @@ def test_a_value_that_the_flow_draws_can_be_given(pets):
     assert (x == 0).all()
     assert len(set(y)) > 1490
     assert y.mean() == pytest.approx(-0.6 * cats + 0.7 * (1 - cats), abs=0.1)
+
+
+def test_a_curve_is_not_taken_for_a_gaussian():
+    x, noise = R(0).normal(size=(2, 2000))
+    u, v = monge.fit(np.c_[x, x**2 + 0.2 * noise], steps=200).sample(2000, seed=0).T
+    assert np.median(np.abs(v - u**2)) < 0.2  # 0.135 in the data, and 0.8 if the two were independent
 
 
 def test_ordered_dates_with_gaps():

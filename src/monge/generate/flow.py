@@ -25,11 +25,14 @@ class Flow(nn.Module):
         condition: Turns a batch of conditions into vectors of `width` numbers.
         size: The numbers in a code. A row may use only some: the others are not `active`, and stay 0.
         steps: The midpoint steps of a sample, each of two evaluations.
+        plain: The hidden layers do not see the points, so the codes of each condition are close to Gaussian.
     """
 
-    def __init__(self, condition: nn.Module, size: int, width: int, depth: int, steps: int) -> None:
+    def __init__(
+        self, condition: nn.Module, size: int, width: int, depth: int, steps: int, plain: bool = False
+    ) -> None:
         super().__init__()
-        self.condition, self.steps = condition, steps
+        self.condition, self.steps, self.plain = condition, steps, plain
         self.code, self.time = nn.Linear(size, width), nn.Linear(_WAVES, width, bias=False)
         self.body = GatedBlocks(width, depth)
         self.output = nn.Linear(width, 2 * size)
@@ -38,7 +41,8 @@ class Flow(nn.Module):
 
     def forward(self, points: Tensor, times: Tensor, context: Tensor, active: Tensor) -> Tensor:
         waves = torch.cos(times[:, None] * torch.arange(1, _WAVES + 1, device=times.device) * (math.pi / 2))
-        shift, gain = self.output(self.body(self.code(points) + self.time(waves) + context)).chunk(2, 1)
+        seen, told = self.code(points), self.time(waves) + context
+        shift, gain = self.output(seen + self.body(told) if self.plain else self.body(seen + told)).chunk(2, 1)
         return (shift + gain * points) * active
 
     def sample(self, noise: Tensor, context: Tensor, active: Tensor) -> Tensor:

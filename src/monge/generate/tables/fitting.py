@@ -31,6 +31,7 @@ from monge.generate.training import Progress
 from monge.structure.inspection import inspect
 
 FEWEST, MOST_COLUMNS = 10, 500
+_PLAIN_STEPS, _PLAIN_SECONDS = 500, 6  # for trying a plain flow, if there is time
 _MOST_SCORED = 20_000  # held-out rows times labels
 
 
@@ -97,6 +98,9 @@ def fit(
             left = deadline - time.monotonic() - min(seconds / 8, 5)
             runs = learning.learn(networks, rows, split, left, steps, seed, kept, report)
             learning.calibrate(networks, rows, seed)
+            if codec.flowing and (left := deadline - time.monotonic()) > _PLAIN_SECONDS:
+                plain_steps = min(runs["flow"].steps, _PLAIN_STEPS)
+                networks = learning.simplest(networks, frame, split, left / 2, plain_steps, seed, report)
             classes = len(codec.formats[label].like) if label else 1
             held_out = frame.take(split[1][: max(_MOST_SCORED // classes, 100)])
             novelty = Novelty.fit(scoring.summed(scoring.joint(networks, held_out, label, report)).surprises)

@@ -22,6 +22,7 @@ from monge.generate.training import Progress, Run, Task, train
 _MOST_HELD_OUT = 1500
 _PAIRED = 6, 32  # rows with one condition, from which a flow does better, in small and in large tables
 _MOST_CHAINED = 40  # smooth columns; the chain takes a step for each
+_AS_WELL = 0.01  # a difference in mean log density that is too small to matter
 _CALIBRATION_ROWS = 30_000
 _CHAIN_STEPS, _FLOW_STEPS = (0.27, 500, 5000), (0.08, 600, 10_000)  # for each row or code, at least and at most
 
@@ -146,6 +147,33 @@ def calibrate(networks: Networks, rows: Encoded, seed: int) -> None:
             ratios = (real * len(own) / real.sum() + 50) / (np.bincount(own, minlength=len(real)) + 50)
             bias += torch.as_tensor(np.log(ratios)).to(bias)
         _match_codes(networks, chain.coded, states, codes)
+
+
+def simplest(
+    networks: Networks,
+    frame: Frame,
+    split: tuple[Indices, Indices],
+    seconds: float,
+    steps: int,
+    seed: int,
+    progress: Progress | None,
+) -> Networks:
+    """These networks or, if it explains held-out rows as well, a plain flow in the columns' own units.
+
+    Where each condition is close to Gaussian, that follows the noise of the sample far less.
+    """
+    codec = networks.codec
+    variables = [replace(x, pieces=[p.straightened() for p in x.pieces]) if x.flows else x for x in codec.variables]
+    shape = {**networks.shape, "flow": {**networks.shape["flow"], "depth": 1, "plain": True}}
+    plain = Networks.seeded(replace(codec, variables=variables), shape, seed).to(networks.chain.base.device)
+    plain.chain.load_state_dict(networks.chain.state_dict())
+    task = FlowTask(_examples(plain, plain.codec.encode(frame)), *split, steps, seed)
+    task.name = "Trying a plain flow"
+    with torch.enable_grad():
+        train(plain.flow, task, seconds, Checkpoint(None, ""), progress)
+    held_out = frame.take(split[1])
+    full, simple = (each.log_density(each.codec.encode(held_out), [], 0)[0] for each in (networks, plain))
+    return plain if (simple - full).clip(-3, 2).mean() > -_AS_WELL else networks  # no one row decides
 
 
 def _match_codes(networks: Networks, chosen: list[int], states: Indices, codes: Floats) -> None:

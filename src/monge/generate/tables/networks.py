@@ -38,7 +38,7 @@ class Networks(nn.Module):
         self.chain = Chain(codec, shape["order"], chain["width"], chain["depth"], chain["parts"], clashes)
         if codec.flowing:
             condition = Vocabulary(variables, flow["width"], 0.2 / math.sqrt(len(variables)))
-            self.flow = Flow(condition, len(codec.flowing), flow["width"], flow["depth"], flow["steps"])
+            self.flow = Flow(condition, len(codec.flowing), **flow)
 
     @classmethod
     def seeded(cls, codec: Codec, shape: Mapping[str, Any], seed: int) -> Self:

@@ -57,6 +57,13 @@ class Quantiles:
         found = np.quantile(drawn, ndtr(scores[measured])) + 1e-5 * np.arange(len(measured))
         return replace(self, codes=np.interp(codes, codes[measured], found).tolist())
 
+    def straightened(self) -> Self:
+        """With the same ends, and codes that only shift and scale the values."""
+        typical = self.decode(self.at((np.arange(200) + 0.5) / 200))
+        ends = [self.values[0], self.values[-1]]
+        codes = ((np.array(ends) - typical.mean()) / typical.std()).tolist()
+        return type(self)(ends, codes, codes)
+
     def at(self, shares: Floats) -> Floats:
         """The codes below which these shares of the rows lie."""
         inside = ndtr(self.scores[0]) + shares * (ndtr(self.scores[-1]) - ndtr(self.scores[0]))

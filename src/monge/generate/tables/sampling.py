@@ -88,8 +88,9 @@ class Sampler:
     def _stratify(self, states: Indices, codes: Floats) -> None:
         """Spread each column's codes evenly over its distribution, in the order in which they were drawn."""
         linked = {k for link in self.codec.links for k in (link.variable, link.source)}  # near copies would part
+        straight = self.codec.flowing if self.networks.shape["flow"].get("plain") else []  # these hold no distribution
         for k, variable in enumerate(self.codec.variables):
-            for piece, quantiles in enumerate(variable.pieces if k not in linked else ()):
+            for piece, quantiles in enumerate(() if k in linked or k in straight else variable.pieces):
                 rows = np.flatnonzero(variable.piece_of(states[:, k]) == piece)
                 if len(rows) >= _STRATIFIED:
                     shares = (np.arange(len(rows)) + self.random.random(len(rows))) / len(rows)
