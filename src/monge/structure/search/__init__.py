@@ -23,7 +23,7 @@ def find_rules(frame: Frame, progress: Callable[[str, int, int], None]) -> tuple
     cycles = [found for found in sequences if isinstance(found.rule, Sequence) and found.rule.low]
     basis.choose([*find_constants(frame), *find_copies(frame), *(each for each in sequences if each not in cycles)])
     find_equations(survey, basis, progress)
-    spare = [found for found in find_lookups(frame, progress) if not basis.add(found)]
+    spare = [found for found in find_lookups(frame, survey.rows, progress) if not basis.add(found)]
     for found in cycles:  # last, for a rule that holds in any order of the rows says more
         basis.add(found)
 
@@ -32,7 +32,7 @@ def find_rules(frame: Frame, progress: Callable[[str, int, int], None]) -> tuple
     )
     rules = [settle(survey, rule) if isinstance(rule, Equation) else rule for rule, *_ in determining]
     implied = [found.rule for found in spare if found.is_exact and not _restates(found.rule, rules)]
-    constraints = [*find_orderings(survey, rules), *find_cases(frame, rules), *find_gaps(frame)]
+    constraints = [*find_orderings(survey, rules), *find_cases(survey.rows, rules), *find_gaps(frame, survey.rows)]
     rules += [found.rule for found in constraints]
     return [_with_exceptions(rule, frame) for rule in rules], implied
 

@@ -17,7 +17,6 @@ from monge.structure.search.survey import FEW_VALUES, Survey, Variable, count_di
 _MOST_WRONG = 0.05  # of all rows
 _MOST_LEFT = 0.15  # of the rows that would be wrong by chance
 _MOST_LEVELS = 32
-_SAMPLE_ROWS = 32768
 
 
 def find_orderings(survey: Survey, rules: list[Rule]) -> Iterator[Found]:
@@ -99,10 +98,9 @@ def _tally(key: Column, mask: Bools, rows: Bools | None = None) -> tuple[Indices
     return counts[:, 1], counts.sum(axis=1)
 
 
-def find_cases(frame: Frame, rules: list[Rule]) -> Iterator[Found]:
+def find_cases(sample: Frame, rules: list[Rule]) -> Iterator[Found]:
     """An amount that sticks at one value, most often 0, for some values of a key."""
-    sample = frame.take(shuffled_rows(len(frame), _SAMPLE_ROWS))
-    keys, bits = _levels(sample), 2 * math.log2(len(frame.columns))
+    keys, bits = _levels(sample), 2 * math.log2(len(sample.columns))
     for column in sample:
         if column.is_category or len(column.distinct) < FEW_VALUES + 2:
             continue
@@ -128,16 +126,17 @@ def find_cases(frame: Frame, rules: list[Rule]) -> Iterator[Found]:
             yield Found(Case(column.distinct.take(np.array([mode(column)])), where), bits + 8, 0)
 
 
-def find_gaps(frame: Frame) -> Iterator[Found]:
+def find_gaps(frame: Frame, sample: Frame) -> Iterator[Found]:
     count, name_bits = len(frame), math.log2(len(frame.columns))
     gappy = [column for column in frame if 0 < column.gaps.sum() < count]
     packed = np.array([np.packbits(column.gaps) for column in gappy])
-    rows = shuffled_rows(count, _SAMPLE_ROWS)
-    keys = _levels(frame.take(rows)) if gappy else []
+    keys = _levels(sample) if gappy else []
     loose = np.ones(len(gappy), bool)
     conditioned: dict[str, tuple[list[str], Column, bool]] = {}
     for k, column in enumerate(gappy):
-        if found := _condition([key for key in keys if key.name != column.name], column.gaps[rows], 2 * name_bits):
+        if found := _condition(
+            [key for key in keys if key.name != column.name], sample[column.name].gaps, 2 * name_bits
+        ):
             rule, loose[k] = Gaps((column.name,), *found), False
             # Columns share a rule only if they share its exceptions.
             same = str(replace(rule, together=("",))) + hashlib.sha256(packed[k]).hexdigest()

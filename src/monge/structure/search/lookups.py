@@ -16,8 +16,7 @@ from monge.structure.rules.lookups import commonest, groups_of
 from monge.structure.search.bits import MARGIN, MOST_EXCEPTIONS, Found, arrangement_bits, entropy, exception_bits
 from monge.structure.search.survey import count_distinct, mode, shuffled_rows
 
-_ROW_BITS = 15
-_SINGLE_ROWS, _PAIR_ROWS = 1 << _ROW_BITS, 4096
+_PAIR_ROWS = 4096
 _FIRST_LOOK, _SECOND_LOOK = 48, 2048  # pairs of rows with equal keys
 _MOST_WRONG = 0.06  # of the rows that repeat a key
 _MOST_LEFT = 0.15  # of the errors made with one key fewer
@@ -49,9 +48,8 @@ def find_copies(frame: Frame) -> Iterator[Found]:
                 break
 
 
-def find_lookups(frame: Frame, progress: Callable[[str, int, int], None]) -> list[Found]:
+def find_lookups(frame: Frame, sample: Frame, progress: Callable[[str, int, int], None]) -> list[Found]:
     """Every lookup that shortens the table, the greatest saving first."""
-    sample = frame.take(shuffled_rows(len(frame), _SINGLE_ROWS))
     targets = [column.name for column in sample if 1 < len(column.distinct) < 0.99 * (~column.gaps).sum()]
     if not targets:
         return []
@@ -72,7 +70,9 @@ def find_lookups(frame: Frame, progress: Callable[[str, int, int], None]) -> lis
     def examine(names: tuple[Name, ...], suspects: Bools) -> None:
         for k in np.flatnonzero(suspects):
             is_whole = len(sample) == len(frame)
-            if (is_whole or _weigh(sample, names, targets[k], False)) and (lookup := _weigh(frame, names, targets[k])):
+            if (is_whole or _weigh(sample, names, targets[k], False)) and (
+                lookup := _weigh(sample if is_whole else frame, names, targets[k])
+            ):
                 found.append(lookup)
                 if len(names) == 1 and lookup.is_exact:
                     explained[names[0]][k] = True
@@ -82,9 +82,12 @@ def find_lookups(frame: Frame, progress: Callable[[str, int, int], None]) -> lis
         examine((name,), alone[name] < 1)
     small = {name: key.codes[:_PAIR_ROWS].astype(np.int64) for name, key in keys.items() if not name.part}
     small = {name: codes for name, codes in small.items() if len(keys[name].distinct) <= len(sample) / 4}
+    sizes = {name: int(codes.max()) + 1 for name, codes in small.items()}
     for done, (first, second) in enumerate(combinations(small, 2)):
         if not explained[first][targets.index(second.column)] and not explained[second][targets.index(first.column)]:
-            groups = np.where((small[first] < 0) | (small[second] < 0), -1, small[first] * _SINGLE_ROWS + small[second])
+            groups = np.where(
+                (small[first] < 0) | (small[second] < 0), -1, small[first] * sizes[second] + small[second]
+            )
             together = screen.disagreement(groups, explained[first] | explained[second])
             examine((first, second), together < 0.4 * np.minimum(alone[first], alone[second]))
         if done % 256 == 0:
@@ -102,9 +105,9 @@ class _Screen:
 
     def disagreement(self, groups: Indices, skipped: Bools) -> Floats:
         """For each column, the share of pairs in which it differs; 1 where that is too many for a lookup."""
-        keyed = np.sort(groups.astype(np.int64) << _ROW_BITS | np.arange(len(groups)))
-        keyed = keyed[np.searchsorted(keyed, 0) :]
-        rows, keys = keyed & (_SINGLE_ROWS - 1), keyed >> _ROW_BITS
+        rows = np.argsort(groups.astype(np.int16), kind="stable") if groups.max() < 1 << 15 else np.argsort(groups)
+        rows = rows[np.count_nonzero(groups < 0) :]
+        keys = groups[rows]
         pairs = np.flatnonzero(keys[1:] == keys[:-1])
         shares = np.ones(len(skipped))
 

@@ -13,6 +13,7 @@ from monge.structure.expressions import Name
 from monge.structure.precision import DOUBLE, WHOLE, Precision, precision_of
 
 _SAMPLE_ROWS, _CORE_ROWS = 2048, 256
+_WIDE_ROWS = 1 << 15  # so that codes fit in 16 bits
 _TELLING_ROWS = 24  # for each column, however rarely it leaves its usual value
 FEW_VALUES = 8
 COARSE = 0.12  # if more rows than this would pass by chance, to be within rounding is only to be correlated
@@ -70,6 +71,7 @@ class Survey:
     """A sample of rows in which even rare values occur, and its varying columns of numbers and parts of times.
 
     Attributes:
+        rows: A larger sample of every column, in random order, for rules that need repeats.
         values, errors: One row for each variable. A value that is not finite is NaN.
         core: The part of the sample on which candidates are sought. All of it tests them.
     """
@@ -77,6 +79,7 @@ class Survey:
     def __init__(self, frame: Frame) -> None:
         amounts = frame.select([column.name for column in frame if is_amount(column)])
         self.frame = frame
+        self.rows = replace(frame, index=None).take(shuffled_rows(len(frame), _WIDE_ROWS))
         self.sample = replace(amounts.take(_telling_rows(amounts, _SAMPLE_ROWS)), index=None)
         self.core = _telling_rows(self.sample, _CORE_ROWS)
         self.glimpse = self.sample.take(self.core[:: len(self.core) // 64 + 1])
