@@ -95,7 +95,8 @@ def fit(
             b"".join([f"{seed}{steps}{first}{saved}".encode(), rows.states.tobytes(), rows.low.tobytes()])
         )
         with Checkpoint(path, fingerprint.hexdigest()) as kept:
-            left = deadline - time.monotonic() - min(seconds / 8, 5)
+            closing = min(seconds / 3, 9) if codec.flowing else min(seconds / 8, 5)  # to calibrate and to compare
+            left = deadline - time.monotonic() - closing
             runs = learning.learn(networks, rows, split, left, steps, seed, kept, report)
             learning.calibrate(networks, rows, seed)
             if codec.flowing and (left := deadline - time.monotonic()) > _PLAIN_SECONDS:
