@@ -1,7 +1,7 @@
 """`compare` and `timeline`."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,10 +17,11 @@ from monge.comparison.neighbours import find_copies, find_unmatched
 from monge.comparison.permutation import no_evidence, permutation_test
 from monge.comparison.results import Comparison, Note, Timeline
 from monge.comparison.rules import MOST_COLUMNS, RuleBook
-from monge.kernels.threads import run_blocks
+from monge.comparison.side_by_side import side_by_side
 from monge.solve.scanner import Progress
 
 _MOST_ROWS = 20_000  # the costs of that many take 3.2 GB
+_NARROW = 64  # columns
 Names = str | Iterable[Any]
 
 
@@ -168,8 +169,9 @@ def _compare(
     def name_other(rows: Indices) -> list[Any]:
         return other.frame.row_names(rows - pool.count)
 
-    broken, evidence, distance, copies, lost, new = _side_by_side(
+    broken, evidence, distance, copies, lost, new = side_by_side(
         progress,
+        len(pool.features) <= _NARROW and all(feature.kind != "vector" for feature in pool.features),
         lambda: book.broken_by(other.frame, ruled) if 0 < len(ruled) <= MOST_COLUMNS else [],
         lambda: permutation_test(pool, sides, seed, settings.alpha) if tested else no_evidence(len(pool.features)),
         lambda: measure(pool, sides, settings.rows, seed),
@@ -203,17 +205,3 @@ def _compare(
         notes=list(dict.fromkeys([*reference.notes, *other.notes, *notes, *category_notes(pool, columns, other.name)])),
         moves=project_moves(pool, distance.plan, columns, groups, names) if changed else None,
     )
-
-
-def _side_by_side(progress: Progress, *jobs: Callable[[], Any]) -> list[Any]:
-    """What each job returns. They share the threads, and only the caller's reports progress."""
-    found: dict[int, Any] = {}
-
-    def run(lo: int, hi: int, thread: int) -> None:
-        for k in range(lo, hi):
-            if not thread:
-                progress("Comparing", len(found), len(jobs))
-            found[k] = jobs[k]()
-
-    run_blocks(run, len(jobs), effort=1 << 30)
-    return [found[k] for k in range(len(jobs))]
