@@ -116,7 +116,8 @@ class TableModel:
         cells = {}
         for name, wish in read_wishes(given, self.codec, self.label, lists_are_rows=True).items():
             variables = [self.codec.variables[k] for k in self.codec.places[name]]
-            if wish.cells is None or name in self.codec.rules or any(variable.flows for variable in variables):
+            derived = name in self.codec.rules | self.codec.anchors | self.codec.ties
+            if wish.cells is None or derived or any(variable.flows for variable in variables):
                 raise ValueError(
                     f"A density can be given exact values of labels, categories and columns that were named as "
                     f"conditions when fitting, and the wish for {name!r} is none of these."
@@ -125,11 +126,11 @@ class TableModel:
                 check_possible(wish, self.codec)
             cells[name] = wish.cells
         frame = scoring.completed(self.container.read(x, self.label), self.codec, cells, self.label)
-        if self.label is None or self.label in cells:
-            found = scoring.densities(self.networks, frame, list(cells))
-        else:
-            found = scoring.summed(scoring.by_label(self.networks, frame, self.label, list(cells)))
-        return like(found.in_units, x) if is_tensor(x) else found.in_units
+        joint = scoring.joint(self.networks, frame, None if self.label in cells else self.label, None)
+        logs = scoring.summed(joint).in_units
+        if cells:
+            logs = logs - scoring.of_columns(self.networks, frame, list(cells))
+        return like(logs, x) if is_tensor(x) else logs
 
     def posterior(self, x: Any, *, prior: Any = None) -> Any:
         """p(label | x) by Bayes' rule, with a column for each label in sorted order.

@@ -27,6 +27,15 @@ class Restriction(NamedTuple):
     within: Mapping[int, tuple[float, float]]  # by state
 
 
+class Walk(NamedTuple):
+    """Rows as the chain leaves them. Variables that it has not come to are `UNSEEN`."""
+
+    states: Indices
+    codes: Floats
+    guides: Floats
+    log_density: Floats
+
+
 class Networks(nn.Module):
     """`shape` holds the sizes of both, the order of the variables and the states that clash."""
 
@@ -56,18 +65,53 @@ class Networks(nn.Module):
         """The numbers that the flow draws for rows in these states."""
         return np.stack([self.codec.variables[k].open[states[:, k]] for k in self.codec.flowing], 1).astype(np.float32)
 
-    @torch.inference_mode()
     def draw_chain(
         self, states: Indices, codes: Floats, first: Restriction | None, random: np.random.Generator
     ) -> tuple[Indices, Floats]:
-        """Fill in the variables whose states are `UNSEEN`, given the others."""
-        chain, drawn, values, given = self.chain, *map(self._tensor, (states, codes, states != UNSEEN))
-        order = sorted(chain.order, key=lambda k: first is None or k != first.variable)
+        """Fill in the variables whose states are `UNSEEN`. The others, and then `first`, should lead the order."""
+        walk = self._walk(self.chain, states, codes, states != UNSEEN, self.chain.order, first, random, scored=False)
+        return walk.states.clip(min=0), walk.codes
+
+    def propose(
+        self,
+        chain: Chain,
+        states: Indices,
+        codes: Floats,
+        order: list[int],
+        first: Restriction | None,
+        random: np.random.Generator,
+    ) -> Walk:
+        """Draw the variables of `order` that are not given, with their density as if `first` restricted nothing."""
+        order = sorted(order, key=lambda k: first is None or k != first.variable)
+        return self._walk(chain, states, codes, states != UNSEEN, order, first, random, scored=True)  # type: ignore[no-any-return]
+
+    def weigh(self, states: Indices, codes: Floats, order: list[int], random: np.random.Generator) -> Walk:
+        """The density of the variables of `order`, each given those before it."""
+        return self._walk(self.chain, states, codes, np.zeros(states.shape, bool), order, None, random, scored=True)  # type: ignore[no-any-return]
+
+    @torch.inference_mode()
+    def _walk(
+        self,
+        chain: Chain,
+        states: Indices,
+        codes: Floats,
+        known: Bools,
+        order: list[int],
+        first: Restriction | None,
+        random: np.random.Generator,
+        scored: bool,
+    ) -> Walk:
+        """The chain has the `known` cells from the start, and meets the other given ones in their turn."""
+        drawn, values, told, given = map(self._tensor, (states, codes, known, states != UNSEEN))
         guides, numbers = self._tensor(np.full((len(states), len(chain.links)), np.nan)), dict[int, Floats]()
-        for k in np.flatnonzero((states != UNSEEN).any(0)).tolist():
+        total = self._tensor(np.zeros(len(states)))
+        for k in np.flatnonzero(known.any(0)).tolist():
             self._guide(k, drawn, values, guides, numbers)
-        for k, logits, mixture in chain.walk(drawn, values, guides, given, [k for k in order if not given[:, k].all()]):
+        for k, unrestricted, mixture in chain.walk(
+            drawn, values, guides, told, [k for k in order if not told[:, k].all()]
+        ):
             levels, within = self._tensor(_levels(len(states), 3 if k in chain.coded else 1, random)), None
+            logits = unrestricted
             if first and k == first.variable:
                 logits = logits.masked_fill(~self._tensor(first.allowed), -math.inf)
                 ends = np.array([first.within.get(state, (-np.inf, np.inf)) for state in range(chain.sizes[k])])
@@ -76,12 +120,17 @@ class Networks(nn.Module):
                     logits[:, state] += mixture(torch.full_like(drawn[:, k], state)).log_mass(*own)
             weights = logits.sub(logits.amax(1, keepdim=True)).exp_()  # quicker than a softmax
             drawn[:, k] = torch.where(given[:, k], drawn[:, k], choose(weights, levels[:, 0]))
+            if scored:
+                total += unrestricted.log_softmax(1).gather(1, drawn[:, k, None])[:, 0] * ~told[:, k]
             if k in chain.coded:
-                open_rows = chain.open[chain.known.rows(drawn[:, k], k)]
-                code = mixture(drawn[:, k]).draw(levels[:, 1:], None if within is None else within[drawn[:, k]])
-                values[:, k] = torch.where(given[:, k], values[:, k], torch.where(open_rows, code, math.nan))
+                open_rows, parts = chain.open[chain.known.rows(drawn[:, k], k)], mixture(drawn[:, k])
+                if not given[:, k].all():
+                    code = parts.draw(levels[:, 1:], None if within is None else within[drawn[:, k]])
+                    values[:, k] = torch.where(given[:, k], values[:, k], torch.where(open_rows, code, math.nan))
+                if scored:
+                    total += torch.where(open_rows & ~told[:, k], parts.log_density(values[:, k]), 0)
             self._guide(k, drawn, values, guides, numbers)
-        return drawn.clamp(min=0).cpu().numpy(), values.double().cpu().numpy()
+        return Walk(drawn.cpu().numpy(), *(each.double().cpu().numpy() for each in (values, guides, total)))
 
     def _guide(self, k: int, states: Tensor, codes: Tensor, guides: Tensor, numbers: dict[int, Floats]) -> None:
         """Decode a variable that others may copy, and show each of them where its value lies."""
@@ -111,7 +160,7 @@ class Networks(nn.Module):
 
     @torch.no_grad()
     def log_density(self, rows: Encoded, given: list[int], unseen: float) -> tuple[Floats, Floats]:
-        """Of the variables that are not `given`: in the columns' own units, and in those of the codes.
+        """Of the variables that are not `given`, which lead the order, in own units and in those of the codes.
 
         A state that the model does not hold counts `unseen`.
         """

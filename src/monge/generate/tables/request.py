@@ -9,9 +9,10 @@ from scipy.special import ndtr
 from monge.arrays import Bools, Floats, Indices
 from monge.arrays.columns import Column
 from monge.arrays.frames import Frame
+from monge.generate.tables.grids import extent, off_grid
 from monge.generate.tables.networks import Networks, Restriction
 from monge.generate.tables.variable import UNSEEN, Variable
-from monge.generate.tables.wishes import Wish, listing
+from monge.generate.tables.wishes import Wish, exactly, listing
 from monge.structure.cells import quoted
 from monge.structure.rules import Formula, Sequence
 
@@ -38,6 +39,8 @@ class Request:
             else:
                 numbers = np.resize(wish.shape.read(wish.cells), length)
                 self.cells[name] = wish.shape.write(numbers)
+                if (whole := exactly(wish.shape, wish.cells)).dtype.kind in "iu":
+                    self.cells[name] = replace(self.cells[name], values=np.resize(whole, length))
                 if not (told := self.tell(name, numbers)).all() and wish.shape.role == "number":
                     self.windows[name] = _windows(numbers, told, wish.shape.read(pilot()[name]))
             if name in self.codec.rules:
@@ -154,15 +157,44 @@ class Request:
             for rule in self.codec.filling:
                 if isinstance(rule, Formula) and rule.target in self.windows:
                     fixed |= self._solved(rule, asked)
-            frame, whole = self.codec.decode(states, codes, places, fixed)
-            fits &= whole
+            moved = self._moved_anchors(frame, asked)
+            frame, whole = self.codec.decode(states, codes, places, moved | fixed)
+            fits &= whole & self._offsets_hold(frame, moved)
         for name, wish in self.wishes.items():
             if wish.cells is None:
                 fits &= wish.accepts(frame[name])
             else:
-                drawn, wanted = map(wish.shape.read, (frame[name], cells[name]))
-                fits &= (drawn == wanted) | (np.isnan(drawn) & np.isnan(wanted))
+                own, wanted = frame[name], cells[name]
+                same = exactly(wish.shape, own) == exactly(wish.shape, wanted)
+                fits &= np.where(own.gaps | wanted.gaps, own.gaps & wanted.gaps, same)
         return frame, fits
+
+    def _moved_anchors(self, drawn: Frame, asked: Frame) -> dict[str, Column]:
+        """The columns that given ones are offsets from, moved along with them."""
+        formats, moved = self.codec.formats, dict[str, Column]()
+        for name in self.windows:
+            shift = formats[name].read(asked[name]) - formats[name].read(drawn[name])
+            anchor = self.codec.anchors.get(name)
+            while anchor and anchor not in self.codec.rules | self.cells | moved:
+                numbers = formats[anchor].read(drawn[anchor])
+                shift = np.where(np.isnan(numbers + shift), 0, shift)
+                moved[anchor] = formats[anchor].write(numbers + shift)
+                anchor = self.codec.anchors.get(anchor)
+        return moved
+
+    def _offsets_hold(self, frame: Frame, moved: Mapping[str, Column]) -> Bools:
+        """The rows whose moved anchors, and whose offsets but for those between two given columns, could be drawn."""
+        codec, fits = self.codec, np.ones(len(frame), bool)
+        for name in moved:
+            numbers, (low, high) = codec.formats[name].read(frame[name]), codec.formats[name].bounds
+            fits &= ~((numbers < low) | (numbers > high) | off_grid(codec, frame[name]))
+        for name, anchor in codec.anchors.items():
+            if not {name, anchor} <= set(self.cells):
+                shape, (low, high) = codec.formats[name], extent(codec.variables[codec.places[name][-1]])
+                offsets = shape.read(frame[name]) - codec.formats[anchor].read(frame[anchor])
+                slack = max(1e-6 * (high - low), 0 if shape.decimals is None else 10.0**-shape.decimals / 2)
+                fits &= ~((offsets < low - slack) | (offsets > high + slack))
+        return fits
 
     def _solved(self, rule: Formula, asked: Frame) -> dict[str, Column]:
         """The widest free source of a formula, moved so that the formula gives the value asked for."""

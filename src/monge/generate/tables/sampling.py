@@ -9,6 +9,7 @@ import numpy as np
 from monge.arrays import Bools, Floats, Indices
 from monge.arrays.columns import Column
 from monge.arrays.frames import Frame
+from monge.generate.tables.conditioning import Conditions
 from monge.generate.tables.networks import ROWS_AT_ONCE, Networks
 from monge.generate.tables.request import Request
 from monge.generate.tables.wishes import Wish
@@ -52,7 +53,8 @@ class Sampler:
             again = codec.following(fitted.take(places % len(whole)))
             for name in codec.timeline:
                 request.tell(name, codec.formats[name].read(again[name]))
-        frame, fits = self._candidates(request, np.arange(len(places)), places, counted)
+        conditions = Conditions(self.networks, request.states, request.codes, request.first)
+        frame, fits = self._candidates(request, conditions, np.arange(len(places)), places, counted)
         pending, columns, tried, found = np.flatnonzero(~fits), frame.columns, len(fits), int(fits.sum())
         while len(pending):
             if self.progress:
@@ -61,7 +63,7 @@ class Sampler:
                 min(max(0.7 * tried / (found + 1), min(512 / len(pending), 4), 1), max(_CHUNK / len(pending), 1))
             )
             rows = np.repeat(pending, copies)
-            frame, fits = self._candidates(request, rows, places, counted)
+            frame, fits = self._candidates(request, conditions, rows, places, counted)
             filled, first = np.unique(rows[fits], return_index=True)
             chosen = np.flatnonzero(fits)[first]
             columns = [overwrite(own, filled, new.take(chosen)) for own, new in zip(columns, frame, strict=True)]
@@ -74,11 +76,12 @@ class Sampler:
             self.progress("Sampling", int(places[-1]) + 1, n)
         return Frame(columns, len(places))
 
-    def _candidates(self, request: Request, rows: Indices, places: Indices, counted: Frame) -> tuple[Frame, Bools]:
+    def _candidates(
+        self, request: Request, conditions: Conditions, rows: Indices, places: Indices, counted: Frame
+    ) -> tuple[Frame, Bools]:
         drawn = []
         for part in np.array_split(rows, -(-len(rows) // ROWS_AT_ONCE)):
-            first = request.first and request.first._replace(allowed=request.first.allowed[part])
-            states, codes = self.networks.draw_chain(request.states[part], request.codes[part], first, self.random)
+            states, codes = conditions.draw(part, self.random)
             drawn.append((states, self.networks.draw_flow(states, codes, self.random)))
         states, codes = map(np.concatenate, zip(*drawn, strict=True))
         if not request.wishes and not self.codec.timeline:

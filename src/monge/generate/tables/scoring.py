@@ -11,6 +11,8 @@ from monge.arrays import Floats, Indices
 from monge.arrays.columns import Column
 from monge.arrays.frames import Frame
 from monge.generate.tables.codec import Codec
+from monge.generate.tables.conditioning import Conditions
+from monge.generate.tables.grids import off_grid
 from monge.generate.tables.networks import ROWS_AT_ONCE, Networks
 from monge.generate.tables.variable import UNSEEN
 from monge.generate.tables.wishes import listing
@@ -20,7 +22,7 @@ from monge.generate.training import Progress
 class Densities(NamedTuple):
     in_units: Floats  # logarithms, as is the next
     in_codes: Floats
-    oddities: Indices  # values that the model does not hold, and broken rules
+    oddities: Indices  # values that the model cannot draw, and broken rules
 
     @property
     def surprises(self) -> Floats:
@@ -45,14 +47,15 @@ def completed(frame: Frame, codec: Codec, given: Mapping[str, Column], label: st
     return frame
 
 
-def densities(networks: Networks, frame: Frame, given: list[str], progress: Progress | None = None) -> Densities:
-    """Of the other columns, given these."""
+def densities(networks: Networks, frame: Frame, progress: Progress | None = None) -> Densities:
+    """Of whole rows, given their places in time if the table has those."""
     codec, parts = networks.codec, []
-    told = [k for name in given + codec.timeline for k in codec.places[name]]
-    unseen = float(np.log(0.5 / codec.length))
+    told, unseen = [k for name in codec.timeline for k in codec.places[name]], _unseen(codec)
     for start in range(0, max(len(frame), 1), ROWS_AT_ONCE):
         part = frame.take(slice(start, start + ROWS_AT_ONCE))
         rows, breaches = codec.encode(part), codec.breaches(part)
+        for name, (k, *_) in codec.places.items():
+            breaches += off_grid(codec, part[name]) & ~np.isin(rows.states[:, k], codec.variables[k].where("derived"))
         logs = networks.log_density(rows, told, unseen) if len(part) else (np.zeros(0), np.zeros(0))
         parts.append([*(each + unseen * breaches for each in logs), breaches + (rows.states == UNSEEN).sum(1)])
         if progress:
@@ -60,10 +63,28 @@ def densities(networks: Networks, frame: Frame, given: list[str], progress: Prog
     return Densities(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def by_label(
-    networks: Networks, frame: Frame, label: str, given: list[str], progress: Progress | None = None
-) -> Densities:
-    """Rows by the label's states: the density of the row together with that label, given some other columns."""
+def of_columns(networks: Networks, frame: Frame, names: list[str]) -> Floats:
+    """As `densities`, of these columns alone and in their own units."""
+    codec, parts = networks.codec, [np.zeros(0)]
+    timeline, own = ([k for name in each for k in codec.places[name]] for each in (codec.timeline, names))
+    for start in range(0, len(frame), 8 * ROWS_AT_ONCE):
+        part = frame.take(slice(start, start + 8 * ROWS_AT_ONCE))
+        rows, logs = codec.encode(part), []
+        for chosen in (timeline + own, timeline):
+            told = np.isin(np.arange(len(codec.variables)), chosen)
+            conditions = Conditions(networks, np.where(told, rows.states, UNSEEN), np.where(told, rows.codes, np.nan))
+            logs.append(conditions.log_density())
+        odd = (rows.states[:, own] == UNSEEN).sum(1) + sum(off_grid(codec, part[name]) for name in names)
+        parts.append(logs[0] - logs[1] + rows.log_slope[:, own].sum(1) + _unseen(codec) * odd)
+    return np.concatenate(parts)
+
+
+def _unseen(codec: Codec) -> float:
+    return float(np.log(0.5 / codec.length))
+
+
+def by_label(networks: Networks, frame: Frame, label: str, progress: Progress | None) -> Densities:
+    """Rows by the label's states: the density of the row together with that label."""
     shape, variable = networks.codec.formats[label], networks.codec.variables[networks.codec.places[label][0]]
     each = []
     for k, value in enumerate(variable.values[:-1]):
@@ -73,15 +94,15 @@ def by_label(
             if progress:
                 progress(stage, k * total + done, len(variable.states) * total)
 
-        each.append(densities(networks, replace(frame, columns=labelled), given, report))
+        each.append(densities(networks, replace(frame, columns=labelled), report))
     return Densities(*(np.stack(part, axis=1) for part in zip(*each, strict=True)))
 
 
 def joint(networks: Networks, frame: Frame, label: str | None, progress: Progress | None) -> Densities:
     """As `by_label`, with one column if there are no labels."""
     if label is not None:
-        return by_label(networks, frame, label, [], progress)
-    return Densities._make(part[:, None] for part in densities(networks, frame, [], progress))
+        return by_label(networks, frame, label, progress)
+    return Densities._make(part[:, None] for part in densities(networks, frame, progress))
 
 
 def summed(joint: Densities) -> Densities:

@@ -3,17 +3,19 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
+from numbers import Integral
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from monge.arrays import Bools, Floats
+from monge.arrays import Array, Bools, Floats
 from monge.arrays.columns import Column
 from monge.arrays.frames import Frame, as_frame
 from monge.arrays.tensors import is_tensor, to_numpy
 from monge.generate.tables.codec import Codec
 from monge.generate.tables.formats import Format
+from monge.generate.tables.grids import off_grid, reaches, steps_in_words
 from monge.structure.cells import quoted
 
 _MOST_LISTED = 30
@@ -30,11 +32,20 @@ class Wish:
 
     def accepts(self, column: Column) -> Bools:
         """For a choice or a range, the cells that meet it."""
-        numbers = self.shape.read(column)
         if self.among is not None:
-            return np.isin(numbers, self.shape.read(self.among)) | (column.gaps & self.among.gaps.any())
-        numbers = numbers if self.shape.role == "number" else column.numbers
+            own, listed = (exactly(self.shape, each)[~each.gaps] for each in (column, self.among))
+            met = column.gaps & self.among.gaps.any()
+            met[~column.gaps] = np.isin(own, listed)
+            return met
+        numbers = self.shape.read(column) if self.shape.role == "number" else column.numbers
         return (numbers >= self.ends[0]) & (numbers <= self.ends[1])
+
+
+def exactly(shape: Format, column: Column) -> Array:
+    """As `shape.read`, but whole numbers stay whole, since a float rounds those beyond 2^53."""
+    if shape.role == "number" and shape.like.kind == column.kind == "integer":
+        return column.values.astype(shape.like.values.dtype)
+    return shape.read(column)
 
 
 def read_wishes(given: Any, codec: Codec, labels: str | None, lists_are_rows: bool = False) -> dict[str, Wish]:
@@ -88,6 +99,12 @@ def _ends(shape: Format, pair: tuple[Any, ...]) -> tuple[float, float]:
     plain = Format(shape.like, "number")  # which does not round
     opened = [None if end in (-np.inf, np.inf) else end for end in pair]
     low, high = (plain.read(_column(shape.name, end))[0] for end in opened)
+    if low > high:
+        raise ValueError(f"The range for {shape.name!r} runs backwards, from {pair[0]} to {pair[1]}. Swap its ends.")
+    if isinstance(pair[0], Integral) and float(low) < int(pair[0]):  # a float rounds whole numbers beyond 2^53
+        low = np.nextafter(low, np.inf)
+    if isinstance(pair[1], Integral) and float(high) > int(pair[1]):
+        high = np.nextafter(high, -np.inf)
     return -np.inf if np.isnan(low) else low, np.inf if np.isnan(high) else high
 
 
@@ -100,12 +117,7 @@ def check_possible(wish: Wish, codec: Codec) -> None:
     listed, has_gaps = _listed(codec, name), bool(len(codec.variables[codec.places[name][0]].where("gap")))
     asked = wish.among if wish.cells is None else wish.cells
     if asked is None:
-        low, high = wish.ends
-        if (
-            wish.accepts(listed).any()
-            if listed is not None
-            else max(low, shape.bounds[0]) <= min(high, shape.bounds[1])
-        ):
+        if wish.accepts(listed).any() if listed is not None else reaches(codec, name, *wish.ends):
             return
         what = "lie in that range"
     else:
@@ -119,9 +131,7 @@ def check_possible(wish: Wish, codec: Codec) -> None:
         possible = f"It can be {listing(quoted(listed) + ['missing'] * has_gaps)}."
         possible += " Values that only one or two rows had are not kept." * (asked is not None)
     else:
-        least, most = quoted(shape.write(np.array(shape.bounds)))
-        precision = "" if shape.decimals is None or shape.timed else f", to {shape.decimals} decimals"
-        possible = f"It runs from {least} to {most}{precision}{', or is missing' * has_gaps}."
+        possible = f"It runs {steps_in_words(codec, name)}{', or is missing' * has_gaps}."
     raise ValueError(f"Column {name!r} cannot {what}. {possible}")
 
 
@@ -139,7 +149,10 @@ def _fit(asked: Column, shape: Format, codec: Codec, listed: Column | None) -> B
     if shape.role == "category":
         return numbers >= 0
     exact: Floats = Format(shape.like, "number").read(asked)
-    fits = np.isclose(numbers, exact, rtol=2e-7 if asked.values.dtype == np.float32 else 1e-12, atol=0)
+    slack = 2e-7 if asked.values.dtype == np.float32 else 4e-16 if shape.timed else 1e-12
+    fits = np.isclose(numbers, exact, rtol=slack, atol=0)
+    if shape.name not in codec.ties:
+        fits &= ~off_grid(codec, asked)
     if listed is not None:
         return fits & np.isin(numbers, shape.read(listed))
     return fits & (numbers >= shape.limits[0]) & (numbers <= shape.limits[1])
