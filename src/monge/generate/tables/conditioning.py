@@ -25,9 +25,9 @@ from monge.generate.training import train
 
 _RARE = 0.03
 _EXAMPLES, _POOL = 100, (8 * ROWS_AT_ONCE, 64 * ROWS_AT_ONCE)  # of the rarest value, and the rows drawn to find them
-_STEPS, _RATE = 100, 0.008
+_STEPS, _RATE = 80, 0.004
 _TRIAL = 128, 8  # rows, and proposals for each, that show how much the weights vary
-_PROPOSALS, _MOST_PROPOSALS = 20, 16  # for each unit of the weights' variance, and for a row
+_PROPOSALS, _MOST_PROPOSALS = 40, 16  # for each unit of the weights' variance, and for a row
 _ESTIMATES, _FOR_EACH = 32 * ROWS_AT_ONCE, (16, 4096)  # proposals that estimate the densities of conditions
 
 
@@ -69,13 +69,13 @@ class Conditions:
 
     def log_density(self) -> Floats:
         """Of what is given in each row, in the units of the codes. It is an estimate unless that leads the order."""
-        random = np.random.default_rng(0)
         if self.in_order and (self.states[:, self.earlier] != UNSEEN).all():
-            return self.networks.weigh(self.states, self.codes, self.earlier, random).log_density
+            return self.networks.weigh(self.networks.chain, self.states, self.codes, self.earlier).log_density
         told = np.c_[self.states, np.nan_to_num(self.codes)]
         _, rows, places = np.unique(told, axis=0, return_index=True, return_inverse=True)
         count = int(np.clip(_ESTIMATES // len(rows), *_FOR_EACH))
-        return logsumexp(self._proposed(rows, count, random)[2], axis=1)[places] - math.log(count)
+        weights = self._proposed(rows, count, np.random.default_rng(0))[2]
+        return logsumexp(weights, axis=1)[places] - math.log(count)
 
     def _first(self, rows: Indices) -> Restriction | None:
         return self.first and self.first._replace(allowed=self.first.allowed[rows])
@@ -86,7 +86,7 @@ class Conditions:
         for part in np.array_split(np.repeat(rows, count), -(-len(rows) * count // ROWS_AT_ONCE)):
             given = self.states[part], self.codes[part]
             proposed = networks.propose(self._proposer, *given, self.earlier, self._first(part), random)
-            own = networks.weigh(proposed.states, proposed.codes, self.earlier, random)
+            own = networks.weigh(networks.chain, proposed.states, proposed.codes, self.earlier)
             parts.append((own.states, own.codes, own.log_density - proposed.log_density))
         states, codes, weights = map(np.concatenate, zip(*parts, strict=True))
         return states, codes, weights.reshape(len(rows), count)
@@ -121,7 +121,7 @@ class Conditions:
 
 @lru_cache(maxsize=8)
 def _taught(networks: Networks, leading: tuple[int, ...], events: tuple[Event, ...]) -> Chain:
-    """A copy of the chain that has trained with these variables first, mostly on rows with these events."""
+    """The chain or, if it does better, a copy trained on rows with these events and these variables first."""
     random, chain = np.random.default_rng(0), networks.chain
     rarest = min(event.share(networks.codec.variables[event.variable]) for event in events)
     blank = np.full((ROWS_AT_ONCE, len(chain.sizes)), UNSEEN)
@@ -135,10 +135,14 @@ def _taught(networks: Networks, leading: tuple[int, ...], events: tuple[Event, .
     for event in events:
         found = event.holds(states, codes)
         weights += found / (found.sum() + 5)
-    training, held_out = (random.choice(len(states), n, p=weights / weights.sum()) for n in (_POOL[0], 600))
+    training, held_out = (
+        random.choice(rows, n, p=weights[rows] / weights[rows].sum())
+        for rows, n in zip(np.split(np.arange(len(states)), [3 * len(states) // 4]), (_POOL[0], 600), strict=True)
+    )
     task = ChainTask(Encoded(states, codes, codes, codes, guides), training, held_out, _STEPS, 0, leading)
     task.rate = _RATE
     with torch.inference_mode(False), torch.enable_grad():
         proposer = deepcopy(chain)
         train(proposer, task, math.inf, Checkpoint(None, ""), None)
-    return proposer
+    judged = states[held_out], codes[held_out], chain.order, leading
+    return max(chain, proposer, key=lambda each: networks.weigh(each, *judged).log_density.mean())

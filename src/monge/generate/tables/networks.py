@@ -1,7 +1,7 @@
 """A table's two networks, with NumPy arrays going in and out."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -85,9 +85,10 @@ class Networks(nn.Module):
         order = sorted(order, key=lambda k: first is None or k != first.variable)
         return self._walk(chain, states, codes, states != UNSEEN, order, first, random, scored=True)  # type: ignore[no-any-return]
 
-    def weigh(self, states: Indices, codes: Floats, order: list[int], random: np.random.Generator) -> Walk:
-        """The density of the variables of `order`, each given those before it."""
-        return self._walk(self.chain, states, codes, np.zeros(states.shape, bool), order, None, random, scored=True)  # type: ignore[no-any-return]
+    def weigh(self, chain: Chain, states: Indices, codes: Floats, order: list[int], told: Sequence[int] = ()) -> Walk:
+        """The density of the variables of `order`, each given the `told` ones and those before it."""
+        known, unused = np.isin(np.indices(states.shape)[1], told), np.random.default_rng(0)
+        return self._walk(chain, states, codes, known, order, None, unused, scored=True)  # type: ignore[no-any-return]
 
     @torch.inference_mode()
     def _walk(

@@ -68,7 +68,7 @@ class Sampler:
             chosen = np.flatnonzero(fits)[first]
             columns = [overwrite(own, filled, new.take(chosen)) for own, new in zip(columns, frame, strict=True)]
             pending, tried, found = np.setdiff1d(pending, filled), tried + len(rows), found + int(fits.sum())
-            if tried >= _PATIENCE and len(pending):
+            if tried >= (_PATIENCE if found else _PATIENCE / 3) and len(pending):
                 if found < _RAREST * tried:
                     raise _refusal(request, found, tried, int(places[pending[0]]))
                 tried, found = tried // 16, found // 16  # what is left may be harder
