@@ -101,3 +101,15 @@ def test_a_value_between_the_steps_is_unusual(amounts):
 def test_what_cannot_be_drawn_is_refused_with_its_cause(amounts, given, message):
     with pytest.raises(ValueError, match=message):
         amounts.sample(3, given=given)
+
+
+def test_training_goes_on_until_a_rare_value_is_learnt():
+    """Nothing else is there to learn, so the held-out rows alone would stop it at once."""
+    r, k = R(0), np.arange(600)
+    table = {
+        "x": (r.normal(50, 5, 600) + 450 * (k < 8)).round(1),
+        "y": r.choice(list("abc"), 600),
+        "plan": np.where(k < 4, "r1", np.where(k < 8, "r2", "c")),
+    }
+    model = monge.fit(pd.DataFrame(table).sample(frac=1, random_state=0), steps=250)
+    assert (model.sample(500, given={"plan": "r1"}, seed=0)["x"] > 300).mean() > 0.95
