@@ -71,6 +71,7 @@ def amounts():
         "fee": r.integers(1, 200, 300) * 25,
         "price": (r.uniform(1, 50, 300) + 900 * (r.random(300) < 0.3)).round(2),
         "big": r.integers(2**60, 2**61, 300),
+        "byte": r.integers(0, 256, 300).astype(np.uint8),
     }
     return monge.fit(pd.DataFrame(table), steps=20)
 
@@ -81,7 +82,7 @@ def test_a_huge_integer_is_met_exactly(amounts):
 
 
 def test_a_value_between_the_steps_is_unusual(amounts):
-    rows = pd.DataFrame({"fee": [2500, 2507, 2500.3], "price": 20.0, "big": 2**60 + 2**59})
+    rows = pd.DataFrame({"fee": [2500, 2507, 2500.3], "price": 20.0, "byte": 99, "big": 2**60 + 2**59})
     scores = amounts.score(rows)
     assert scores["unusual"].tolist() == [False, True, True]
     assert (scores["log_density"][1:] < scores["log_density"][0] - 5).all()
@@ -95,6 +96,7 @@ def test_a_value_between_the_steps_is_unusual(amounts):
         ({"fee": (2501, 2520)}, "cannot lie in that range.*in steps of 25"),
         ({"price": (10.001, 10.009)}, "cannot lie in that range.*to 2 decimals"),
         ({"price": (200, 300)}, r"cannot lie in that range.* and from 90\d"),
+        ({"byte": 260}, "cannot be 260"),
         ({"price": (20, 10)}, "runs backwards"),
     ],
 )

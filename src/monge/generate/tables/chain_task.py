@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from monge.arrays import Indices
+from monge.arrays import Bools, Indices
 from monge.generate.tables.chain import Chain
 from monge.generate.tables.codec import Encoded
 from monge.generate.tables.habits import FEWEST_ROWS
@@ -47,8 +47,8 @@ class ChainTask:
             return self.training[:0]
         states = self.rows.states
         counts = np.stack([np.bincount(column + 1)[column + 1] for column in states.T], axis=1)
-        rare = ((counts >= FEWEST_ROWS) & (counts < _RARE * len(states)) & (states != UNSEEN)).any(1)
-        return self.training[rare[self.training] & (rare.mean() < 2 * _RARE)]
+        rare: Bools = ((counts >= FEWEST_ROWS) & (counts < _RARE * len(states)) & (states != UNSEEN)).any(1)
+        return self.training[rare[self.training]] if rare.mean() < 2 * _RARE else self.training[:0]
 
     def _surprise(self, network: Chain, rows: Indices, random: np.random.Generator, leading: list[int]) -> Tensor:
         """In the usual order, but for the `leading` variables or else a few at random, which go first."""

@@ -151,6 +151,8 @@ def _fit(asked: Column, shape: Format, codec: Codec, listed: Column | None) -> B
     exact: Floats = Format(shape.like, "number").read(asked)
     slack = 2e-7 if asked.values.dtype == np.float32 else 4e-16 if shape.timed else 1e-12
     fits = np.isclose(numbers, exact, rtol=slack, atol=0)
+    if shape.like.kind == "integer":  # the limits may lie beyond what a narrow type holds
+        fits &= shape.write(numbers).numbers == numbers
     if shape.name not in codec.ties:
         fits &= ~off_grid(codec, asked)
     if listed is not None:
