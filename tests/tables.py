@@ -22,6 +22,7 @@ def planted(seed, n):
     yield "F = 1.8 * C + 32", {"C": rounded(celsius), "F": rounded(1.8 * celsius + 32)}
     euros = real(5, 900)
     yield "usd = 1.0873 * eur", {"eur": euros, "usd": rounded(euros * 1.0873, 2)}
+    yield "fee = 0.07 * eur", {"eur": euros, "fee": np.floor(7 * euros + 1e-9) / 100}
     parts = {f"p{k}": real(0, 10 ** (k % 3 + 1)) for k in range(7)}
     yield "total = " + " + ".join(parts), parts | {"total": rounded(sum(parts.values()), 2)}
     a, b, c, d = (whole(1, 200) for _ in range(4))

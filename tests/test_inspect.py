@@ -78,7 +78,7 @@ def test_the_circle_needs_one_more_bit():
     assert_restores(found, table)
     assert found.check({"x1": [0.6, 0.6, 0.6], "x2": [0.8, -0.8, 0.7]}).rows == [2]
     assert found.restore({"x1": [0.6]})["x2"] == pytest.approx([0.8])
-    assert len(found.reduce(table.round(12))[1]) <= 300
+    assert found.restore({"x1": [1.0, 1.0001]})["x2"] == pytest.approx([0, 0], abs=1e-6)
 
 
 def test_the_weights_that_a_regression_cannot_determine():
@@ -160,6 +160,14 @@ def test_two_slips_in_two_dozen_counts_are_exceptions():
     seats = dict(zip("abcd", R(19).integers(0, 80, (4, 24)), strict=True))
     (rule,) = monge.inspect(seats | {"all": sum(seats.values()) + np.isin(np.arange(24), [3, 9])}).rules
     assert str(rule) == "all = a + b + c + d" and [each.row for each in rule.exceptions] == [3, 9]
+
+
+@pytest.mark.parametrize("step", [1, 0.01, pd.Timedelta("1D")])
+def test_a_small_random_offset_is_not_rounding(step):
+    r = R(20)
+    start = r.integers(0, 900, 600) * step + (pd.Timestamp("2021-01-01") if isinstance(step, pd.Timedelta) else 0)
+    table = pd.DataFrame({"start": start, "end": start + r.integers(0, 3, 600) * step})
+    assert texts(monge.inspect(table)) == []
 
 
 def test_a_rare_term_belongs_to_the_rule():

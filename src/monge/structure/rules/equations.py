@@ -197,7 +197,7 @@ class Quadratic(Equation):
                 flat = np.abs(bend) <= 1e-9 * np.abs(mid)
                 half = np.sqrt(np.maximum(slope**2 - 4 * bend * mid, 0)) / np.abs(2 * bend) * reach
                 middle = np.where(flat, middle, middle - slope / (2 * bend) * reach)
-                reach = np.where(flat, reach * 1e6, np.where(half > 1e-3 * reach, half, 1e-3 * reach))
+                reach = np.where(flat, reach * 1e6, np.where(half > 0, np.maximum(half, 0.03 * reach), reach))
         return middle, half
 
     def hint(self, frame: Frame) -> Bools:

@@ -39,6 +39,8 @@ def weigh(trial: Trial, firmness: float) -> Found | None:
         return None
     windows = trial.window(trial.subject)
     reach = windows * own.precision.error(cells)
+    if isinstance(rule, Quadratic) and not np.nanmedian(rule.roots(trial.frame)[1][trial.checked] / reach) > 4:
+        return None  # two branches that rounding cannot tell apart are one thick line
     chance = np.minimum(_chance(cells, reach) * (2 if isinstance(rule, Quadratic) else 1), 1)
     bits = formula_bits(rule.difference, trial.survey.name_bits)
     if trial.level and (np.median(chance[telling]) > COARSE or not _is_only_rounding(trial, telling, bits, firmness)):

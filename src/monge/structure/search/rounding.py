@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from monge.arrays import Floats
+from monge.arrays import Bools, Floats
 from monge.arrays.frames import Frame
 from monge.structure.expressions import (
     Apply,
@@ -111,10 +111,17 @@ class Trial:
             if not name.startswith("subject") or name.endswith("cut off") or self._is_count:
                 # Columns that really were rounded put many rows beyond the tighter bound, and not just a few.
                 chance += 0.05 * rows * np.nan_to_num(np.maximum(1 - tightest / tolerance, 0) ** 2).mean()
-            has_edge = not name.endswith("cut off") or near <= 0.001 * rows + 0.1 * (left.sum() - near)
-            if failing.sum() - left.sum() > chance and has_edge:
+            has_edge = near <= 0.001 * rows + 0.1 * (left.sum() - near)
+            if name.endswith("cut off") and not (has_edge and self._is_one_sided(failing & ~left)):
+                continue
+            if failing.sum() - left.sum() > chance:
                 level, tightest, failing = name, tolerance, left
         return level
+
+    def _is_one_sided(self, rows: Bools) -> bool:
+        """Cutting off digits errs always down, always up, or always towards zero."""
+        signs = np.sign(self.residual[rows])
+        return bool(max(abs(signs.sum()), abs(signs @ np.sign(self.values[self.subject][rows]))) >= 0.9 * len(signs))
 
     @property
     def _is_count(self) -> bool:
@@ -130,7 +137,8 @@ class Trial:
 
     def _tolerance(self, account: Account) -> Floats:
         total: Floats = np.sum([self.play(name, precision) for name, precision in account.items()], axis=0)
-        return total
+        # One column can be rounded by exactly half a step. No more than that ever reaches its bound.
+        return total if account in (self.accounts[""], self.accounts["subject"]) else 0.999 * total
 
     def window(self, name: Name) -> Floats:
         """How wide a range of one column's values the equation admits, in steps of that column."""
@@ -144,7 +152,8 @@ class Trial:
 
     def looseness(self) -> float:
         """From 0 for an exact equation to 1 where every column had to be taken as rounded."""
-        return float(np.median(np.minimum(self.tolerance / self.loosest, 1.5))) if self.level else 0.0
+        tolerance = self.tolerance / (1 + (self.level == "subject cut off"))  # its errors span one step too
+        return float(np.median(np.minimum(tolerance / self.loosest, 1.5))) if self.level else 0.0
 
     def rounding(self) -> dict[str, Precision]:
         """The account to keep with the rule. It also allows for what only other rows of the same source would need."""
