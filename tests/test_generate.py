@@ -118,3 +118,22 @@ def test_a_rare_condition():
         model.sample(5, given={"plan": "gold"})
     with pytest.raises(ValueError, match="spend"):
         model.sample(5, given={"plan": "free", "spend": 50})
+
+
+def test_a_start_follows_an_end_that_is_a_condition():
+    r = R(10)
+    start = pd.Timestamp("2021-01-01") + pd.to_timedelta(r.integers(0, 900, 600), "D")
+    table = pd.DataFrame({"start": start, "end": start + pd.to_timedelta(r.integers(0, 10, 600), "D")})
+    model = monge.fit(table.mask(r.random((600, 2)) < 0.2), conditions=["end"], steps=30)
+    for given in (None, {"end": "2022-01-05"}):
+        new = model.sample(500, given=given, seed=0)
+        assert set((new["end"] - new["start"]).dropna().dt.days) == set(range(10))
+
+
+@pytest.mark.parametrize("role", ["number", "category"])
+def test_a_time_without_a_zone_is_on_the_columns_clocks(role):
+    noon = pd.Timestamp("2021-03-01 12:00", tz="America/New_York")
+    table = pd.DataFrame({"t": noon + pd.to_timedelta(R(0).integers(-12, 12, 300), "h")})
+    model = monge.fit(table, types={"t": role}, steps=2)
+    for given in (noon, noon.tz_localize(None), noon.tz_convert("UTC"), "2021-03-01T12:00:00"):
+        assert (model.sample(3, given={"t": given}, seed=0)["t"] == noon).all()

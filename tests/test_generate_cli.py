@@ -110,3 +110,12 @@ def test_without_pytorch_it_says_what_to_install():
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "monge[learn]" in done.stderr
+
+
+def test_a_time_is_given_with_an_offset_or_on_the_columns_clocks(run, folder):
+    hours = pd.to_timedelta(np.random.default_rng(0).integers(0, 24, 300), "h")
+    pd.DataFrame({"t": pd.Timestamp("2021-03-01", tz="Europe/Oslo") + hours}).to_parquet(folder / "times.parquet")
+    run("fit", "times.parquet", "--seconds", "0.001")
+    for text in ("2021-03-01T12:00", "2021-03-01T13:00+02:00", "2021-03-01T11:00Z"):
+        drawn = run("sample", "times.monge", "-n", "1", f"--given=t={text}")[1].split("\n")[1]
+        assert pd.Timestamp(drawn.strip()) == pd.Timestamp("2021-03-01T11:00Z")

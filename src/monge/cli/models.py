@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,8 +37,6 @@ def read_frame(path: Path, args: argparse.Namespace, model: TableModel | None = 
 
 def parse_cell(text: str, model: TableModel, name: str) -> Any:
     """An argument as a value of this column. Nothing at all is a gap."""
-    import numpy as np
-
     kind = model.codec.formats[name].like.kind
     if not text or kind in ("text", "duration"):
         return text or None
@@ -45,7 +44,8 @@ def parse_cell(text: str, model: TableModel, name: str) -> Any:
         if kind == "boolean":
             return {"true": True, "false": False}[text.strip().lower()]
         if kind == "time":
-            return np.datetime64(text.strip()).astype("M8[us]").item()
+            text = text.strip()  # a year or a month stands for its first day
+            return datetime.fromisoformat(text + {4: "-01-01", 7: "-01"}.get(len(text), ""))
         return int(text) if text.strip().lstrip("-").isdecimal() else float(text)
     except (KeyError, ValueError):
         wanted = {"boolean": "true or false", "time": "a date such as 2024-03-31"}.get(kind, "a number")

@@ -54,13 +54,20 @@ class Codec:
     neighbours: dict[str, list[str]]  # those, and the columns that it is often close to
     anchors: dict[str, str]  # the column from which a column is drawn as an offset
     variables: list[Variable]
+    leading: list[str]  # the conditions, which come first so that other columns can follow them
 
     @classmethod
     def fit(
-        cls, frame: Frame, formats: dict[str, Format], filling: list[Rule], holding: list[Rule], exact: Collection[str]
+        cls,
+        frame: Frame,
+        once: Frame,
+        formats: dict[str, Format],
+        filling: list[Rule],
+        holding: list[Rule],
+        exact: Collection[str],
     ) -> Self:
-        """The `exact` columns are conditions, whose values must be given directly."""
-        codec, earlier = cls(formats, filling, holding, {}, {}, {}, []), dict[str, Floats]()
+        """The `exact` columns are conditions, whose values must be given directly. `once` is as in `once_each`."""
+        codec, earlier = cls(formats, filling, holding, {}, {}, {}, [], list(exact)), dict[str, Floats]()
         stride = 1 + len(frame) * len(formats) ** 2 // _MOST_COMPARISONS
         for name in codec.order:
             shape, filled = formats[name], name in codec.rules and name not in codec.by_place
@@ -82,10 +89,11 @@ class Codec:
                         codec.neighbours[name] = list(dict.fromkeys([*ties[:1], *near[:1], *near[-1:], *ties]))
             earlier[name] = numbers
         for name in formats:
-            codec.variables.extend(codec._variables_for(name, frame, name in exact or name in codec.timeline))
+            echoes = once[name].gaps & ~frame[name].gaps
+            codec.variables.extend(codec._variables_for(name, frame, echoes, name in exact or name in codec.timeline))
         return codec
 
-    def _variables_for(self, name: str, frame: Frame, direct: bool) -> list[Variable]:
+    def _variables_for(self, name: str, frame: Frame, echoes: Bools, direct: bool) -> list[Variable]:
         shape, (parts, derived) = self.formats[name], self._parts(name, frame)
         if shape.role != "number":
             ordered = shape.like.kind not in ("text", "boolean") and shape.like.storage.categories is None
@@ -96,7 +104,9 @@ class Codec:
         names += ["offset"] * (name in self.anchors)
         direct |= any(name in sources for sources in self.ties.values())  # a copy depends on the value it copies
         return [
-            Variable.of_numbers(name, part, parts[part], derived if k == 0 else {}, shape.decimals, shape.timed, direct)
+            Variable.of_numbers(
+                name, part, parts[part], derived if k == 0 else {}, echoes, shape.decimals, shape.timed, direct
+            )
             for k, part in enumerate(names)
         ]
 
@@ -142,7 +152,7 @@ class Codec:
     @cached_property
     def order(self) -> list[str]:
         """The columns, each after those that its values can come from."""
-        free = [name for name in self.formats if name not in self.rules]
+        free = [name for name in [*self.leading, *self.formats] if name not in self.rules]
         return list(dict.fromkeys([*self.by_place, *free, *self.rules]))
 
     @cached_property
@@ -185,7 +195,8 @@ class Codec:
         elif rule is not None:
             told = np.ones(len(frame), bool)
             if isinstance(rule, Lookup):  # a row whose entry was too rare to keep has no other way either
-                told = ~np.any([frame[source].gaps for source in rule.sources], axis=0)
+                keys = [self.formats[source].unlisted(frame[source]) | frame[source].gaps for source in rule.sources]
+                told = ~np.any(keys, axis=0)
             elif not isinstance(rule, Sequence):
                 told = ~rule.fill(frame, shape.like).gaps
             greater = rule.hint(frame) if rule.kind == "quadratic" else np.zeros(len(frame), bool)
@@ -195,6 +206,8 @@ class Codec:
         elif anchor := self.anchors.get(name):
             parts["offset"] = shape.tidy(numbers - self.formats[anchor].read(frame[anchor]))
             derived = {OFFSET: ~np.isnan(parts["offset"])}
+        if shape.makes_up:
+            derived[MADE_UP] = shape.unlisted(column) & ~derived.get(RULE, column.gaps)
         rest = habits.uncommon(numbers)
         for source in self.ties.get(name, ()):
             derived[COPY + source] = rest == self.formats[source].read(frame[source])
@@ -236,6 +249,9 @@ class Codec:
                 start = self.formats[anchor].read(frame[anchor])
                 numbers = np.where(np.isnan(start) | gaps, numbers, start + drawn["offset"])
             column = fixed[name] if name in fixed else shape.write(numbers)
+            if shape.makes_up and MADE_UP in sources and name not in fixed:
+                rows = np.flatnonzero(sources[MADE_UP])
+                column = overwrite(column, rows, shape.made_up(places[rows]))
             if name in self.running:
                 column = shape.write(np.where(gaps, np.nan, 0.0))
             elif name in self.rules and not isinstance(self.rules[name], Sequence):
@@ -259,7 +275,7 @@ class Codec:
         column = self._looked_up(rule, frame) if isinstance(rule, Lookup) else rule.fill(frame, shape.like, hint)
         if isinstance(rule, Lookup) and name in self.unbounded:  # a key from beyond the end of the table
             column = overwrite(column, np.flatnonzero(column.gaps), rule.entries[-1].take(slice(1)))
-        if shape.role != "identifier":
+        if shape.role != "identifier" and not (shape.makes_up and rule.kind == "copy"):
             column = shape.write(shape.read(column))
         open_rows = np.flatnonzero(column.gaps & ~drawn.gaps)
         column = overwrite(column, open_rows, drawn.take(open_rows)) if len(open_rows) else column
@@ -306,6 +322,7 @@ class Codec:
             "ties": self.ties,
             "neighbours": self.neighbours,
             "anchors": self.anchors,
+            "leading": self.leading,
             "variables": [variable.to_json() for variable in self.variables],
         }
 
@@ -314,4 +331,5 @@ class Codec:
         formats = {column["name"]: Format.from_json(column) for column in saved["columns"]}
         filling, holding = ([from_json(rule) for rule in saved[key]] for key in ("filling", "holding"))
         variables = [Variable.from_json(variable) for variable in saved["variables"]]
-        return cls(formats, filling, holding, saved["ties"], saved["neighbours"], saved["anchors"], variables)
+        relations = saved["ties"], saved["neighbours"], saved["anchors"]
+        return cls(formats, filling, holding, *relations, variables, saved.get("leading", []))

@@ -22,8 +22,9 @@ from monge.generate.novelty import Novelty
 from monge.generate.tables import learning, planning, review, scoring
 from monge.generate.tables.codec import Codec
 from monge.generate.tables.container import Container
-from monge.generate.tables.formats import Format, Role, counts_of, rare_share
+from monge.generate.tables.formats import Format, Role
 from monge.generate.tables.habits import FEWEST_ROWS
+from monge.generate.tables.identifiers import counts_of, find_people, once_each, rare_share
 from monge.generate.tables.model import TableModel
 from monge.generate.tables.variable import UNSEEN
 from monge.generate.tables.wishes import find_name
@@ -81,9 +82,11 @@ def fit(
 
     with nullcontext(progress) if progress else import_module("monge.report.terminal").progress_bar() as report:
         found = inspect(frame, progress=report).rules
-        roles = planning.choose_roles(frame, found, asked)
-        formats = {column.name: Format.fit(column, roles[column.name]) for column in frame}
-        codec = Codec.fit(frame, formats, *planning.plan(frame, found, roles, first), first)
+        people: dict[str, Role] = dict.fromkeys(find_people(frame), "identifier")
+        once = once_each(frame, [name for name in people if asked.get(name, "identifier") == "identifier"], label)
+        roles = planning.choose_roles(frame, once, found, people | asked)
+        formats = {column.name: Format.fit(column, roles[column.name], column.name == label) for column in once}
+        codec = Codec.fit(frame, once, formats, *planning.plan(frame, once, found, formats, first), first)
         codec = learning.routed(codec, frame)
         rows = codec.encode(frame)
         # By way of its saved form, the model has nothing that its file has not.
@@ -114,7 +117,7 @@ def fit(
                 "resumed": kept.resumed,
             }
             training["runs"] = {name: asdict(run) for name, run in runs.items()}
-            notes, quality = review.notes(codec, frame, found), review.quality(networks, frame, split, seed)
+            notes, quality = review.notes(codec, once, rows.states, found), review.quality(networks, frame, split, seed)
     return TableModel(networks, container, label, novelty, shares, notes, training, quality)
 
 

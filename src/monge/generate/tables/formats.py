@@ -1,6 +1,5 @@
 """A column's type, and the way from its cells to plain numbers and back."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, Self
@@ -9,45 +8,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from monge.arrays import Floats, Indices
+from monge.arrays import Bools, Floats, Indices
 from monge.arrays.columns import Column, Storage
 from monge.generate.tables import habits
+from monge.generate.tables.identifiers import counts_of, is_identifier, rare_share
 from monge.structure.cells import cells_from_json, cells_to_json, codes_among, pick, shown
 
 Role = Literal["number", "category", "identifier"]
 
-_ID_WORDS = r"(?i:(^|[\W_])(id|key|uuid|guid|ssn|iban|e-?mail|phone|passport|account)([\W_]?(no|number))?$)"
-_ID_NAME = re.compile(_ID_WORDS + r"|[a-z](Id|ID)$|^[A-Z]ID$|(?i:^id[\W_])")
 _TIMED = "time", "duration"
-_MOST_UNUSED = 100  # declared categories; a longer list may be left over from other people's rows
-
-
-def counts_of(column: Column) -> Indices:
-    """How many rows hold each of `column.distinct`."""
-    return np.bincount(column.codes + 1, minlength=1)[1:]
-
-
-def rare_share(column: Column) -> float:
-    counts = counts_of(column)
-    return float(counts[counts < habits.FEWEST_ROWS].sum() / max(counts.sum(), 1))
-
-
-def named_as_identifier(column: Column) -> bool:
-    return bool(_ID_NAME.search(column.name))
+_MOST_UNUSED = 100  # levels of a scale; any other list may be left over from other people's rows
+NEGLIGIBLE = 0.02  # the share of rows that samples may do without, since their values are too rare to keep
 
 
 def guess_role(column: Column) -> Role:
-    counts = counts_of(column)
-    many = len(counts) >= max(min(20, counts.sum()), counts.sum() / 50, 1)
-    if column.kind == "text":
-        addresses = many and np.mean(["@" in word for word in column.distinct.cells()]) > 0.5
-        personal = rare_share(column) > 0.5 or addresses or (many and named_as_identifier(column))
-        return "identifier" if personal else "category"
-    if column.kind in ("integer", "float") and many and habits.decimals_of(column.distinct.numbers) == 0:
-        # Amounts that lie this close together would repeat in many rows.
-        crowded = counts.max() == 1 and (1 / np.diff(column.distinct.numbers).clip(min=1)).sum() > 40
-        if crowded or named_as_identifier(column):
-            return "identifier"
+    if is_identifier(column):
+        return "identifier"
     return "category" if column.is_category and rare_share(column) <= 0.5 else "number"
 
 
@@ -57,14 +33,16 @@ class Format:
     role: Role
     decimals: int | None = None
     bounds: tuple[float, float] = (0.0, 0.0)  # of samples
-    limits: tuple[float, float] = (0.0, 0.0)  # of conditions: round numbers outside every row
+    limits: tuple[float, float] = (0.0, 0.0)  # of conditions: round numbers outside every row but wild ones
+    makes_up: bool = False  # whether made-up text stands in for the categories that are too rare to keep
 
     @classmethod
-    def fit(cls, column: Column, role: Role) -> Self:
+    def fit(cls, column: Column, role: Role, is_label: bool = False) -> Self:
         shared = counts_of(column) >= habits.FEWEST_ROWS
         like = column.distinct.take(shared & (role == "category"))
         if role == "category":
-            return cls(replace(like, storage=_without_rare(column, shared)), role)
+            makes_up = not is_label and needs_stand_ins(column)
+            return cls(replace(like, storage=_without_rare(column, shared)), role, makes_up=makes_up)
         if column.storage.categories is not None or (column.storage.decimal and column.kind == "text"):
             like = replace(like, storage=Storage(separator=column.storage.separator))
         if role == "identifier" or column.gaps.all():
@@ -77,6 +55,7 @@ class Format:
         low, high = habits.bounds(numbers)
         if decimals is not None:
             low, high = np.round([low, high], decimals).tolist()
+        numbers = numbers.clip(2 * low - high, 2 * high - low)
         unit = 10 ** np.floor(np.log10(np.ptp(numbers) / 2 or 1))
         limits = float(np.floor(numbers.min() / unit) * unit), float(np.ceil(numbers.max() / unit) * unit)
         return cls(like, role, decimals, (low, high), (min(limits[0], low), max(limits[1], high)))
@@ -91,6 +70,8 @@ class Format:
 
     def read(self, column: Column) -> Floats:
         """Numbers, with NaN for gaps: a category's place in `like` or -1, and a time's seconds on its own clocks."""
+        if self.role == "category" and self.like.storage.zone and column.kind == "time" and not column.storage.zone:
+            column = Format(self.like, "number").write(column.numbers)
         if self.role != "number" or column.gaps.all():
             places = codes_among(column, self.like) if self.role == "category" and len(self.like) else -1
             return np.where(column.gaps, np.nan, np.maximum(places, -1))
@@ -100,9 +81,11 @@ class Format:
         numbers = column.numbers
         if np.isinf(numbers).any() or np.nanmax(np.abs(numbers)) > 1e150:
             raise ValueError(f"Column {self.name!r} holds infinity, or a number beyond 1e150. Make such cells gaps.")
-        if zone := self.like.storage.zone:
+        if column.storage.zone:  # a time without one is on those clocks already
             seconds = np.floor(np.nan_to_num(numbers)).astype(np.int64)
-            local = pc.local_timestamp(pa.array(seconds, pa.timestamp("s", zone)))
+            local = pc.local_timestamp(
+                pa.array(seconds, pa.timestamp("s", self.like.storage.zone or column.storage.zone))
+            )
             numbers = numbers + (local.cast(pa.int64()).to_numpy() - seconds)
         return self.tidy(numbers)
 
@@ -121,15 +104,19 @@ class Format:
             return replace(column, values=(column.values + np.timedelta64(500, "ns")).astype("M8[us]").astype("M8[ns]"))
         return column
 
+    def unlisted(self, column: Column) -> Bools:
+        """The cells for which made-up text stands in."""
+        return self.read(column) < 0 if self.makes_up else np.zeros(len(column), bool)
+
     def made_up(self, places: Indices) -> Column:
-        """Text in place of identifiers: the column's name and the row's number."""
+        """Text in place of identifiers and rare categories: the column's name and the row's number."""
         distinct, indices = np.unique(places, return_inverse=True)
         words = [f"{self.name}#{place + 1}" for place in distinct.tolist()]
         return Column.of_text(self.name, indices, words, np.zeros(len(places), bool), self.like.storage)
 
     def to_json(self) -> dict[str, Any]:
         cells = {"name": self.name, **cells_to_json(self.like), "dtype": str(self.like.values.dtype)}
-        limits = {"decimals": self.decimals, "bounds": self.bounds, "limits": self.limits}
+        limits = {"decimals": self.decimals, "bounds": self.bounds, "limits": self.limits, "makes_up": self.makes_up}
         return cells | {"storage": asdict(self.like.storage), "role": self.role} | limits
 
     @classmethod
@@ -140,7 +127,15 @@ class Format:
         listed = storage.categories if storage.categories is None else tuple(storage.categories)
         storage = replace(storage, categories=listed, decimal=storage.decimal and tuple(storage.decimal))  # type: ignore[arg-type]
         like = replace(like, values=like.values.astype(saved["dtype"]), storage=storage).take(slice(-1))
-        return cls(like, saved["role"], saved["decimals"], tuple(saved["bounds"]), tuple(saved["limits"]))
+        ends = tuple(saved["bounds"]), tuple(saved["limits"])
+        return cls(like, saved["role"], saved["decimals"], *ends, saved.get("makes_up", False))
+
+
+def needs_stand_ins(column: Column) -> bool:
+    """Whether so many rows hold rare text that their share would be missed."""
+    counts = counts_of(column)
+    rare = counts[counts < habits.FEWEST_ROWS].sum()
+    return column.kind == "text" and not column.storage.ordered and bool(rare > max(NEGLIGIBLE * counts.sum(), 2))
 
 
 def _without_rare(column: Column, shared: Any) -> Storage:
@@ -148,5 +143,6 @@ def _without_rare(column: Column, shared: Any) -> Storage:
     if declared is None:
         return column.storage
     rare, common = ({*cells.cells(), *shown(cells)} for cells in map(column.distinct.take, (~shared, shared)))
-    kept = (cell for cell in declared if cell in common or (cell not in rare and len(declared) <= _MOST_UNUSED))
+    scale = column.storage.ordered and len(declared) <= _MOST_UNUSED
+    kept = (cell for cell in declared if cell in common or (scale and cell not in rare))
     return replace(column.storage, categories=tuple(kept))

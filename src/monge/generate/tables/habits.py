@@ -146,8 +146,15 @@ def anchor(numbers: Floats, others: Mapping[str, Floats], timed: bool) -> str | 
 def bounds(numbers: Floats) -> tuple[float, float]:
     """Each end of the range is zero if the rows end there, or else the mean of three rows, with outliers reined in."""
     x = np.sort(numbers)
-    low, high = (float(end[0] + np.mean(end - end[0])) for end in (x[:FEWEST_ROWS], x[::-1][:FEWEST_ROWS]))
+    low, high = _end(x), _end(x[::-1])
     inner = x[FEWEST_ROWS - 1], x[-FEWEST_ROWS]
     if (span := float(inner[1] - inner[0])) > 0:
         low, high = max(low, float(inner[0]) - span), min(high, float(inner[1]) + span)
     return 0.0 if x[0] == 0 else low, 0.0 if x[-1] == 0 else high
+
+
+def _end(x: Floats) -> float:
+    """The mean of the first three, unless the third is a common value: then the mean would give the others away."""
+    third = x[FEWEST_ROWS - 1]
+    common = (x == third).sum() >= max(FEWEST_ROWS, len(x) / 500)
+    return float(third if common else x[0] + np.mean(x[:FEWEST_ROWS] - x[0]))

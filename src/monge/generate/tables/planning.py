@@ -6,17 +6,23 @@ from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
+from monge.arrays import Bools
 from monge.arrays.columns import Column
 from monge.arrays.frames import Frame
-from monge.generate.tables.formats import Role, counts_of, guess_role, named_as_identifier, rare_share
+from monge.generate.tables.formats import NEGLIGIBLE, Format, Role, guess_role
 from monge.generate.tables.habits import FEWEST_ROWS
+from monge.generate.tables.identifiers import counts_of, is_serial, named_as_identifier, rare_share
 from monge.structure.cells import codes_among
 from monge.structure.rules import Case, Formula, Gaps, Lookup, Rule, Sequence
 from monge.structure.rules.equations import Equation
 
 
-def choose_roles(frame: Frame, rules: list[Rule], asked: Mapping[str, Role]) -> dict[str, Role]:
-    roles = {column.name: guess_role(column) for column in frame}
+def choose_roles(frame: Frame, once: Frame, rules: list[Rule], asked: Mapping[str, Role]) -> dict[str, Role]:
+    """Here and below, `once` is the table with each person's own values counted once."""
+    roles = {column.name: guess_role(column) for column in once}
+    even = [str(rule.target) for rule in rules if isinstance(rule, Sequence) and not rule.sources and rule.low is None]
+    serials: dict[str, Role] = {name: "identifier" for name in even if is_serial(frame[name])}
+    roles |= serials
     for rule in rules:
         for name in rule.columns:
             alone = sum(name in other.columns for other in rules) == 1
@@ -24,14 +30,34 @@ def choose_roles(frame: Frame, rules: list[Rule], asked: Mapping[str, Role]) -> 
             if counts_rows:
                 roles[name] = "identifier"
             elif rule.is_arithmetic and rule.target and roles[name] == "identifier":
-                roles[name] = "identifier" if named_as_identifier(frame[name]) else "number"
+                stays = named_as_identifier(frame[name]) or serials.keys() & rule.columns
+                roles[name] = "identifier" if stays else "number"
     for rule in rules:
-        for key in rule.keys if isinstance(rule, Lookup) else ():
-            # Any other value would have no entry. In bands of amounts, though, its neighbours tell.
-            listable = rare_share(frame[key.column]) <= (0.02 if _is_banded(rule) else 0.5)
-            if listable and not key.part and roles[key.column] == "number":
-                roles[key.column] = "category"
+        if isinstance(rule, Lookup) and not _skews(rule, frame, once):
+            for key in rule.keys:
+                # Any other value would have no entry. In bands of amounts, though, its neighbours tell.
+                listable = rare_share(once[key.column]) <= (NEGLIGIBLE if _is_banded(rule) else 0.5)
+                if listable and not key.part and roles[key.column] == "number":
+                    roles[key.column] = "category"
     return roles | dict(asked)
+
+
+def _shared_entries(rule: Lookup, frame: Frame, once: Frame) -> tuple[Bools, Bools]:
+    """The entries that enough rows share, and the rows that have one of those."""
+    places = Column(rule.target, np.arange(rule.numbers), np.zeros(rule.numbers, bool))
+    entries = replace(rule, entries=(*rule.entries[:-1], places)).fill(frame, places)
+    counted = ~entries.gaps & ~rule.broken(frame) & ~(once[rule.target].gaps & ~frame[rule.target].gaps)
+    shared = np.bincount(entries.values[counted], minlength=rule.numbers) >= FEWEST_ROWS
+    return shared, shared[entries.values] & ~entries.gaps
+
+
+def _skews(rule: Lookup, frame: Frame, once: Frame) -> bool:
+    """Whether the shared entries alone would leave out most rows, or most of those with some common targets."""
+    target, listed = once[rule.target], _shared_entries(rule, frame, once)[1]
+    keyed = ~np.any([target.gaps, *(frame[source].gaps for source in rule.sources)], axis=0)
+    real, kept = (np.bincount(target.codes[rows], minlength=len(target.distinct)) for rows in (keyed, keyed & listed))
+    lost = (real >= FEWEST_ROWS) & (kept * real.sum() <= (0 if _is_banded(rule) else 0.5) * real * kept.sum())
+    return bool(2 * kept.sum() < max(real.sum(), 1) or real[lost].sum() > NEGLIGIBLE * real.sum())
 
 
 def _is_banded(rule: Rule) -> bool:
@@ -48,14 +74,17 @@ def _is_counter(rule: Sequence, frame: Frame) -> bool:
 
 
 def plan(
-    frame: Frame, rules: list[Rule], roles: Mapping[str, Role], given: Collection[str]
+    frame: Frame, once: Frame, rules: list[Rule], formats: Mapping[str, Format], given: Collection[str]
 ) -> tuple[list[Rule], list[Rule]]:
     """The rules that fill a column, in an order in which they can, and those that sampled rows are only held to.
 
     The `given` columns are not filled, unless an equation could hold in no other way.
     """
+    roles = {name: shape.role for name, shape in formats.items()}
     identifiers = {name for name, role in roles.items() if role == "identifier"}
-    kept = [safe for rule in rules if _usable(rule, identifiers) and (safe := _without_rare(rule, frame, roles))]
+    kept = [
+        safe for rule in rules if _usable(rule, identifiers) and (safe := _without_rare(rule, frame, once, formats))
+    ]
     steps = {rule.target: rule.step for rule in rules if isinstance(rule, Sequence) and _is_counter(rule, frame)}
     for name in sorted(identifiers):
         if frame[name].kind != "text":
@@ -85,25 +114,23 @@ def _fresh_start(column: Column) -> int:
     return start + 1 if 2 * start < min(2**50 if column.values.itemsize == 8 else room, 2**50) else 1
 
 
-def _without_rare(rule: Rule, frame: Frame, roles: Mapping[str, Role]) -> Rule | None:
+def _without_rare(rule: Rule, frame: Frame, once: Frame, formats: Mapping[str, Format]) -> Rule | None:
     """The rule without its exceptions, and without values that only a row or two hold. None if too little is left."""
     rule = replace(rule, exceptions=[])
     if isinstance(rule, Lookup):
-        places = Column(rule.target, np.arange(rule.numbers), np.zeros(rule.numbers, bool))
-        entries = replace(rule, entries=(*rule.entries[:-1], places)).fill(frame, places)
-        counts = np.bincount(entries.values[~entries.gaps & ~rule.broken(frame)], minlength=rule.numbers)
-        shared = counts >= FEWEST_ROWS
-        usable = 2 * counts[shared].sum() >= max(counts.sum(), 1)
+        shared = _shared_entries(rule, frame, once)[0]
+        drawn = len(rule.keys) == 1 and formats[rule.keys[0].column].makes_up  # for a made-up key, the target is drawn
+        usable = shared.any() and (drawn or not _skews(rule, frame, once))
         return replace(rule, entries=tuple(column.take(shared) for column in rule.entries)) if usable else None
     if isinstance(rule, Case | Gaps) and rule.where is not None:
-        column = frame[rule.where.name]
+        column = once[rule.where.name]
         where = rule.where.take(counts_of(column)[codes_among(rule.where, column)] >= FEWEST_ROWS)
         return replace(rule, where=where) if len(where) else None
     if isinstance(rule, Sequence) and rule.sources and frame[str(rule.target)].kind in ("integer", "float"):
         return replace(
             rule, start=f"{float(f'{frame[str(rule.target)].numbers[:3].mean():.0e}'):.15g}".replace("nan", "0")
         )
-    if rule.kind == "constant" and 0 < (~frame[str(rule.target)].gaps).sum() < FEWEST_ROWS:
+    if rule.kind == "constant" and 0 < (~once[str(rule.target)].gaps).sum() < FEWEST_ROWS:
         return None
     return rule
 

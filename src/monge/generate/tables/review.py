@@ -8,28 +8,36 @@ from monge.arrays import Indices
 from monge.arrays.frames import Frame
 from monge.comparison import compare
 from monge.generate.tables.codec import Codec
-from monge.generate.tables.formats import counts_of
 from monge.generate.tables.habits import FEWEST_ROWS
+from monge.generate.tables.identifiers import counts_of
 from monge.generate.tables.networks import Networks
 from monge.generate.tables.sampling import Sampler
+from monge.generate.tables.variable import UNSEEN
 from monge.generate.tables.wishes import listing
 from monge.structure.rules import Rule, Sequence
 
 _FEWEST_COMPARED, _MOST_COMPARED = 20, 1500
 
 
-def notes(codec: Codec, frame: Frame, found: list[Rule]) -> list[str]:
+def notes(codec: Codec, frame: Frame, states: Indices, found: list[Rule]) -> list[str]:
     """They name columns and rules, and never a value that the model left out."""
-    said, rare = [], []
+    said, rare, amounts = [], [], []
     for name, shape in codec.formats.items():
         if shape.role == "identifier":
             rule = codec.rules.get(name)
             new = f"count from {rule.start}" if isinstance(rule, Sequence) else f"hold {name}#1, {name}#2 and so on"
             said.append(f"{name} was taken for an identifier or free text. None of it is kept: samples {new}.")
         elif shape.role == "category" and (count := int((counts_of(frame[name]) < FEWEST_ROWS).sum())):
-            rare.append(f"{name} ({count:,})")
+            if shape.makes_up:
+                said.append(f"{name} has {count:,} values that are too rare to keep. Text such as {name}#1 stands in.")
+            else:
+                rare.append(f"{name} ({count:,})")
+        elif shape.role == "number" and (count := int((states[:, codec.places[name][0]] == UNSEEN).sum())):
+            amounts.append(f"{name} ({count:,})")
     if rare:
         said.append(f"Categories that only one or two rows had are not kept, and never drawn: {listing(rare)}.")
+    if amounts:
+        said.append(f"Numbers too few to learn without copying them are not kept, and never drawn: {listing(amounts)}.")
     kept = {(rule.kind, frozenset(rule.columns)) for rule in codec.filling + codec.holding}
     late = {(rule.kind, frozenset(rule.columns)) for rule in codec.holding if set(rule.columns) & set(codec.running)}
     for rule in found:

@@ -54,16 +54,28 @@ class Variable:
 
     @classmethod
     def of_numbers(
-        cls, column: str, part: Any, numbers: Floats, derived: Derived, decimals: int | None, timed: bool, direct: bool
+        cls,
+        column: str,
+        part: Any,
+        numbers: Floats,
+        derived: Derived,
+        echoes: Bools,
+        decimals: int | None,
+        timed: bool,
+        direct: bool,
     ) -> Self:
-        """A `direct` variable goes to the chain whatever it holds, so that its value can be given."""
-        rest = _rest(numbers, derived)
+        """A `direct` variable goes to the chain whatever it holds, so that its value can be given.
+
+        The `echoes` are rows that repeat one person's value, and do not make it a common one.
+        """
+        rest = _rest(np.where(echoes, np.nan, numbers), derived)
         grid = habits.finest_grid(rest, decimals)
         spikes = habits.spikes(rest, grid[0], len(numbers)) if len(rest) else rest
         smooth = rest[~np.isin(rest, spikes)]
         variable = cls(column, part, _values(spikes, rest), decimals, grid)
-        if len(smooth) < habits.FEWEST_SMOOTHED:
-            return variable._counted(numbers, derived)
+        if len(smooth) < np.clip(len(numbers) / 100, habits.FEWEST_ROWS + 1, habits.FEWEST_SMOOTHED):
+            # The step between a spike and a lone value would give that value away.
+            return replace(variable, grid=habits.finest_grid(spikes, decimals))._counted(numbers, derived)
         variable = replace(variable, grid=habits.finest_grid(smooth, decimals) if len(smooth) > 50 else grid)
         variable = variable._smoothed(smooth, timed)
         if len(variable.pieces) == 1 and len(smooth) > min(200, len(rest) / 2):  # spikes get the scale of the codes
@@ -204,7 +216,7 @@ def _values(values: Floats, among: Floats | None) -> list[State]:
 
 
 def _ranks(values: Floats, among: Floats) -> list[float]:
-    """Gaussian scores, halfway between the rank among the rows and that among these values,."""
+    """Gaussian scores, halfway between the rank among the rows and that among these values."""
     among = np.sort(among)
     by_rows = (np.searchsorted(among, values) + np.searchsorted(among, values, "right")) / (2 * max(len(among), 1))
     return list(ndtri((by_rows + (np.arange(len(values)) + 0.5) / max(len(values), 1)) / 2).round(3).tolist())
