@@ -80,7 +80,9 @@ class Sampler:
         self, request: Request, conditions: Conditions, rows: Indices, places: Indices, counted: Frame
     ) -> tuple[Frame, Bools]:
         drawn = []
-        for part in np.array_split(rows, -(-len(rows) // ROWS_AT_ONCE)):
+        # With no flow and no proposals to weigh, the cost of each call matters more than the cache.
+        step = ROWS_AT_ONCE * (1 if request.wishes or self.codec.timeline or self.codec.flowing else 4)
+        for part in np.array_split(rows, -(-len(rows) // step)):
             states, codes = conditions.draw(part, self.random)
             drawn.append((states, self.networks.draw_flow(states, codes, self.random)))
         states, codes = map(np.concatenate, zip(*drawn, strict=True))
