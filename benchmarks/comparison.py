@@ -28,10 +28,10 @@ def _read(options: Options, name: str) -> Any:
 
 def _p_value(reference: Any, other: Any) -> float:
     """The p-value of `monge.compare`, without the time that its other findings take."""
-    from monge.comparison.comparing import quietly
     from monge.comparison.inputs import read_samples
     from monge.comparison.matching import Roles, match_columns
     from monge.comparison.permutation import permutation_test
+    from monge.progress import quietly
 
     samples = read_samples([reference, other], ["a", "b"], None, False, quietly)
     pool, _ = match_columns(*samples, Roles(frozenset(), frozenset(), frozenset()))

@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from monge.arrays.frames import as_frame
 from monge.cli.reading import add_reading_options, read_tables
 from monge.files import ReadOptions, read_table
 from monge.files.frames import to_frame, to_frames
 from monge.files.write_frames import write_frames
+from monge.table.frame import as_frame
 
 
 @pytest.fixture

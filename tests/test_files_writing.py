@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from monge.arrays.frames import as_frame
 from monge.files.write_frames import write_frames
+from monge.table.frame import as_frame
 
 MIXED = pa.table(
     {

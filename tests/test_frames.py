@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 from polars.testing import assert_frame_equal
 
-from monge.arrays.frames import as_frame
+from monge.table.frame import as_frame
 
 CELLS = {
     "count": [3, None, 2**60 + 1],

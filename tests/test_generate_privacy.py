@@ -6,9 +6,9 @@ import pytest
 from safetensors import safe_open
 
 import monge
-from monge.arrays.frames import as_frame
 from monge.generate.tables.formats import guess_role
 from monge.generate.tables.identifiers import find_people
+from monge.table.frame import as_frame
 
 R = np.random.default_rng
 

@@ -3,7 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from monge.errors import ConvergenceError, InfeasibleError
+from monge.errors import ConvergenceError, InfeasibleError, InputError
+from monge.version import __version__ as __version__
 
 if TYPE_CHECKING:
     import monge.compat as compat
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
     from monge.structure.dimension import Dimension, dimension
     from monge.structure.inspection import Inspection, inspect
 
-__version__ = "0.1.0"
 __all__ = [
     "Assignment",
     "Assignments",
@@ -41,6 +41,7 @@ __all__ = [
     "EntropicTransport",
     "Grid",
     "InfeasibleError",
+    "InputError",
     "Inspection",
     "Points",
     "Rules",

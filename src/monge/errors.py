@@ -1,9 +1,22 @@
-"""The errors that monge raises beside `ValueError` and `TypeError`."""
+"""The errors that monge raises on purpose. Any other is a fault of its own."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_IN_COMMAND = ContextVar("in_command", default=False)
 
 
-class InfeasibleError(ValueError):
+class InputError(ValueError):
+    """The data or the options cannot be used. The message names the cause and the way out."""
+
+
+class InputTypeError(InputError, TypeError):
+    """The data is of a type that cannot be used."""
+
+
+class InfeasibleError(InputError):
     """The allowed pairs admit no solution.
 
     Attributes:
@@ -18,3 +31,32 @@ class InfeasibleError(ValueError):
 
 class ConvergenceError(RuntimeError):
     """An iterative solver could not reach its tolerance. The exact solvers never raise it."""
+
+
+@contextmanager
+def in_command() -> Iterator[None]:
+    """Within this block, `option` gives the command line's spelling."""
+    token = _IN_COMMAND.set(True)
+    try:
+        yield
+    finally:
+        _IN_COMMAND.reset(token)
+
+
+def option(name: str, value: object = None, *, flag: str | None = None) -> str:
+    """An option as its user would write it: `max_cost=5` in Python, and --max-cost 5 in a command.
+
+    Args:
+        name: Its name in Python.
+        value: The value to suggest, if any. A list suggests its one item.
+        flag: The command's whole spelling, where it does not follow from the name and the value.
+    """
+    if not _IN_COMMAND.get():
+        return f"`{name}`" if value is None else f"`{name}={value!r}`"
+    dashed = name.replace("_", "-")
+    if flag:
+        return flag
+    if value is None or isinstance(value, bool):
+        return f"--no-{dashed}" if value is False else f"--{dashed}"
+    text = str(value[0] if isinstance(value, list) else value)
+    return f"--{dashed}={shlex.quote(text)}" if text.startswith("-") else f"--{dashed} {shlex.quote(text)}"

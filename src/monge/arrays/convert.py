@@ -8,6 +8,7 @@ import numpy as np
 
 from monge.arrays import Array, Floats
 from monge.arrays.tensors import is_tensor, to_numpy
+from monge.errors import InputError, InputTypeError
 
 EXACT_INTEGERS = 2**53  # float64 holds every integer up to here
 
@@ -20,11 +21,11 @@ def as_real(value: Any, name: str) -> Array:
     if is_tensor(value):
         value = to_numpy(value)
     if hasattr(value, "fill_value") and np.ma.is_masked(value):
-        raise ValueError(f"`{name}` has masked values. Drop or fill them.")
+        raise InputError(f"`{name}` has masked values. Drop or fill them.")
     try:
         array = np.asarray(value)
     except ValueError:
-        raise ValueError(f"The rows of `{name}` differ in length. Give every row the same number of values.") from None
+        raise InputError(f"The rows of `{name}` differ in length. Give every row the same number of values.") from None
     if array.dtype == np.float64 and isinstance(value, list | tuple):
         sizes = np.abs(array)
         if ((sizes >= EXACT_INTEGERS) & (sizes < np.inf)).any():
@@ -32,7 +33,7 @@ def as_real(value: Any, name: str) -> Array:
     if array.dtype == object:
         return _from_objects(array, name)
     if array.dtype.kind not in "fiub":
-        raise TypeError(f"`{name}` must hold real numbers, not {array.dtype}.")
+        raise InputTypeError(f"`{name}` must hold real numbers, not {array.dtype}.")
     return array
 
 
@@ -45,7 +46,7 @@ def _from_objects(array: Array, name: str) -> Array:
             float(item)
         except (TypeError, OverflowError):
             where = ", ".join(str(index) for index in np.unravel_index(position, array.shape))
-            raise TypeError(f"`{name}[{where}]` is {item!r:.40}, not a real number within float64's range.") from None
+            raise InputTypeError(f"`{name}[{where}]` is {item!r:.40}, not a real number that float64 holds.") from None
     if not all(isinstance(item, Integral) or math.isinf(item) for item in items):
         return array.astype(np.float64)
     whole = [int(item) if isinstance(item, Integral) else float(item) for item in items]
@@ -63,11 +64,11 @@ def as_point_pair(x: Any, y: Any, narrow_lines: bool = False) -> tuple[Floats, F
         y = y[x_columns]
     x, y = _as_points(x, "x", narrow_lines), _as_points(y, "y", narrow_lines)
     if x.shape[1] != y.shape[1] and len(x) and len(y):
-        raise ValueError(
+        raise InputError(
             f"Points of `x` have {x.shape[1]} coordinates and points of `y` have {y.shape[1]}. They need the same."
         )
     if not x.shape[1]:
-        raise ValueError("The points have no coordinates. Give each at least one.")
+        raise InputError("The points have no coordinates. Give each at least one.")
     return x, y
 
 
@@ -77,14 +78,14 @@ def _as_points(value: Any, name: str, narrow_lines: bool) -> Floats:
     if not (narrow_lines and points.dtype == np.float32 and points.shape[1:] in ((), (1,))):
         points = points.astype(np.float64, copy=False)
     if points.ndim not in (1, 2):
-        raise ValueError(
+        raise InputError(
             f"`{name}` has shape {points.shape}, but points are rows: shape (n, d), or (n,) on a line. "
             f"For images and the like, pass `{name}.reshape(len({name}), -1)`."
         )
     points = points if points.ndim == 2 else points[:, None]
     if not np.isfinite(points).all():
         row, column = np.argwhere(~np.isfinite(points))[0]
-        raise ValueError(f"`{name}` has {points[row, column]} at row {row}, column {column}. Drop or fill that point.")
+        raise InputError(f"`{name}` has {points[row, column]} at row {row}, column {column}. Drop or fill that point.")
     return points
 
 

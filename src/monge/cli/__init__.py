@@ -9,16 +9,17 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from monge import __version__
 from monge.cli import check, compare, fit, inspect, match, sample, score, translate
+from monge.errors import InputError, in_command
 from monge.report.terminal import printable
+from monge.version import __version__
 
 _BAD_INPUT, _INTERRUPTED, _BROKEN_PIPE = 2, 130, 141
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise ValueError(f"{message}. See {self.prog} --help.")
+        raise InputError(f"{message}. See {self.prog} --help.")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,8 +33,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     atexit.register(_skip_last_sweep)
     try:
-        args = parser.parse_args(argv)
-        status: int = args.run(args) or 0
+        with in_command():
+            args = parser.parse_args(argv)
+            status: int = args.run(args) or 0
         sys.stdout.flush()
     except KeyboardInterrupt:
         return _INTERRUPTED

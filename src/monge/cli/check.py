@@ -9,6 +9,7 @@ from pathlib import Path
 
 from monge.cli.commands import Commands, new_command
 from monge.cli.reading import add_reading_options, read_tables
+from monge.errors import InputError
 from monge.report.terminal import printable
 
 
@@ -32,9 +33,9 @@ def add_command(commands: Commands) -> None:
 
 def _run(args: argparse.Namespace) -> int:
     from monge.files.frames import to_frame
-    from monge.files.table import fold
     from monge.report.rules import check_as_json, check_as_text
     from monge.structure.checking import Rules
+    from monge.table.names import fold
 
     rules = Rules.load(args.rules)
     (table,) = read_tables([args.file], args)
@@ -46,7 +47,7 @@ def _run(args: argparse.Namespace) -> int:
     check = rules.check(replace(frame, columns=[replace(column, name=saved[column.name]) for column in frame]))
     if check.skipped and len(check.skipped) == len(rules.rules):
         name, fault = next(iter(check.unusable.items()))
-        raise ValueError(f"No rule can be checked on {table.source}: column {name!r} {fault}. Is it the right file?")
+        raise InputError(f"No rule can be checked on {table.source}: column {name!r} {fault}. Is it the right file?")
     if args.json:
         print(json.dumps(check_as_json(check) | {"notes": table.notes}, allow_nan=False))
     else:

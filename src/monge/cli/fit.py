@@ -13,6 +13,7 @@ from typing import Any
 from monge.cli.commands import Commands, new_command
 from monge.cli.models import add_training_options, column_names, print_notes, read_frame, resumable, training_settings
 from monge.cli.reading import add_reading_options, read_tables
+from monge.errors import InputError
 
 _EXAMPLES = """examples:
   monge fit customers.csv -o customers.monge
@@ -69,14 +70,14 @@ def _run(args: argparse.Namespace) -> None:
     name = args.file.resolve().name if args.file.is_dir() else Path(args.file.name.removesuffix(".gz")).stem
     output, is_first = args.output or Path(f"{name}.monge"), not _is_shared() or os.environ["RANK"] == "0"
     if is_first and not args.output and output.exists():
-        raise ValueError(f"{output} exists already. Name it with -o to replace it, or name another file.")
+        raise InputError(f"{output} exists already. Name it with -o to replace it, or name another file.")
     settings = training_settings(args, output) | {"method": args.method}
     check_outputs([output, settings["checkpoint"]] * is_first, [args.file, *filter(None, [args.captions])])
     if is_image_file(args.file) and not args.file.is_dir():
-        raise ValueError(f"{args.file} is one image. Give a folder of them.")
+        raise InputError(f"{args.file} is one image. Give a folder of them.")
     images = holds_images(args.file)
     if _is_shared() and not images:
-        raise ValueError("Only images can be shared among workers. Fit a table without torchrun.")
+        raise InputError("Only images can be shared among workers. Fit a table without torchrun.")
     data, labels, names, options = _images(args) if images else _table(args)
     types: dict[str, Any] = {name: role for role in _TYPES for name in column_names(getattr(args, role), names)}
     with resumable(settings["checkpoint"]), _workers(args.device) as sharing:
@@ -119,7 +120,7 @@ def _workers(device: str | None) -> Iterator[dict[str, Any]]:
 
     on_gpu = torch.cuda.is_available() and device != "cpu"
     if device and ":" in device:
-        raise ValueError(f"--device {device} would put every worker on one device. Leave it out, or give cpu or cuda.")
+        raise InputError(f"--device {device} would put every worker on one device. Leave it out, or give cpu or cuda.")
     if on_gpu:
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     torch.distributed.init_process_group("nccl" if on_gpu else "gloo")

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from monge.cli.commands import Commands, new_command
 from monge.cli.reading import add_reading_options, read_tables
-from monge.report.terminal import Progress, printable, progress_bar
+from monge.errors import InputError
+from monge.progress import Progress, progress_bar
+from monge.report.terminal import printable
 
 if TYPE_CHECKING:
     from monge.structure.inspection import Inspection
@@ -55,12 +57,12 @@ def _run(args: argparse.Namespace) -> None:
 
     for option, endings in _ENDINGS.items():
         if (path := getattr(args, option)) and path.suffix.lower() not in endings:
-            raise ValueError(f"--{option} cannot write {path}. End the name in {' or '.join(endings)}.")
+            raise InputError(f"--{option} cannot write {path}. End the name in {' or '.join(endings)}.")
     check_outputs([path for option in _ENDINGS if (path := getattr(args, option))], [args.file])
     is_images = str(args.file) != "-" and args.file.stat() and holds_images(args.file)
     if (args.save or args.report) and (is_images or args.no_rules):
         cause = f"{args.file} holds images, which have none" if is_images else "--no-rules skips them"
-        raise ValueError(f"--save and --report write rules, but {cause}. Use --plot or --json for the dimension.")
+        raise InputError(f"--save and --report write rules, but {cause}. Use --plot or --json for the dimension.")
 
     with progress_bar() as progress:
         data, notes = _read_images(args.file, progress) if is_images else _read_table(args)
@@ -72,7 +74,7 @@ def _run(args: argparse.Namespace) -> None:
         try:
             measured = dimension(data)
         except ValueError as error:
-            raise ValueError(str(error).replace("`x`", str(args.file))) from error
+            raise InputError(str(error).replace("`x`", str(args.file))) from error
         answer["dimension"] = dimension_view.as_json(measured)
         texts.append(dimension_view.as_text(measured))
         if args.plot:

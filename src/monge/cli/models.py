@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from monge.cli.reading import read_tables
+from monge.errors import InputError
 from monge.report.terminal import printable
 
 if TYPE_CHECKING:
-    from monge.arrays.frames import Frame
     from monge.generate import TableModel
+    from monge.table.frame import Frame
 
 
 def add_device_option(parser: argparse.ArgumentParser) -> None:
@@ -88,4 +89,4 @@ def parse_cell(text: str, model: TableModel, name: str) -> Any:
         return int(text) if text.strip().lstrip("-").isdecimal() else float(text)
     except (KeyError, ValueError):
         wanted = {"boolean": "true or false", "time": "a date such as 2024-03-31"}.get(kind, "a number")
-        raise ValueError(f"Column {name!r} takes {wanted}, and {text!r} is not.") from None
+        raise InputError(f"Column {name!r} takes {wanted}, and {text!r} is not.") from None

@@ -4,12 +4,19 @@ from __future__ import annotations
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
     from monge.files import Table
+    from monge.files.options import Reading
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+_TYPES = {
+    "number": "these are amounts, though they look like identifiers",
+    "category": "these name kinds of things, and are no secret",
+    "identifier": "these name rows or subjects",
+    "personal": "these name people",
+}
 _DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 
 
@@ -21,30 +28,39 @@ def add_reading_options(parser: argparse.ArgumentParser, *, typed: bool = True) 
     group.add_argument("--skip", type=int, metavar="N", help="number of rows above the table")
     group.add_argument("--separator", type=_separator, metavar="CHAR", help="between cells: a character, tab or space")
     group.add_argument("--decimal", choices=_DECIMALS, metavar="point|comma", help="the decimal mark")
-    group.add_argument("--encoding", default="utf-8", metavar="NAME", help="of text files (default: utf-8)")
-    parser.set_defaults(dates=None, gap=[], as_text=[])
+    group.add_argument("--encoding", metavar="NAME", help="of text files (default: utf-8)")
+    parser.set_defaults(dates=None, gaps=None, as_text=None)
     if typed:
         group.add_argument("--dates", choices=["dmy", "mdy", "ymd"], help="the order of day, month and year")
-        group.add_argument("--gap", action="append", metavar="WORD", help="a cell that marks a gap; may be repeated")
+        group.add_argument("--gap", dest="gaps", action="append", metavar="WORD", help="marks a gap; may be repeated")
         group.add_argument("--as-text", action="append", metavar="COLUMN", help="keep as written; may be repeated")
 
 
-def for_each_file(values: list[str] | None, option: str, count: int) -> list[str | None]:
-    """Spread an option that is given once for all files, or once for each."""
-    if values and len(values) not in (1, count):
-        raise ValueError(f"{option} is given {len(values)} times. Give it once, or once for each file.")
-    return [values[k % len(values)] if values else None for k in range(count)]
+def reading_options(args: argparse.Namespace) -> Reading:
+    """Those that were given, as keywords for a public function."""
+    from monge.files.options import Reading
+
+    given: Any = {name: getattr(args, name) for name in Reading.__annotations__}
+    given["decimal"] = _DECIMALS.get(args.decimal)
+    return cast(Reading, {name: value for name, value in given.items() if value is not None})
+
+
+def add_type_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("what columns are, in place of the guess (separate them by commas)").add_argument
+    for word, meaning in _TYPES.items():
+        add(f"--{word}", action="append", default=[], metavar="COLUMNS", help=meaning)
+
+
+def type_options(args: argparse.Namespace) -> dict[str, str]:
+    """The `types` of a public function, which splits lists of names at their commas."""
+    return {names: word for word in _TYPES for names in getattr(args, word)}
 
 
 def read_tables(paths: list[Path], args: argparse.Namespace) -> list[Table]:
-    from monge.files import ReadOptions, read_table
+    from monge.files import read_table
+    from monge.files.options import read_options
 
-    decimal = _DECIMALS.get(args.decimal)
-    typing = args.dates, tuple(args.gap), tuple(args.as_text)
-    return [
-        read_table(path, ReadOptions(args.separator, decimal, args.encoding, sheet, args.skip, args.header, *typing))
-        for path, sheet in zip(paths, for_each_file(args.sheet, "--sheet", len(paths)), strict=True)
-    ]
+    return list(map(read_table, paths, read_options(reading_options(args), len(paths))))
 
 
 def _separator(text: str) -> str:

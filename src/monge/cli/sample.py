@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from monge.cli.commands import Commands, new_command
 from monge.cli.models import add_device_option, parse_cell, print_notes, read_frame
 from monge.cli.reading import add_reading_options
+from monge.errors import InputError
 
 if TYPE_CHECKING:
     from monge.generate import TableModel
@@ -60,21 +61,22 @@ def _run(args: argparse.Namespace) -> None:
 
     model = load(args.model, device=args.device)
     if model.kind == "translation":
-        raise ValueError(f"{args.model} is a translation, and draws nothing. Use it with `monge translate --model`.")
+        raise InputError(f"{args.model} is a translation, and draws nothing. Use it with `monge translate --model`.")
     if args.conditions and model.kind != "table":
-        raise ValueError("--conditions is for the default model of a table. Use --given.")
+        raise InputError("--conditions is for the default model of a table. Use --given.")
     if args.likeness is not None and not (model.kind == "images" and any(map(is_image_file, args.given))):
-        raise ValueError("--likeness is for variations of an image. Name one with --given, or leave it out.")
+        raise InputError("--likeness is for variations of an image. Name one with --given, or leave it out.")
     if (args.seed or 0) < 0:
-        raise ValueError(f"--seed is {args.seed}. Give a number from 0 up.")
+        raise InputError(f"--seed is {args.seed}. Give a number from 0 up.")
     (_images if model.kind != "table" and len(model.form.shape) == 3 else _rows)(model, args)
 
 
 def _images(model: Any, args: argparse.Namespace) -> None:
     from monge.files.images import is_image_file
     from monge.files.write_images import check_target, sheet_for
+    from monge.progress import progress_bar
     from monge.report.rules import counted
-    from monge.report.terminal import printable, progress_bar
+    from monge.report.terminal import printable
 
     output, n = args.output or Path(f"{args.model.stem}-samples"), _IMAGES if args.rows is None else args.rows
     check_target(output, [args.model, *map(Path, filter(is_image_file, args.given))])
@@ -100,9 +102,10 @@ def _in_turn(given: list[str], n: int) -> Any:
 def _rows(model: Any, args: argparse.Namespace) -> None:
     from monge.files import check_outputs
     from monge.files.write_frames import check_format, write_frames
+    from monge.progress import progress_bar
     from monge.report.model import records
     from monge.report.rules import counted
-    from monge.report.terminal import printable, progress_bar
+    from monge.report.terminal import printable
 
     output = None if str(args.output) == "-" else args.output
     if output:
@@ -136,7 +139,7 @@ def _wishes(model: TableModel, args: argparse.Namespace, usual: int) -> tuple[di
         wishes, usual = wishes + [(column.name, column) for column in table], len(table)
     names = [name for name, _ in wishes]
     if twice := [name for name in names if names.count(name) > 1]:
-        raise ValueError(f"Column {twice[0]!r} is given twice. Give it once, as A,B for either or LOW..HIGH.")
+        raise InputError(f"Column {twice[0]!r} is given twice. Give it once, as A,B for either or LOW..HIGH.")
     return dict(wishes), usual
 
 
@@ -154,7 +157,7 @@ def _wish(text: str, model: TableModel) -> tuple[str, Any]:
         name, _, text = map(str.strip, text.partition("="))
         find_name(formats, name, "model")
     else:
-        raise ValueError(f"--given {text} names no column, and the model has no labels. Write COLUMN=VALUE.")
+        raise InputError(f"--given {text} names no column, and the model has no labels. Write COLUMN=VALUE.")
     if formats[name].like.kind != "text" and ".." in text:
         return name, tuple(parse_cell(end, model, name) for end in text.split("..", 1))
     if "," in text and text not in formats[name].like.cells():

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 from monge.cli.commands import Commands, new_command
 from monge.cli.models import add_device_option, parse_cell, print_notes, read_frame
 from monge.cli.reading import add_reading_options
+from monge.errors import InputError
 
 if TYPE_CHECKING:
-    from monge.arrays.frames import Frame
     from monge.files.images import Images
+    from monge.table.frame import Frame
 
 _EXAMPLES = """examples:
   monge score loans.monge today.csv -o scored.csv
@@ -48,18 +49,19 @@ def _run(args: argparse.Namespace) -> None:
     from monge.files import check_outputs
     from monge.files.write_frames import check_format, write_frames
     from monge.generate import load
+    from monge.progress import progress_bar
     from monge.report.model import records, scores_as_json, scores_as_text
-    from monge.report.terminal import printable, progress_bar
+    from monge.report.terminal import printable
 
     piped = str(args.output) == "-"
     if piped and args.json:
-        raise ValueError("--json and -o - would both write to standard output. Give one of them.")
+        raise InputError("--json and -o - would both write to standard output. Give one of them.")
     if args.output and not piped:
         check_format(args.output)
         check_outputs([args.output], [args.model, args.file])
     model = load(args.model, device=args.device)
     if model.kind not in ("table", "images"):
-        raise ValueError(f"{args.model} has no densities. Score with a model that `monge fit` wrote by default.")
+        raise InputError(f"{args.model} has no densities. Score with a model that `monge fit` wrote by default.")
     prior = dict(_share(text, model) for text in args.prior) or None
     with progress_bar() as progress:
         if model.kind == "images":
@@ -88,7 +90,7 @@ def _listing(images: Images, model: Any) -> Frame:
     """Each image's name or position, and its label if it has one that the model knows."""
     import numpy as np
 
-    from monge.arrays.frames import as_frame
+    from monge.table.frame import as_frame
 
     names = np.array(images.names, object) if images.names else np.arange(len(images.items))
     places = [] if images.labels is None else [model.classes.find(label) for label in images.labels.tolist()]
@@ -99,10 +101,10 @@ def _listing(images: Images, model: Any) -> Frame:
 
 def _share(text: str, model: Any) -> tuple[Any, float]:
     if not model.labels:
-        raise ValueError("--prior is for labels, and the model has none. Fit it with labels.")
+        raise InputError("--prior is for labels, and the model has none. Fit it with labels.")
     label, _, share = text.rpartition("=")
     try:
         number = float(share)
     except ValueError:
-        raise ValueError(f"--prior {text} has no share. Write LABEL=SHARE, such as {model.labels[0]}=0.1.") from None
+        raise InputError(f"--prior {text} has no share. Write LABEL=SHARE, such as {model.labels[0]}=0.1.") from None
     return parse_cell(label, model, model.label) if model.kind == "table" else label, number

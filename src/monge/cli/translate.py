@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from monge.cli.commands import Commands, new_command
 from monge.cli.models import add_training_options, column_names, print_notes, resumable, training_settings
 from monge.cli.reading import add_reading_options, read_tables
+from monge.errors import InputError
 from monge.report.terminal import printable
 
 if TYPE_CHECKING:
@@ -58,13 +59,13 @@ def _run(args: argparse.Namespace) -> None:
     from monge.report.summaries import as_json, as_text
 
     if (args.target is None) == (args.model is None):
-        raise ValueError("Give a TARGET to learn a translation, or --model to use a saved one.")
+        raise InputError("Give a TARGET to learn a translation, or --model to use a saved one.")
     if (args.back or args.save or not args.output) if args.model else args.backward:
-        raise ValueError("--model needs -o, and takes --backward. Learning from a TARGET takes --back and --save.")
+        raise InputError("--model needs -o, and takes --backward. Learning from a TARGET takes --back and --save.")
     paths = [args.source, *filter(None, [args.target])]
     kinds = {bool(path.stat()) and (holds_images(path) or is_image_file(path)) for path in paths}
     if len(kinds) > 1:
-        raise ValueError("One set holds images and the other does not. Give two sets of images, or two of points.")
+        raise InputError("One set holds images and the other does not. Give two sets of images, or two of points.")
     images = kinds.pop()
     settings = training_settings(args, args.save)
     _check(args, images, [*paths, *filter(None, [args.model])], settings["checkpoint"])
@@ -72,7 +73,7 @@ def _run(args: argparse.Namespace) -> None:
     if args.model:
         model = load(args.model, device=args.device)
         if model.kind != "translation" or images != bool(model.bridge.codec):
-            raise ValueError(f"{args.model} is no translation of {'images' if images else 'points'}. Give one that is.")
+            raise InputError(f"{args.model} is no translation of {'images' if images else 'points'}. Give one that is.")
     else:
         columns = column_names(args.on, [] if images else sets[0].names) or None
         with resumable(settings["checkpoint"]):
@@ -102,7 +103,7 @@ def _check(args: argparse.Namespace, images: bool, inputs: list[Path], checkpoin
         elif not is_array_file(output):
             check_format(output)
     if images and len({path.resolve() for path in [*outputs, args.save] if path}) < len(outputs) + bool(args.save):
-        raise ValueError("One name is given for two outputs. Give each its own.")
+        raise InputError("One name is given for two outputs. Give each its own.")
     check_outputs([*outputs * (not images), *filter(None, [args.save, checkpoint])], inputs)
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from monge.arrays import Array, Floats
 from monge.comparison.distance import Distance
 from monge.comparison.features import Feature, ranked, show_number
-from monge.comparison.inputs import listed
 from monge.comparison.permutation import Evidence
 from monge.comparison.pool import MISMATCH, Pool
 from monge.comparison.results import ColumnChange, Columns, Histogram, Note, percent
 from monge.measure.histograms import js_divergence, kl_divergence, total_variation
 from monge.measure.wasserstein import wasserstein
+from monge.table.names import listed
 
 _BINS = 20  # of equal count, for the divergences of a number
 _BARS, _LABELS = 30, 10  # of a picture

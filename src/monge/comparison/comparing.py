@@ -10,23 +10,22 @@ from monge.comparison.columns import category_notes, describe_columns
 from monge.comparison.distance import measure
 from monge.comparison.diversity import measure_diversity
 from monge.comparison.groups import find_groups
-from monge.comparison.inputs import Sample, is_path, listed, read_samples, with_labels, with_weights
+from monge.comparison.inputs import is_path, read_samples, with_labels, with_weights
 from monge.comparison.matching import Roles, match_columns
 from monge.comparison.moves import project_moves
 from monge.comparison.neighbours import find_copies, find_unmatched
 from monge.comparison.permutation import no_evidence, permutation_test
 from monge.comparison.results import Comparison, Note, Timeline
 from monge.comparison.rules import MOST_COLUMNS, RuleBook
+from monge.comparison.sample import Sample
 from monge.comparison.side_by_side import side_by_side
-from monge.solve.scanner import Progress
+from monge.errors import InputError
+from monge.progress import Progress, quietly
+from monge.table.names import listed
 
 _MOST_ROWS = 20_000  # the costs of that many take 3.2 GB
 _NARROW = 64  # columns
 Names = str | Iterable[Any]
-
-
-def quietly(stage: str, done: int, total: int) -> None:
-    """Show no progress."""
 
 
 @dataclass(frozen=True)
@@ -45,11 +44,11 @@ class Settings:
 
     def __post_init__(self) -> None:
         if self.rows is not None and not 2 <= self.rows <= _MOST_ROWS:
-            raise ValueError(f"`rows` is {self.rows}. Give a number from 2 to {_MOST_ROWS:,}.")
+            raise InputError(f"`rows` is {self.rows}. Give a number from 2 to {_MOST_ROWS:,}.")
         if not 0.001 < self.alpha < 1:
-            raise ValueError(f"`alpha` is {self.alpha}. Give a number below 1 and above 0.001, the least p-value.")
+            raise InputError(f"`alpha` is {self.alpha}. Give a number below 1 and above 0.001, the least p-value.")
         if self.seed < 0:
-            raise ValueError(f"`seed` is {self.seed}. Give a whole number from 0 up.")
+            raise InputError(f"`seed` is {self.seed}. Give a whole number from 0 up.")
 
 
 def compare(
@@ -111,7 +110,7 @@ def timeline(
 ) -> Timeline:
     """Compare each of `others`, a list or a mapping from names, with one reference. Options are as for `compare`."""
     if not isinstance(others, Mapping | list | tuple) or not others:
-        raise ValueError("`others` must be a list of data sets, or a dict of them by name, with at least one.")
+        raise InputError("`others` must be a list of data sets, or a dict of them by name, with at least one.")
     sources = list(others.values() if isinstance(others, Mapping) else others)
     names = (
         list(map(str, others))
@@ -143,7 +142,7 @@ def compare_samples(samples: list[Sample], settings: Settings, progress: Progres
 def _columns(given: Names, known: list[str]) -> frozenset[str]:
     names = frozenset([given] if isinstance(given, str) else map(str, given))
     if unknown := sorted(names.difference(known)):
-        raise ValueError(f"There is no column {unknown[0]!r}. There are: {listed(known, 20)}.")
+        raise InputError(f"There is no column {unknown[0]!r}. There are: {listed(known, 20)}.")
     return names
 
 

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from monge.arrays import Array, Floats, Indices
-from monge.arrays.columns import Column
 from monge.comparison.results import Kind
+from monge.table.column import Column
 
 MISSING = "(missing)"
 _FENCE = 2  # widths of the central 90%, beyond which values count logarithmically

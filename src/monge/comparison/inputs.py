@@ -2,37 +2,29 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from monge.arrays import Array, Floats
-from monge.arrays.columns import Column
+from monge.arrays import Array
 from monge.arrays.convert import as_real
-from monge.arrays.frames import Frame, as_frame
 from monge.arrays.tensors import is_tensor
+from monge.comparison.images import image_samples
 from monge.comparison.results import Note
+from monge.comparison.sample import LABEL, Sample
+from monge.errors import InputError
 from monge.files import Table, read_table
 from monge.files.frames import to_frames
-from monge.files.images import Images, as_bytes, convert_images, find_images, holds_images, resized
-from monge.solve.scanner import Progress
+from monge.files.images import find_images, holds_images
+from monge.progress import Progress
+from monge.table.column import Column
+from monge.table.frame import Frame, as_frame
+from monge.table.names import listed
 
-LABEL = "label"
 MOST_COLUMNS = 2000  # a wider array is taken as vectors
-_THUMBNAIL = 32
-_MOST_PIXELS = 64 * 64  # of arrays that are compared as they are
-
-
-@dataclass(frozen=True)
-class Sample:
-    name: str
-    frame: Frame
-    vectors: dict[str, Array] = field(default_factory=dict)  # under a column's name, they stand for its text
-    weights: Floats | None = None
-    notes: list[Note] = field(default_factory=list)
 
 
 def read_samples(
@@ -48,8 +40,8 @@ def read_samples(
     if any(images):
         if not all(images):
             with_images, without = names[images.index(True)], names[images.index(False)]
-            raise ValueError(f"{with_images} holds images and {without} does not. Compare data of one kind.")
-        return _image_samples([find_images(source) for source in sources], names, embed, progress)
+            raise InputError(f"{with_images} holds images and {without} does not. Compare data of one kind.")
+        return image_samples([find_images(source) for source in sources], names, embed, progress)
     vectors = vectors or all(
         (isinstance(source, np.ndarray) or is_tensor(source)) and source.shape[1:] > (MOST_COLUMNS,)
         for source in sources
@@ -83,7 +75,7 @@ def _table_samples(
         if frame.library == "numpy" and [column.kind for column in frame] == ["text"]:
             frame = replace(frame, columns=[replace(frame.columns[0], name="text")])
         if not len(frame) or not frame.columns:
-            raise ValueError(f"{name} is empty. Give at least one row and one column.")
+            raise InputError(f"{name} is empty. Give at least one row and one column.")
         samples.append(Sample(name, frame, notes=notes.get(k, [])))
     return samples
 
@@ -92,7 +84,7 @@ def _lines(path: Path) -> Frame:
     try:
         lines = path.read_text("utf-8-sig").split("\n")
     except UnicodeError as error:
-        raise ValueError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     filled = {number: line for number, line in enumerate(lines, 1) if line.strip()}
     return replace(as_frame({"text": list(filled.values())}), index=np.array(list(filled)))
 
@@ -100,41 +92,18 @@ def _lines(path: Path) -> Frame:
 def _as_matrix(sample: Sample) -> Array:
     for column in sample.frame:
         if column.is_category:
-            raise ValueError(f"Column {column.name!r} of {sample.name} is not a number, so its rows are no vectors.")
+            raise InputError(f"Column {column.name!r} of {sample.name} is not a number, so its rows are no vectors.")
     return np.column_stack([column.numbers for column in sample.frame])
 
 
 def _vector_sample(source: Any, name: str) -> Sample:
     values = as_real(source, name)
     if values.ndim != 2 or not values.size:
-        raise ValueError(f"{name} has shape {values.shape}. Vectors need the shape (n, d), and at least one row.")
+        raise InputError(f"{name} has shape {values.shape}. Vectors need the shape (n, d), and at least one row.")
     if not (finite := np.isfinite(values).all(axis=1)).all():
-        raise ValueError(f"Vector {finite.argmin()} of {name} is not finite. Drop or fill it.")
+        raise InputError(f"Vector {finite.argmin()} of {name} is not finite. Drop or fill it.")
     note = Note("vector", "vectors", f"all {values.shape[1]:,} numbers of a row share one scale.")
     return Sample(name, Frame([], len(values)), {"vector": values}, notes=[note])
-
-
-def _image_samples(sets: list[Images], names: Sequence[str], embed: str | None, progress: Progress) -> list[Sample]:
-    shape, *others = {each.items.shape[1:] if isinstance(each.items, np.ndarray) else None for each in sets}
-    if embed:
-        from monge.embed import ImageEmbedder
-
-        embedder = ImageEmbedder(embed)
-        sets, how = [convert_images(each, embedder, progress) for each in sets], f"embedded by {embed}."
-    elif others or shape is None or shape[0] * shape[1] > _MOST_PIXELS:
-        sets = [convert_images(each, resized(_THUMBNAIL, _THUMBNAIL), progress) for each in sets]
-        how = f"compared by pixels, at {_THUMBNAIL} × {_THUMBNAIL}. Embed them to compare what they show."
-    else:
-        how = "compared by pixels."
-        if len({each.items.dtype == np.uint8 for each in sets}) > 1:
-            sets, how = [replace(each, items=as_bytes(each.items)) for each in sets], "compared by pixels, as bytes."
-    samples = []
-    for each, name in zip(sets, names, strict=True):
-        labels = [] if each.labels is None else as_frame({LABEL: each.labels}).columns
-        frame = Frame(labels, len(each.items), index=None if each.names is None else np.array(each.names))
-        notes = [Note(None, "reading", f"{name}: {note}") for note in each.notes] + [Note("image", "vectors", how)]
-        samples.append(Sample(name, frame, {"image": each.items.reshape(len(frame), -1)}, notes=notes))
-    return samples
 
 
 def is_prose(column: Column) -> bool:
@@ -151,7 +120,7 @@ def _with_embedded_text(samples: list[Sample], model: str, progress: Progress) -
     columns = [column for column in samples[0].frame if column.kind == "text" and not column.gaps.all()]
     names = [column.name for column in columns if is_prose(column) or len(samples[0].frame.columns) == 1]
     if not names:
-        raise ValueError(f"{samples[0].name} has no images and no column of free text to embed. Leave out the model.")
+        raise InputError(f"{samples[0].name} has no images and no column of free text to embed. Leave out the model.")
     embedder, embedded = TextEmbedder(model), []
     for sample in samples:
         texts = [sample.frame[name] for name in names if name in sample.frame and not sample.frame[name].gaps.all()]
@@ -173,7 +142,7 @@ def with_labels(samples: list[Sample], label: Any) -> tuple[list[Sample], str | 
     for sample, labels in zip(samples, _one_each(label, samples, "label"), strict=True):
         columns = [column for column in sample.frame if column.name != LABEL or "image" not in sample.vectors]
         if any(column.name == LABEL for column in columns):
-            raise ValueError(f"{sample.name} already has a column {LABEL!r}. Pass that name as `label`, or rename it.")
+            raise InputError(f"{sample.name} already has a column {LABEL!r}. Pass that name as `label`, or rename it.")
         column = replace(as_frame(labels, "label").columns[0], name=LABEL)
         labelled.append(replace(sample, frame=replace(sample.frame, columns=[*columns, column])))
     return labelled, LABEL
@@ -196,9 +165,9 @@ def with_weights(samples: list[Sample], weights: Any) -> list[Sample]:
         values = np.ones(len(frame)) if given is None else as_real(given, "weights").astype(np.float64).ravel()
         if not (valid := (values >= 0) & (values < 1e15)).all():
             row = frame.row_names(np.flatnonzero(~valid)[:1])[0]
-            raise ValueError(f"The weight of row {row} of {sample.name} is no number from 0 to 1e15. Correct it.")
+            raise InputError(f"The weight of row {row} of {sample.name} is no number from 0 to 1e15. Correct it.")
         if not values.any():
-            raise ValueError(f"All weights of {sample.name} are 0. Give some rows a weight.")
+            raise InputError(f"All weights of {sample.name} are 0. Give some rows a weight.")
         vectors = {name: each[values > 0] for name, each in sample.vectors.items()}
         weighted.append(replace(sample, frame=frame.take(values > 0), vectors=vectors, weights=values[values > 0]))
     return weighted
@@ -206,7 +175,7 @@ def with_weights(samples: list[Sample], weights: Any) -> list[Sample]:
 
 def _column(sample: Sample, name: str, purpose: str) -> Column:
     if name not in sample.frame:
-        raise ValueError(
+        raise InputError(
             f"{sample.name} has no column {name!r} for the {purpose}. It has: {listed(sample.frame.names)}."
         )
     return sample.frame[name]
@@ -215,14 +184,10 @@ def _column(sample: Sample, name: str, purpose: str) -> Column:
 def _one_each(arrays: Any, samples: list[Sample], name: str) -> Sequence[Any]:
     fits = isinstance(arrays, list | tuple) and len(arrays) == len(samples)
     if not fits or not all(hasattr(each, "__len__") or (each is None and name == "weights") for each in arrays):
-        raise ValueError(f"`{name}` must be a column's name, or a tuple with one array for each data set.")
+        raise InputError(f"`{name}` must be a column's name, or a tuple with one array for each data set.")
     for sample, each in zip(samples, arrays, strict=True):
         if each is not None and (len(each) != len(sample.frame) or np.shape(each)[1:] not in ((), (1,))):
-            raise ValueError(
+            raise InputError(
                 f"{sample.name} has {len(sample.frame):,} rows and {np.shape(each)} in `{name}`. Give one a row."
             )
     return arrays  # type: ignore[no-any-return]
-
-
-def listed(names: Sequence[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -8,11 +8,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from monge.arrays import Array, Floats
-from monge.arrays.columns import Column
 from monge.comparison.features import Feature, category_feature, number_feature, vector_feature, without_rounding
-from monge.comparison.inputs import MOST_COLUMNS, Sample, is_prose, listed
+from monge.comparison.inputs import MOST_COLUMNS, is_prose
 from monge.comparison.pool import Pool
 from monge.comparison.results import Kind, Note, percent
+from monge.comparison.sample import Sample
+from monge.errors import InputError
+from monge.table.column import Column
+from monge.table.names import listed
 
 ONE_SIDE, TYPES = "one side", "types"  # the kinds of note that say that the tables' layouts differ
 _NAMED_AS_ID = re.compile(r"(?i:(^|[^a-z])(id|uuid|guid|key)$|^(index|unnamed: \d+)$)|[a-z](Id|ID)$|^[A-Z]ID$|^$")
@@ -33,13 +36,13 @@ class Roles:
 def match_columns(reference: Sample, other: Sample, roles: Roles) -> tuple[Pool, list[Note]]:
     ours, theirs = ([name for name in _names(each) if name not in roles.ignore] for each in (reference, other))
     if max(len(ours), len(theirs)) > MOST_COLUMNS:
-        raise ValueError(
+        raise InputError(
             f"There are {max(len(ours), len(theirs)):,} columns, and up to {MOST_COLUMNS:,} are compared one by one. "
             "Select fewer or, if rows are embeddings, pass `vectors=True` or --vectors."
         )
     shared = [name for name in ours if name in theirs]
     if not shared:
-        raise ValueError(
+        raise InputError(
             f"{reference.name} ({listed(ours) or 'none'}) and {other.name} ({listed(theirs) or 'none'}) have no column "
             "in common. Columns are matched by name: give them the same names."
         )
@@ -50,7 +53,7 @@ def match_columns(reference: Sample, other: Sample, roles: Roles) -> tuple[Pool,
         if name not in shared
     ]
     if reference.frame.library == other.frame.library == "numpy" and notes:
-        raise ValueError(
+        raise InputError(
             f"{reference.name} has {len(ours)} columns and {other.name} has {len(theirs)}. Give both the same."
         )
     plain = [name for name in shared if name not in reference.vectors and name not in roles.keep | roles.categorical]
@@ -73,7 +76,7 @@ def match_columns(reference: Sample, other: Sample, roles: Roles) -> tuple[Pool,
         notes += [each for each in found if isinstance(each, Note)]
         features += [each for each in found if isinstance(each, Feature)]
     if not features:
-        raise ValueError(f"No column is left to compare. {' '.join(map(str, notes[-3:]))}")
+        raise InputError(f"No column is left to compare. {' '.join(map(str, notes[-3:]))}")
     weights = None if reference.weights is None else np.concatenate([reference.weights, np.asarray(other.weights)])
     return Pool(features, len(reference.frame), weights), notes
 
@@ -109,7 +112,7 @@ def _vector(name: str, reference: Sample, other: Sample) -> Iterator[Feature | N
     ours = reference.vectors[name]
     theirs = other.vectors.get(name, np.zeros((len(other.frame), ours.shape[1]), ours.dtype))
     if ours.shape[1] != theirs.shape[1]:
-        raise ValueError(
+        raise InputError(
             f"Vectors of {reference.name} have {ours.shape[1]} numbers and those of {other.name} have "
             f"{theirs.shape[1]}. Embed both with one model."
         )

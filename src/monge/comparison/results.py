@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
 from monge.files.write import write_text
+from monge.views import view
 
 Kind = Literal["number", "time", "duration", "category", "vector"]
 
@@ -150,18 +150,18 @@ class _Viewed:
     """The views live in `report`, which loads only when one is asked for."""
 
     def __repr__(self) -> str:
-        return import_module("monge.report.comparison").as_text(self)  # type: ignore[no-any-return]
+        return view("comparison").as_text(self)  # type: ignore[no-any-return]
 
     def _repr_html_(self) -> str:
-        return import_module("monge.report.comparison_page").as_notebook(self)  # type: ignore[no-any-return]
+        return view("comparison page").as_notebook(self)  # type: ignore[no-any-return]
 
     def to_json(self) -> dict[str, Any]:
         """What `monge compare --json` prints."""
-        return import_module("monge.report.comparison").as_json(self)  # type: ignore[no-any-return]
+        return view("comparison").as_json(self)  # type: ignore[no-any-return]
 
     def save_report(self, path: str | Path) -> None:
         """Write one HTML file that needs no network."""
-        write_text(Path(path), import_module("monge.report.comparison_page").as_page(self))
+        write_text(Path(path), view("comparison page").as_page(self))
 
 
 @dataclass(frozen=True, repr=False)
@@ -195,7 +195,7 @@ class Comparison(_Viewed):
     @property
     def summary(self) -> str:
         """What the distance, the noise floor and the p-value mean, in one sentence."""
-        return import_module("monge.report.comparison").verdict(self)  # type: ignore[no-any-return]
+        return view("comparison").verdict(self)  # type: ignore[no-any-return]
 
 
 class Timeline(_Viewed, list[Comparison]):

@@ -2,10 +2,10 @@
 
 from scipy.special import bdtrc
 
-from monge.arrays.frames import Frame
 from monge.comparison.results import BrokenRule
 from monge.structure.checking import Breach, Rules
 from monge.structure.inspection import inspect
+from monge.table.frame import Frame
 
 MOST_COLUMNS = 200  # more are pixels or features, and take long to search
 _FALSE_ALARMS = 0.01  # for all rules together

@@ -9,7 +9,7 @@ from typing import Any
 from threadpoolctl import ThreadpoolController
 
 from monge.kernels.threads import run_blocks
-from monge.solve.scanner import Progress
+from monge.progress import Progress
 
 _limiting = threading.Lock()
 _libraries = cache(ThreadpoolController)

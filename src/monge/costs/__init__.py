@@ -13,6 +13,7 @@ from monge.costs.matrix import Matrix
 from monge.costs.names import Names
 from monge.costs.points import Points
 from monge.costs.sparse import Sparse
+from monge.errors import InputError
 
 __all__ = ["Cost", "Grid", "Matrix", "Names", "Points", "Sparse", "as_cost", "names_of"]
 
@@ -42,12 +43,12 @@ def names_of(cost: Any, shape: tuple[int, int], given: Any = None) -> Names:
     names = Names(*(given or (cost.names if isinstance(cost, Points) else labels(cost))))
     for side, found, size in zip(("rows", "columns"), names, shape, strict=True):
         if found is not None and len(found) != size:
-            raise ValueError(f"`names` has {len(found)} names for {size} {side}. Give one for each.")
+            raise InputError(f"`names` has {len(found)} names for {size} {side}. Give one for each.")
     return Names(*(None if side is None else list(side) for side in names))
 
 
 def _require_table(shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
-        raise ValueError(
+        raise InputError(
             f"`cost` has shape {shape}, but it must have two axes: a row for each source, a column for each target."
         )

@@ -10,6 +10,7 @@ import numpy as np
 from monge.arrays import Array, Floats, Indices
 from monge.arrays.convert import EXACT_INTEGERS
 from monge.costs.names import Names
+from monge.errors import InputError
 from monge.kernels.rows import CostRows
 
 Cells = tuple[Indices, Indices, Array]
@@ -101,7 +102,7 @@ class Cost(ABC):
             invalid = (values != values) | ((values == -np.inf) & (sign > 0))
             if invalid.any():
                 i, j, value = (part[0] for part in select(cells, invalid))
-                raise ValueError(
+                raise InputError(
                     f"The cost at {names.phrase(0, [i])}, {names.phrase(1, [j])} is "
                     f"{'NaN' if value != value else value}. Give it a number, or inf to forbid the pair."
                 )

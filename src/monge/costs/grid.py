@@ -6,6 +6,7 @@ from numbers import Integral
 import numpy as np
 
 from monge.costs.points import Points
+from monge.errors import InputError
 
 
 class Grid(Points):
@@ -27,7 +28,7 @@ class Grid(Points):
     def __init__(self, shape: int | Sequence[int]) -> None:
         sizes = tuple(shape) if np.iterable(shape) else (shape,)
         if not 1 <= len(sizes) <= 3 or not all(isinstance(size, Integral) and int(size) > 0 for size in sizes):
-            raise ValueError(
+            raise InputError(
                 f"A grid's shape is one to three positive integers, as in `image.shape`, not {shape!r:.60}."
             )
         self.grid = tuple(map(int, sizes))

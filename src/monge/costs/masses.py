@@ -9,6 +9,7 @@ from monge.arrays import Floats
 from monge.arrays.convert import EXACT_INTEGERS, as_real
 from monge.arrays.tensors import is_tensor
 from monge.costs.names import Names
+from monge.errors import InputError
 
 
 class Masses(NamedTuple):
@@ -46,20 +47,20 @@ def as_masses(value: Any, size: int, axis: int, names: Names, grid: tuple[int, .
         return Masses(np.full(size, 1 / max(size, 1)), float(size > 0), float64_rounding(size))
     given = as_real(_in_order(value, names[axis]), name)
     if grid is not None and given.shape not in (grid, (size,)):
-        raise ValueError(f"`{name}` has shape {given.shape}, but the grid has shape {grid}. Give one mass a pixel.")
+        raise InputError(f"`{name}` has shape {given.shape}, but the grid has shape {grid}. Give one mass a pixel.")
     given = given if grid is None else given.ravel()
     if given.shape != (size,):
-        raise ValueError(f"`{name}` has shape {given.shape}, but there are {size} {side}. Give one mass for each.")
+        raise InputError(f"`{name}` has shape {given.shape}, but there are {size} {side}. Give one mass for each.")
     values = given.astype(np.float64)
     largest = values.max(initial=0)
     if not (values.min(initial=0) >= 0 and largest < np.inf):
         first = int(np.argmin((values >= 0) & (values < np.inf)))
-        raise ValueError(
+        raise InputError(
             f"The mass of {names.phrase(axis, [first])} is {values[first]}. Masses must be finite and not negative."
         )
     total = float(values.sum()) if largest < 1e290 else math.inf
     if total > 1e290:
-        raise ValueError(f"`{name}` is too large to add up in float64. Divide the masses by a common unit.")
+        raise InputError(f"`{name}` is too large to add up in float64. Divide the masses by a common unit.")
     if given.dtype.kind != "f" and total < EXACT_INTEGERS / 4:
         return Masses(values, total, 0.0)
     rounding = float64_rounding(size)
@@ -81,7 +82,7 @@ def as_weights(a: Any, b: Any, shape: tuple[int, int], names: Names) -> tuple[Ma
     sides = side(a, 0), side(b, 1)
     for points, weights, masses in zip("xy", "ab", sides, strict=True):
         if not masses.total:
-            raise ValueError(
+            raise InputError(
                 f"`{points}` is empty or its weights `{weights}` are all 0. A distance needs mass on both sides."
             )
     return sides
@@ -96,4 +97,4 @@ def _in_order(value: Any, names: Any) -> Any:
     if value.index.dtype.kind in "iu" or not all(isinstance(name, str) for name in names):
         return value
     odd = next(iter(set(names) ^ set(value.index)), names[0])
-    raise ValueError(f"The masses' labels are not the cost's, as with {odd!r}. Align them, or pass `.to_numpy()`.")
+    raise InputError(f"The masses' labels are not the cost's, as with {odd!r}. Align them, or pass `.to_numpy()`.")

@@ -7,6 +7,7 @@ import numpy as np
 from monge.arrays import Floats
 from monge.arrays.convert import labels
 from monge.costs.names import Names
+from monge.errors import InputError
 
 Metric = Literal["sqeuclidean", "euclidean", "cityblock", "cosine", "haversine"]
 
@@ -17,15 +18,15 @@ def embed(points: Floats, metric: Metric, names: Names, axis: int) -> Floats:
         largest = np.abs(points).max(1, keepdims=True)
         if not largest.all():
             zero = names.phrase(axis, [int(largest.argmin())])
-            raise ValueError(f"The point of {zero} is all zeros, so it has no angle. Drop it, or use another metric.")
+            raise InputError(f"The point of {zero} is all zeros, so it has no angle. Drop it, or use another metric.")
         points = points / largest
         points /= np.sqrt(2 * (points * points).sum(1, keepdims=True))
     if metric == "haversine" and len(points):
         if points.shape[1] != 2:
-            raise ValueError(f"Haversine needs two coordinates, latitude and longitude, not {points.shape[1]}.")
+            raise InputError(f"Haversine needs two coordinates, latitude and longitude, not {points.shape[1]}.")
         if (outside := np.flatnonzero((np.abs(points) > (90, 360)).any(1))).size:
             where, place = names.phrase(axis, outside[:1].tolist()), tuple(points[outside[0]].tolist())
-            raise ValueError(
+            raise InputError(
                 f"The point of {where} is {place}, which is not on the Earth. "
                 "Give degrees, with latitude (-90 to 90) before longitude."
             )

@@ -14,6 +14,7 @@ from monge.costs.base import Cells, Cost
 from monge.costs.matrix import Matrix
 from monge.costs.metrics import Metric, embed, latitude_first, through_embedding
 from monge.costs.names import Names
+from monge.errors import InputError
 from monge.kernels.distances import fill_pairs, fill_rows, finish_products
 from monge.kernels.rows import CITY_BLOCK, EARTH_RADIUS, FLOAT32, FLOAT64, GREAT_CIRCLE, SQUARED, CostRows
 from monge.kernels.threads import run_blocks
@@ -42,7 +43,7 @@ class Points(Cost):
 
     def __init__(self, x: Any, y: Any, metric: Metric = "sqeuclidean") -> None:
         if metric not in get_args(Metric):
-            raise ValueError(f"There is no metric {metric!r}. Choose from {', '.join(get_args(Metric))}.")
+            raise InputError(f"There is no metric {metric!r}. Choose from {', '.join(get_args(Metric))}.")
         self.tensor, self.names, self.metric = first_tensor(x, y), Names(labels(x)[0], labels(y)[0]), metric
         self.inputs = () if self.tensor is None else (x, y)
         if metric == "haversine":
@@ -56,7 +57,7 @@ class Points(Cost):
             metric in ("sqeuclidean", "euclidean", "cityblock")
             and not 1e-140 < (span := extent(self.x, self.y) or 1) < 1e140
         ):
-            raise ValueError(f"The points span {span:.3g}, whose square float64 cannot hold. Rescale them.")
+            raise InputError(f"The points span {span:.3g}, whose square float64 cannot hold. Rescale them.")
 
     def __repr__(self) -> str:
         return f"Points({self.shape[0]:,} × {self.shape[1]:,}, metric={self.metric!r})"

@@ -9,6 +9,7 @@ import numpy as np
 from monge.arrays import Array, Floats, Indices
 from monge.arrays.convert import as_real
 from monge.costs.base import Cells, Cost, border_type
+from monge.errors import InputError
 from monge.kernels.rows import SPARSE, CostRows
 
 
@@ -34,7 +35,7 @@ class Sparse(Cost):
             matrix.sum_duplicates()
         cols = matrix.indices[: matrix.nnz]
         if len(cols) and not 0 <= cols.min() <= cols.max() < matrix.shape[1]:
-            raise ValueError(f"The sparse cost has column indices outside its shape, {matrix.shape}. Rebuild it.")
+            raise InputError(f"The sparse cost has column indices outside its shape, {matrix.shape}. Rebuild it.")
         return cls(matrix.shape[1], matrix.indptr, cols, as_real(matrix.data[: matrix.nnz], "cost"))
 
     @classmethod

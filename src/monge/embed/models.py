@@ -9,6 +9,7 @@ import transformers
 from PIL.Image import Image
 
 from monge.arrays import Array
+from monge.errors import InputError
 
 _BATCH = 32
 _LONGEST = 512  # tokens
@@ -24,10 +25,10 @@ def _load(name: str, data: str, preparer: Any) -> tuple[Any, Any]:
             name, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
         )
         if model.main_input_name != ("pixel_values" if data == "images" else "input_ids"):
-            raise ValueError(f"it does not take {data}")
+            raise InputError(f"it does not take {data}")
         prepare = preparer.from_pretrained(name, trust_remote_code=False)
     except (OSError, ValueError) as error:
-        raise ValueError(f"The model {name!r} cannot be used ({str(error).splitlines()[0]}). {advice}") from error
+        raise InputError(f"The model {name!r} cannot be used ({str(error).splitlines()[0]}). {advice}") from error
     return model.to("cuda" if torch.cuda.is_available() else "cpu").eval(), prepare
 
 

@@ -5,8 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
+from monge.errors import InputError
 from monge.files.images import CAPTIONS_FILE, is_image_file
-from monge.files.table import Table, words
+from monge.files.table import Table
+from monge.table.names import words
 
 _TITLE = re.compile(r"(.* )?(caption|text|prompt|description|comment)s?")
 _FILE_TITLE = re.compile("file|path|image")
@@ -16,7 +18,7 @@ def find_captions(folder: Path) -> Path | None:
     """The folder's own captions file, if it has one."""
     found = sorted(path for path in folder.iterdir() if CAPTIONS_FILE.fullmatch(path.name))
     if len(found) > 1:
-        raise ValueError(f"{folder} has both {found[0].name} and {found[1].name}. Name one with --captions.")
+        raise InputError(f"{folder} has both {found[0].name} and {found[1].name}. Name one with --captions.")
     return found[0] if found else None
 
 
@@ -31,7 +33,7 @@ def caption_rows(table: Table, names: Sequence[str]) -> list[tuple[str, str]]:
     chosen = [k for k in titled if k != files and not headless]
     chosen = chosen or [k for k in range(len(columns)) if k != files and table.holds_text(k)]
     if len(chosen) != 1:
-        raise ValueError(
+        raise InputError(
             f"{table.source} has {len(chosen)} columns that could hold captions. Title just one of them 'caption', or "
             "pass the file over with --no-captions."
         )
@@ -47,13 +49,13 @@ def _column_of_files(table: Table, columns: list[list[str]], names: Sequence[str
     places = {k: _matches(columns[k], names)[0] for k in suffixed or range(len(columns))}
     best = [k for k, found in places.items() if any(place is not None for place in found)]
     if not best:
-        raise ValueError(
+        raise InputError(
             f"No column of {table.source} names an image, such as {names[0]}. Give it a column of files and one of "
             "captions, or pass it over with --no-captions."
         )
     best = [k for k in best if _FILE_TITLE.search(words(table.name(k)))] or best
     if any(places[k] != places[best[0]] for k in best):
-        raise ValueError(
+        raise InputError(
             f"Columns {table.name(best[0])} and {table.name(best[1])} of {table.source} both name images, and differ. "
             "Title just the right one 'file'."
         )

@@ -15,8 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from monge.files.cells import is_number, is_word
+from monge.errors import InputError
 from monge.files.page import Page, Row, strings
+from monge.table.numbers import is_number, is_word
 
 _SEPARATORS = [",", ";", "\t", "|", " "]
 _SAMPLE_LINES = 60
@@ -44,7 +45,7 @@ def split_text(text: TextIO, source: str, separator: str | None, skip: int) -> t
 
 def _check_no_nul(block: str, source: str) -> None:
     if "\0" in block:
-        raise ValueError(f"{source} holds NUL bytes, so it is binary or damaged. If it is text, set --encoding.")
+        raise InputError(f"{source} holds NUL bytes, so it is binary or damaged. If it is text, set --encoding.")
 
 
 def _find_separator(block: str, source: str) -> str:
@@ -59,7 +60,7 @@ def _find_separator(block: str, source: str) -> str:
 
     dialect = Detector().detect("\n".join(line[:_SAMPLE_LINE_LENGTH] for line in lines), delimiters=_SEPARATORS)
     if dialect is None:
-        raise ValueError(f"{source} has no clear separator between its cells. Name it, as in --separator ';'.")
+        raise InputError(f"{source} has no clear separator between its cells. Name it, as in --separator ';'.")
     if dialect.delimiter == " " and _is_one_column(lines):
         return ","
     return dialect.delimiter or ","
@@ -112,7 +113,7 @@ def _split_any(block: str, rest: TextIO, separator: str, line: int, source: str)
             try:
                 yield Row(line + done, next(reader))
             except csv.Error as error:
-                raise ValueError(
+                raise InputError(
                     f"{source}, row {line + done} has a stray quote. Close or remove it, or set --separator."
                 ) from error
 

@@ -12,13 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from monge.arrays import Array, Bools
-from monge.arrays.arrow import from_arrow, to_arrow
-from monge.arrays.columns import Column, Kind, Storage
-from monge.arrays.frames import Frame
-from monge.files.cells import TEXT, NotANumberError, could_be_ids, likely_mark, only_mark
-from monge.files.table import SAMPLE_ROWS, ArrowColumns, Table, fold
-from monge.files.times import Times, matches
-from monge.files.written import Guess, Written, is_in
+from monge.errors import InputError
+from monge.files.table import SAMPLE_ROWS, ArrowColumns, Table
+from monge.table.arrow import from_arrow, to_arrow
+from monge.table.column import Column, Kind, Storage
+from monge.table.frame import Frame
+from monge.table.names import fold
+from monge.table.numbers import TEXT, NotANumberError, could_be_ids, likely_mark, only_mark
+from monge.table.text import Guess, Written, is_in
+from monge.table.times import Times, matches
 
 _NOUNS = {"number": "a number", "boolean": "true or false", "time": "a date", "duration": "a time or duration"}
 
@@ -78,7 +80,7 @@ def _positions(table: Table) -> dict[str, int]:
     name, count = Counter(table.names).most_common(1)[0]
     if count > 1:
         listed = " and ".join(str(k) for k, own in enumerate(table.names, 1) if own == name)
-        raise ValueError(f"{table.source} has {count} columns named {name!r}, at positions {listed}. Rename them.")
+        raise InputError(f"{table.source} has {count} columns named {name!r}, at positions {listed}. Rename them.")
     positions, notes = {name: k for k, name in enumerate(table.names)}, []
     if _starts_with_row_numbers(table):
         del positions[table.name(0)]
@@ -119,7 +121,7 @@ def _cells(table: Table, k: int) -> Column | Written:
     try:
         return from_arrow(table.name(k), array)
     except TypeError as error:
-        raise ValueError(f"{table.source}: {error}") from error
+        raise InputError(f"{table.source}: {error}") from error
 
 
 def _written(table: Table, k: int, cells: pa.ChunkedArray) -> Written:
@@ -166,7 +168,7 @@ def _check(name: str, cells: Written, fits: Bools, noun: str) -> None:
     misfits = np.flatnonzero(~fits & ~cells.gaps)
     if len(misfits):
         cell = cells.words[misfits[0]].as_py()
-        raise ValueError(f"{cells.quote(misfits[0])}, which is not {noun}. {_way_out(name, cell)}")
+        raise InputError(f"{cells.quote(misfits[0])}, which is not {noun}. {_way_out(name, cell)}")
 
 
 def _column(name: str, cells: Written, values: Array) -> Column:
@@ -190,7 +192,7 @@ def _numbers(name: str, cells: Written, table: Table) -> Array:
     sample: list[str] = words.take(pointed).to_pylist()
     assumes_point = sample and table.usual_decimal and not table.options.decimal and not any(map(only_mark, sample))
     if assumes_point and table.decimal_comma_cell:
-        raise ValueError(
+        raise InputError(
             f"{cells.quote(pointed[0])}, but another cell has {table.decimal_comma_cell!r}. "
             "Name the decimal mark with --decimal point or --decimal comma."
         )
@@ -202,7 +204,7 @@ def _numbers(name: str, cells: Written, table: Table) -> Array:
     try:
         return np.asarray(table.parse_numbers(np.array(words.to_pylist(), TEXT), cells.place).data)
     except NotANumberError as error:
-        raise ValueError(f"{error.cause} {_way_out(name, error.cell)}") from error
+        raise InputError(f"{error.cause} {_way_out(name, error.cell)}") from error
 
 
 def _day_order(name: str, cells: Written, witnesses: list[Times]) -> str:
@@ -215,7 +217,7 @@ def _day_order(name: str, cells: Written, witnesses: list[Times]) -> str:
         if len(other.orders) == 1 and other.orders[0] in orders:
             return other.orders[0]
     options = " or ".join(f"--dates {order}" for order in orders)
-    raise ValueError(
+    raise InputError(
         f"{cells.quote(open_cell)}, and no date shows which number is the day. "
         f"Say which with {options}, or read the column as text with --as-text {shlex.quote(name)}."
     )

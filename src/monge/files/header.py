@@ -2,7 +2,9 @@
 
 import re
 
-from monge.files.cells import (
+from monge.errors import InputError
+from monge.table.names import words
+from monge.table.numbers import (
     could_be_ids,
     counts_up,
     form_a_series,
@@ -12,7 +14,6 @@ from monge.files.cells import (
     is_word,
     mostly_words,
 )
-from monge.files.table import words
 
 
 def has_header(rows: list[list[str]], place: str) -> bool:
@@ -20,7 +21,7 @@ def has_header(rows: list[list[str]], place: str) -> bool:
     verdict = _verdict(rows[0], [list(column) for column in zip(*rows[1:], strict=True)])
     if verdict is None:
         start = ", ".join(rows[0][:4]) + (", ..." if len(rows[0]) > 4 else "")
-        raise ValueError(f"{place} ({start}) may hold column names or data. Say which with --header or --no-header.")
+        raise InputError(f"{place} ({start}) may hold column names or data. Say which with --header or --no-header.")
     return verdict
 
 

@@ -17,6 +17,7 @@ from PIL import Image, ImageOps
 from monge.arrays import Array, Indices
 from monge.arrays.convert import as_real
 from monge.arrays.tensors import is_tensor
+from monge.errors import InputError
 
 Convert = Callable[[list[Image.Image]], Array]  # one row for each picture
 
@@ -105,7 +106,7 @@ def convert_images(
             if progress:
                 progress("Reading images", k + 1, len(items))
     if not kept:
-        raise ValueError(f"No image can be read: {some(unreadable)}. Give PNG, JPEG, WebP or TIFF files.")
+        raise InputError(f"No image can be read: {some(unreadable)}. Give PNG, JPEG, WebP or TIFF files.")
     notes = [f"Left out, since they cannot be read as images: {some(unreadable)}."] if unreadable else []
     return replace(
         images.take(np.array(kept)), items=np.concatenate(rows), notes=images.notes + notes, unreadable=unreadable
@@ -181,15 +182,15 @@ def _channels_last(pixels: Array) -> Array:
         pixels = np.moveaxis(pixels, 1, 3)
     pixels = pixels[..., None] if pixels.ndim == 3 else pixels
     if pixels.ndim != 4 or pixels.shape[3] not in (1, 3, 4) or not pixels.size:
-        raise ValueError(f"Images cannot have the shape {shape}. Give (n, height, width), with 1, 3 or 4 channels.")
+        raise InputError(f"Images cannot have the shape {shape}. Give (n, height, width), with 1, 3 or 4 channels.")
     if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels).all(axis=(1, 2, 3))).all():
-        raise ValueError(f"Image {finite.argmin()} has pixels that are not finite. Drop or fill it.")
+        raise InputError(f"Image {finite.argmin()} has pixels that are not finite. Drop or fill it.")
     return pixels
 
 
 def _list_files(paths: list[Path]) -> Images:
     if not paths:
-        raise ValueError("The list holds no images. Give at least one.")
+        raise InputError("The list holds no images. Give at least one.")
     for path in paths:
         path.stat()  # so that a missing file gets Python's own error
     return Images(paths, [path.as_posix() for path in paths])
@@ -203,7 +204,7 @@ def _list_folder(folder: Path) -> Images:
         found += [Path(parent, name).relative_to(folder) for name in files if _is_shown(name)]
     paths = sorted(path for path in found if is_image_file(path) and (folder / path).is_file())
     if not paths:
-        raise ValueError(f"{folder} holds no images. Give a folder of PNG, JPEG, WebP or TIFF files.")
+        raise InputError(f"{folder} holds no images. Give a folder of PNG, JPEG, WebP or TIFF files.")
     others = sorted(path.as_posix() for path in set(found) - set(paths) if not CAPTIONS_FILE.fullmatch(str(path)))
     names = [os.fsencode(path.as_posix()).decode(errors="replace") for path in paths]
     labels = np.array([name.split("/")[0] for name in names]) if all(len(path.parts) > 1 for path in paths) else None
@@ -236,11 +237,11 @@ def _read_arrays(path: Path) -> Images:
     path.stat()
     names = _image_arrays(path)
     if not names:
-        raise ValueError(
+        raise InputError(
             f"{path} holds no images. Give a folder, an image, or a NumPy file of three or four dimensions."
         )
     if len(names) != 1 and "images" not in names:
-        raise ValueError(f"{path} holds {len(names)} arrays of images. Save one, or name the right one 'images'.")
+        raise InputError(f"{path} holds {len(names)} arrays of images. Save one, or name the right one 'images'.")
     try:
         with path.open("rb") as file:
             loaded = np.load(file, allow_pickle=False)
@@ -248,11 +249,11 @@ def _read_arrays(path: Path) -> Images:
             pixels = arrays["images" if "images" in names else names[0]]
             labels = next((arrays[name] for name in _LABELS if name in arrays and name not in names), None)
     except _DAMAGED as error:
-        raise ValueError(f"{path} is damaged or holds Python objects. Save arrays of numbers in it.") from error
+        raise InputError(f"{path} is damaged or holds Python objects. Save arrays of numbers in it.") from error
     if pixels.dtype.kind not in "biuf":
-        raise ValueError(f"{path} holds values of type {pixels.dtype}. Save real numbers in it.")
+        raise InputError(f"{path} holds values of type {pixels.dtype}. Save real numbers in it.")
     if labels is not None and labels.shape not in ((len(pixels),), (len(pixels), 1)):
-        raise ValueError(f"{path} has {len(pixels):,} images and labels of shape {labels.shape}. Give one for each.")
+        raise InputError(f"{path} has {len(pixels):,} images and labels of shape {labels.shape}. Give one for each.")
     return Images(_channels_last(pixels), labels=None if labels is None else labels.ravel())
 
 

@@ -7,11 +7,13 @@ from itertools import compress
 
 import numpy as np
 
-from monge.files.cells import Masked, NotANumberError, is_number, is_word
+from monge.errors import InputError
 from monge.files.header import has_header
 from monge.files.options import ReadOptions
 from monge.files.page import Page, Row
-from monge.files.table import SAMPLE_ROWS, ArrowColumns, Table, fold
+from monge.files.table import SAMPLE_ROWS, ArrowColumns, Table
+from monge.table.names import fold
+from monge.table.numbers import Masked, NotANumberError, is_number, is_word
 
 _TOTALS = frozenset({"total", "totals", "sum", "grand total", "all", "summe", "gesamt"})
 
@@ -19,7 +21,7 @@ _TOTALS = frozenset({"total", "totals", "sum", "grand total", "all", "summe", "g
 def find_table(page: Page, source: str, options: ReadOptions, usual_decimal: str | None) -> Table:
     """Cut the table out of a page. Every row with content that is left out gets a note."""
     if not len(page):
-        raise ValueError(f"{source} is empty. Give a file that holds a table.")
+        raise InputError(f"{source} is empty. Give a file that holds a table.")
     head = page.rows(0, SAMPLE_ROWS)
     start = 0 if options.skip is not None else _title_length(head)
     stop = len(page) - _footnote_length(page.part(start))
@@ -30,7 +32,7 @@ def find_table(page: Page, source: str, options: ReadOptions, usual_decimal: str
     if named is not False and _lacks_corner(page):
         top, width, named = Row(top.line, ["", *top.cells[:-1]]), width + 1, True
     for k in np.flatnonzero(page.reaches > width)[:1]:
-        raise ValueError(
+        raise InputError(
             f"{source}, row {page.lines[k]} has {page.reaches[k]} cells, but row {top.line} has {width}. "
             "Quote cells that contain the separator, or set --separator or --skip."
         )
@@ -43,7 +45,7 @@ def find_table(page: Page, source: str, options: ReadOptions, usual_decimal: str
         used[left:right] = [True] * (right - left)
     page = page.part(int(named))
     if not len(page):
-        raise ValueError(f"{source} has a header but no rows of data. Add rows, or set --separator or --no-header.")
+        raise InputError(f"{source} has a header but no rows of data. Add rows, or set --separator or --no-header.")
     first, last = page.lines[[0, -1]].tolist()
     arrays = list(compress(page.columns, used))
     table = Table(

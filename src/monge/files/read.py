@@ -11,10 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from monge.files.cells import TEXT
+from monge.errors import InputError
 from monge.files.formulas import uncalculated_cell
 from monge.files.options import ReadOptions
 from monge.files.table import ArrowColumns, Table
+from monge.table.numbers import TEXT
 
 
 def read_table(path: str | Path, options: ReadOptions | None = None) -> Table:
@@ -28,24 +29,24 @@ def read_table(path: str | Path, options: ReadOptions | None = None) -> Table:
     reader = _READERS.get(path.suffix.lower(), _read_text)
     table = reader(path, options or ReadOptions())
     if not len(table) or not table.columns:
-        raise ValueError(f"{path} is empty. Give a file that holds a table.")
+        raise InputError(f"{path} is empty. Give a file that holds a table.")
     return table
 
 
-def _damaged(path: Path, kind: str, error: Exception) -> ValueError:
-    return ValueError(f"{path} cannot be read as {kind} ({error}). Save it again, or correct its extension.")
+def _damaged(path: Path, kind: str, error: Exception) -> InputError:
+    return InputError(f"{path} cannot be read as {kind} ({error}). Save it again, or correct its extension.")
 
 
 def _choose_sheet(path: Path, sheets: list[str], wanted: str | None) -> str:
     if not sheets:
-        raise ValueError(f"{path} is empty. Give a file that holds a table.")
+        raise InputError(f"{path} is empty. Give a file that holds a table.")
     if wanted is None and len(sheets) == 1:
         return sheets[0]
     for sheet in sorted(sheets, key=lambda name: name != wanted):
         if wanted is not None and sheet.casefold() == wanted.casefold():
             return sheet
     problem = "holds several tables" if wanted is None else f"has no table named {wanted!r}"
-    raise ValueError(f"{path} {problem}. Choose with --sheet from: {', '.join(sheets)}.")
+    raise InputError(f"{path} {problem}. Choose with --sheet from: {', '.join(sheets)}.")
 
 
 def _read_text(path: Path, options: ReadOptions) -> Table:
@@ -64,7 +65,7 @@ def _read_text(path: Path, options: ReadOptions) -> Table:
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise _damaged(path, "gzip", error) from error
     except (UnicodeError, LookupError) as error:
-        raise ValueError(
+        raise InputError(
             f"{source} is not {options.encoding} text. Save it as UTF-8, or name its encoding, "
             "such as --encoding cp1252 (Excel's CSV) or --encoding utf-16 (Excel's Unicode text)."
         ) from error
@@ -90,7 +91,7 @@ def _read_workbook(path: Path, options: ReadOptions) -> Table:
         raise _damaged(path, "a workbook", error) from error
     name = _choose_sheet(path, [name for name, page in pages.items() if page.height], options.sheet)
     if address := uncalculated_cell(path, name):
-        raise ValueError(
+        raise InputError(
             f"{path}, cell {address} has a formula that was never calculated. "
             "Recalculate and save the file in Excel or LibreOffice."
         )
@@ -133,14 +134,14 @@ def _read_numpy(path: Path, options: ReadOptions) -> Table:
             loaded = np.load(file, allow_pickle=False)
             arrays = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise ValueError(f"{path} is damaged or holds Python objects. Save an array of numbers in it.") from error
+        raise InputError(f"{path} is damaged or holds Python objects. Save an array of numbers in it.") from error
     array = np.asarray(arrays[""] if "" in arrays else arrays[_choose_sheet(path, list(arrays), options.sheet)])
     header = list(array.dtype.names) if array.dtype.names else None
     if array.ndim not in (1, 2):
-        raise ValueError(f"{path} holds an array of shape {array.shape}. A table needs one or two dimensions.")
+        raise InputError(f"{path} holds an array of shape {array.shape}. A table needs one or two dimensions.")
     columns = [array[name] for name in header] if header else list(np.atleast_2d(array.T))
     if any(column.ndim != 1 or column.dtype.kind not in "biufUSM" for column in columns):
-        raise ValueError(f"{path} holds values of type {array.dtype}. Save real numbers or text in it.")
+        raise InputError(f"{path} holds values of type {array.dtype}. Save real numbers or text in it.")
     columns = [column.astype(np.uint8) if column.dtype.kind == "b" else column for column in columns]
     columns = [column if column.dtype.kind in "iuf" else column.astype(str).astype(TEXT) for column in columns]
     return Table(str(path), header, columns, range(1, len(array) + 1), options, row_names=None if header else False)

@@ -1,6 +1,5 @@
 """A table whose cells keep their spelling until a command asks for numbers, so that an id such as 007 survives."""
 
-import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,23 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from monge.files.cells import TEXT, Cells, Masked, mostly_words, only_mark, parse_numbers
+from monge.errors import InputError
 from monge.files.options import ReadOptions
+from monge.table.names import fold
+from monge.table.numbers import TEXT, Cells, Masked, mostly_words, only_mark, parse_numbers
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 SAMPLE_ROWS = 200
-
-
-def fold(name: str) -> str:
-    """A name without the differences that people do not mean: case, spacing and the encoding of accents."""
-    return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name)).casefold().strip()
-
-
-def words(title: str) -> str:
-    """A folded title with its words apart, as in pickupLat, GPSLat, lat1 and start.lat."""
-    return fold(re.sub(r"(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z])(?=[A-Z][a-z]|\d)|(?<=\d)(?=[A-Za-z])|\.(?=\w)", " ", title))
 
 
 class ArrowColumns(Sequence[Cells]):
@@ -87,18 +78,18 @@ class Table:
         found = found or [k for k, own in enumerate(names) if fold(own) == fold(name)]
         if len(found) > 1:
             positions = " or ".join(str(k + 1) for k in found)
-            raise ValueError(f"{self.source} has {len(found)} columns named {name!r}. Give the position: {positions}.")
+            raise InputError(f"{self.source} has {len(found)} columns named {name!r}. Give the position: {positions}.")
         if found:
             return found[0]
         if name.isdecimal() and 1 <= int(name) <= len(names):
             return int(name) - 1
         if self.header is None:
-            raise ValueError(
+            raise InputError(
                 f"{self.source} has no header, so no column {name!r}. "
                 f"Give a position from 1 to {len(names)}, or pass --header if the first row holds names."
             )
         listed = ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
-        raise ValueError(f"{self.source} has no column {name!r}. Its columns are: {listed}.")
+        raise InputError(f"{self.source} has no column {name!r}. Its columns are: {listed}.")
 
     def text(self, column: int, limit: int | None = None) -> list[str]:
         """The cells of a column as they are written."""
@@ -144,5 +135,5 @@ class Table:
         unusable = np.argwhere(np.ma.getmaskarray(numbers) | ~np.isfinite(numbers.data))
         if len(unusable):
             place = self.place(range(len(self))[rows][unusable[0, 0]], columns[unusable[0, 1]])
-            raise ValueError(f"{place} needs a finite number. Fill it in, or remove its row.")
+            raise InputError(f"{place} needs a finite number. Fill it in, or remove its row.")
         return np.asarray(numbers.data)

@@ -8,22 +8,23 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from monge.files.cells import is_number
+from monge.errors import InputError
+from monge.table.numbers import is_number
 
 
 def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
     """Raise, before any work is done, if an output cannot be written or would replace an input."""
     for k, output in enumerate(outputs):
         if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
-            raise ValueError(f"{output} is an input and would be overwritten. Choose another name for the output.")
+            raise InputError(f"{output} is an input and would be overwritten. Choose another name for the output.")
         if any(output.resolve() == other.resolve() for other in outputs[:k]):
-            raise ValueError(f"{output} is named for two outputs. Give each its own file.")
+            raise InputError(f"{output} is named for two outputs. Give each its own file.")
         if output.exists() and not output.is_file():
-            raise ValueError(f"{output} is not a regular file. Give a file name for the output.")
+            raise InputError(f"{output} is not a regular file. Give a file name for the output.")
         if not output.parent.is_dir():
-            raise ValueError(f"The folder {output.parent} does not exist. Create it, or write somewhere else.")
+            raise InputError(f"The folder {output.parent} does not exist. Create it, or write somewhere else.")
         if not os.access(output.parent, os.W_OK):
-            raise ValueError(f"The folder {output.parent} is read-only. Write somewhere else.")
+            raise InputError(f"The folder {output.parent} is read-only. Write somewhere else.")
 
 
 @contextmanager

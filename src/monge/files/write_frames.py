@@ -11,10 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from monge.arrays.arrow import to_arrow
-from monge.arrays.columns import Column
-from monge.arrays.frames import Frame
+from monge.errors import InputError
 from monge.files.write import as_text, replacing
+from monge.table.arrow import to_arrow
+from monge.table.column import Column
+from monge.table.frame import Frame
 
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
 _PARQUET = ".parquet", ".pq"
@@ -25,7 +26,7 @@ _CELLS_AT_ONCE = 1_000_000
 def check_format(path: Path) -> None:
     """Raise, before any work is done, if `write_frames` has no format for this name."""
     if path.suffix.lower() not in _PARQUET and _separator(path) is None:
-        raise ValueError(f"{path} names no format that can be written. End it in .csv, .csv.gz, .tsv or .parquet.")
+        raise InputError(f"{path} names no format that can be written. End it in .csv, .csv.gz, .tsv or .parquet.")
 
 
 def write_frames(frames: Iterable[Frame], path: Path) -> None:
@@ -34,7 +35,7 @@ def write_frames(frames: Iterable[Frame], path: Path) -> None:
     rest = iter(frames)
     first = next(rest, None)
     if first is None or not first.columns:
-        raise ValueError(f"There are no columns to write to {path}.")
+        raise InputError(f"There are no columns to write to {path}.")
     frames = chain([first], rest)
     if str(path) == "-":
         sys.stdout.flush()

@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image
 
 from monge.arrays import Array
+from monge.errors import InputError
 from monge.files.images import is_image_file, picture_of
 from monge.files.write import check_outputs, replacing
 
@@ -32,16 +33,16 @@ def check_target(path: Path, inputs: Sequence[Path]) -> None:
     """Raise, before any work is done, if images cannot go to `path` or something there would be lost."""
     sheet = sheet_for(path)
     if inside := [each for each in inputs if each.resolve() in path.resolve().parents]:
-        raise ValueError(f"{path} is inside the input {inside[0]}, and would become part of it. Write somewhere else.")
+        raise InputError(f"{path} is inside the input {inside[0]}, and would become part of it. Write somewhere else.")
     if is_array_file(path):
         check_outputs([path, sheet], inputs)
         return
     if path != sheet and not path.is_dir() and (is_image_file(path) or path.suffix.lower() in (".csv", ".parquet")):
-        raise ValueError(f"Images cannot go to {path}. Name a folder, an .npy or .npz file, or a .png contact sheet.")
+        raise InputError(f"Images cannot go to {path}. Name a folder, an .npy or .npz file, or a .png contact sheet.")
     if path != sheet and (
         path.resolve() == Path.cwd() or (path.exists() and (not path.is_dir() or any(path.iterdir())))
     ):
-        raise ValueError(f"{path} is in use, and nothing in it is replaced. Name a new or empty folder.")
+        raise InputError(f"{path} is in use, and nothing in it is replaced. Name a new or empty folder.")
     check_outputs([sheet], inputs)
 
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from torch import Tensor
 
+from monge.errors import InputError
 from monge.generate import file
 
 _SECONDS_BETWEEN_WRITES = 10
@@ -27,7 +28,7 @@ class Checkpoint:
         if path and path.exists():
             description, tensors = file.read(path)
             if description["kind"] != "checkpoint":
-                raise ValueError(f"{path} is a model, and would be overwritten. Give the checkpoint another name.")
+                raise InputError(f"{path} is a model, and would be overwritten. Give the checkpoint another name.")
             if description["fingerprint"] == fingerprint:
                 self.runs, self.tensors = description["runs"], tensors
         self.resumed = bool(self.runs)

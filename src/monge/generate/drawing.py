@@ -14,11 +14,12 @@ import torch
 from torch import Tensor
 
 from monge.arrays import Array, Indices
+from monge.errors import InputError
 from monge.files import write_images
 from monge.generate.images.canvas import Canvas, to_bytes
 from monge.generate.labels import Classes
 from monge.generate.saved import Saved
-from monge.generate.training import Progress
+from monge.progress import Progress
 
 _PIXELS_AT_ONCE = 250_000
 
@@ -52,7 +53,7 @@ class Drawing(Saved):
 def listed(given: Any) -> tuple[list[Any], bool]:
     """One condition or several as a list, and whether there is one for each sample."""
     if isinstance(given, dict | set):
-        raise ValueError(
+        raise InputError(
             "This model has no columns to ask for. Give one condition, or a list with one for each sample."
         )
     values = given.tolist() if hasattr(given, "tolist") else given
@@ -68,12 +69,12 @@ def in_turn(n: int | None, conditions: int, one_each: bool) -> Indices:
 
 def count_of(n: int | None, conditions: int | None) -> int:
     if n is None and conditions is None:
-        raise ValueError("Say how many samples to draw.")
+        raise InputError("Say how many samples to draw.")
     count = operator.index(conditions if n is None else n)  # type: ignore[arg-type]
     if count < 0:
-        raise ValueError(f"`n` is {count}. Ask for 0 samples or more.")
+        raise InputError(f"`n` is {count}. Ask for 0 samples or more.")
     if conditions not in (None, 1, count):
-        raise ValueError(f"There are {conditions:,} conditions, which give one sample each, and not {count:,}.")
+        raise InputError(f"There are {conditions:,} conditions, which give one sample each, and not {count:,}.")
     return count
 
 
@@ -95,7 +96,7 @@ def write_drawn(
     path = Path(path)
     first: list[Drawn] = []
     if not count:
-        raise ValueError("There are no images to write. Ask for 1 or more.")
+        raise InputError("There are no images to write. Ask for 1 or more.")
     while sum(len(each.samples) for each in first) < min(count, write_images.ON_A_SHEET):
         first.append(next(batches))
     sheet, batches = write_images.sheet_for(path), chain(first, batches)

@@ -10,8 +10,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, uint8
 
-from monge import __version__
+from monge.errors import InputError
 from monge.files.write import replacing
+from monge.version import __version__
 
 VERSION = 1
 
@@ -32,25 +33,25 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
         with safe_open(path, "pt") as file:
             header = file.metadata() or {}
             if header.get("format") != "monge":
-                raise ValueError(f"{path} holds tensors, but no monge model. Give a file that `monge fit` wrote.")
+                raise InputError(f"{path} holds tensors, but no monge model. Give a file that `monge fit` wrote.")
             version = header.get("version", "")
             if version.isdecimal() and int(version) > VERSION:
                 raise newer(path, f"has format {version}, and this monge reads up to {VERSION}")
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
     except SafetensorError as error:
-        raise ValueError(f"{path} is no monge model, or is damaged or cut short. Copy it or fit it again.") from error
+        raise InputError(f"{path} is no monge model, or is damaged or cut short. Copy it or fit it again.") from error
     text = header.get("description", "")
     if version != str(VERSION) or header.get("sha256") != _digest(text, tensors):
         raise damaged(path, "its checksum does not match")
     return json.loads(text), tensors
 
 
-def damaged(path: Path, reason: str) -> ValueError:
-    return ValueError(f"{path} is damaged: {reason}. Copy it or fit it again.")
+def damaged(path: Path, reason: str) -> InputError:
+    return InputError(f"{path} is damaged: {reason}. Copy it or fit it again.")
 
 
-def newer(path: Path, reason: str) -> ValueError:
-    return ValueError(f"{path} is from a newer monge: it {reason}. Upgrade with `pip install -U monge`.")
+def newer(path: Path, reason: str) -> InputError:
+    return InputError(f"{path} is from a newer monge: it {reason}. Upgrade with `pip install -U monge`.")
 
 
 def _digest(text: str, tensors: Mapping[str, Tensor]) -> str:

@@ -5,6 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
+from monge.errors import InputError
 from monge.files.images import holds_images
 from monge.generate.gan.fitting import fit_gan
 from monge.generate.images.collection import read_collection
@@ -14,8 +15,8 @@ from monge.generate.job import IMAGE_SECONDS, TABLE_SECONDS, Job
 from monge.generate.points import read_points
 from monge.generate.tables.fitting import fit_table
 from monge.generate.tables.formats import Role
-from monge.generate.training import Progress
 from monge.generate.workers import ALONE, Workers
+from monge.progress import Progress
 
 
 def fit(
@@ -68,11 +69,11 @@ def fit(
         TypeError: A column mixes types.
     """
     if method not in ("flow", "wgan"):
-        raise ValueError(f"There is no method {method!r}. The methods are 'flow' and 'wgan'.")
+        raise InputError(f"There is no method {method!r}. The methods are 'flow' and 'wgan'.")
     images = holds_images(data)
     if isinstance(data, str | PathLike) and not images:
         Path(data).stat()
-        raise ValueError(f"{data} is no folder or array of images. Read a table first, or use the command `monge fit`.")
+        raise InputError(f"{data} is no folder or array of images. Read a table first, or use the command `monge fit`.")
     for_tables = {"conditions": len(conditions) > 0, "types": bool(types)}
     for_images = {"captions": captions is not None, "size": size is not None, "distributed": distributed}
     _refuse(for_tables if images else for_images, "images" if images else "tables")
@@ -92,4 +93,4 @@ def fit(
 def _refuse(options: Mapping[str, bool], subject: str) -> None:
     for name, is_given in options.items():
         if is_given:
-            raise ValueError(f"`{name}` is not for {subject}. Leave it out.")
+            raise InputError(f"`{name}` is not for {subject}. Leave it out.")

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict, dataclass, replace
-from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -14,11 +13,13 @@ import numpy as np
 import torch
 
 from monge.arrays import Array
+from monge.errors import InputError
 from monge.files.write import check_outputs
 from monge.generate.checkpoint import Checkpoint
 from monge.generate.layers import choose_device
-from monge.generate.training import Progress, Run, Split, Task, train
+from monge.generate.training import Run, Split, Task, train
 from monge.generate.workers import ALONE, Workers
+from monge.progress import Progress, progress_bar
 
 TABLE_SECONDS, IMAGE_SECONDS = 300.0, 1200.0
 
@@ -42,14 +43,14 @@ class Job:
     ) -> Iterator[Self]:  # fmt: skip
         """Check the settings and start the clock. Without `progress`, a terminal gets a bar."""
         if not seconds > 0 or seed < 0 or (steps is not None and steps < 1):
-            raise ValueError(
+            raise InputError(
                 f"Give `seconds` and `steps` above 0, and a `seed` from 0 up, not {seconds}, {steps}, {seed}."
             )
         path = None if checkpoint is None or workers.rank else Path(checkpoint)
         check_outputs([path] if path else [], [])
         job = cls(seed, seconds, time.monotonic() + seconds, steps, path, choose_device(device), progress, workers)
         quiet = progress or workers.rank
-        with nullcontext(progress) if quiet else import_module("monge.report.terminal").progress_bar() as report:
+        with nullcontext(progress) if quiet else progress_bar() as report:
             yield replace(job, progress=report)
 
     @property

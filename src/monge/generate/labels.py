@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from monge.arrays import Array, Floats, Indices
-from monge.arrays.frames import as_frame
 from monge.arrays.tensors import is_tensor, to_numpy
+from monge.errors import InputError
 from monge.generate.workers import ALONE, Workers
+from monge.table.frame import as_frame
 
 _MOST_LISTED = 30
 _MOST_CLASSES = 1000
@@ -30,7 +31,7 @@ class Classes:
             return cls([], [sum(workers.gather(count))]), np.zeros(count, np.int64)
         distinct, counts = np.unique(np.concatenate(workers.gather(labels)), return_counts=True)
         if len(distinct) > _MOST_CLASSES or (counts == 1).sum() > counts.sum() / 2:
-            raise ValueError(
+            raise InputError(
                 f"There are {len(distinct):,} labels for {counts.sum():,} samples. Classes number at most "
                 f"{_MOST_CLASSES:,}, and most samples share theirs. Fit without labels, or with fewer."
             )
@@ -54,7 +55,7 @@ class Classes:
             known = (
                 f"Its labels are {listing([*map(repr, self.labels)])}" if self.labels else "It was fitted without any"
             )
-            raise ValueError(f"The model has no label {labels[found.index(None)]!r}. {known}.")
+            raise InputError(f"The model has no label {labels[found.index(None)]!r}. {known}.")
         return np.array(found, np.int64)
 
     def draw(self, n: int, random: np.random.Generator) -> Indices:
@@ -64,10 +65,10 @@ class Classes:
 def as_labels(labels: Any, count: int, noun: str) -> Array:
     """Numbers, booleans or text, one for each of `count` samples."""
     if np.shape(labels) != (count,):
-        raise ValueError(f"`labels` has shape {tuple(np.shape(labels))}. Give one for each of {count:,} {noun}s.")
+        raise InputError(f"`labels` has shape {tuple(np.shape(labels))}. Give one for each of {count:,} {noun}s.")
     column = as_frame({"label": to_numpy(labels) if is_tensor(labels) else labels}, "labels")["label"]
     if column.gaps.any():
-        raise ValueError(f"The {noun} at position {column.gaps.argmax()} has no label. Drop it, or give it one.")
+        raise InputError(f"The {noun} at position {column.gaps.argmax()} has no label. Drop it, or give it one.")
     return np.array(column.cells())
 
 
@@ -76,7 +77,7 @@ def log_prior_ratios(prior: Any, labels: list[Any], shares: Floats, places: Call
     if prior is None:
         return np.zeros(1)
     if not labels:
-        raise ValueError("This model was fitted without labels, so it takes no prior.")
+        raise InputError("This model was fitted without labels, so it takes no prior.")
     prior = dict(prior.items()) if hasattr(prior, "items") else prior
     if isinstance(prior, dict):
         weights = np.full(len(shares), np.nan)
@@ -86,7 +87,7 @@ def log_prior_ratios(prior: Any, labels: list[Any], shares: Floats, places: Call
     else:
         weights = np.asarray(prior, float)
     if weights.shape != shares.shape or not (np.isfinite(weights).all() and weights.min() >= 0 < weights.sum()):
-        raise ValueError(
+        raise InputError(
             f"`prior` needs a share from 0 up for each label, in this order: {listing([*map(repr, labels)])}. "
             "Shares for only some labels must not sum to more than 1."
         )

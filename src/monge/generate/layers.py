@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from monge.errors import InputError
+
 
 class GatedBlocks(nn.Module):
     """Residual blocks in which half of the hidden units gate the other half, so that inputs can multiply."""
@@ -49,4 +51,4 @@ def choose_device(name: str | None) -> torch.device:
     try:
         return torch.empty(0, device=name or ("cuda" if torch.cuda.is_available() else "cpu")).device
     except (RuntimeError, AssertionError) as error:
-        raise ValueError(f"PyTorch cannot use the device {name!r} here. Name another, such as 'cpu'.") from error
+        raise InputError(f"PyTorch cannot use the device {name!r} here. Name another, such as 'cpu'.") from error

@@ -4,6 +4,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from monge.errors import InputError
 from monge.generate import file
 from monge.generate.gan.model import GanModel
 from monge.generate.images.model import ImageModel
@@ -29,7 +30,7 @@ def load(path: str | PathLike[str], *, device: str | None = None) -> Any:
     path, place = Path(path), choose_device(device)
     description, tensors = file.read(path)
     if description["kind"] == "checkpoint":
-        raise ValueError(f"{path} holds unfinished training. Run the same fit again to finish it.")
+        raise InputError(f"{path} holds unfinished training. Run the same fit again to finish it.")
     if description["kind"] not in _KINDS:
         raise file.newer(path, f"holds a model of the kind {description['kind']!r}")
     try:

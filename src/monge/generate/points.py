@@ -9,13 +9,14 @@ import torch
 from torch import Tensor
 
 from monge.arrays import Floats
-from monge.arrays.columns import Column
-from monge.arrays.frames import Frame, as_frame
+from monge.errors import InputError
 from monge.generate.dataset import FEWEST, Dataset
 from monge.generate.labels import Classes, as_labels
 from monge.generate.tables.container import Container
 from monge.generate.tables.identifiers import is_identifier
 from monge.generate.tables.wishes import find_name
+from monge.table.column import Column
+from monge.table.frame import Frame, as_frame
 
 _MOST_COLUMNS = 2048
 _ALIKE = 10  # columns whose spreads are within this factor are taken to share a unit
@@ -35,7 +36,7 @@ class Axes:
     @classmethod
     def of(cls, data: Any, frame: Frame, names: Sequence[str], label: str | None = None) -> Self:
         if len(frame) < FEWEST or not 0 < len(names) <= _MOST_COLUMNS:
-            raise ValueError(
+            raise InputError(
                 f"There are {len(frame):,} points with {len(names):,} coordinates. A model needs at least {FEWEST} "
                 f"points, and from 1 to {_MOST_COLUMNS:,} columns of numbers."
             )
@@ -85,7 +86,7 @@ def read_points(data: Any, labels: Any) -> Dataset:
     label = None if labels is None or np.ndim(labels) else find_name(frame.names, labels, "table")
     axes = Axes.of(data, frame, [name for name in frame.names if name != label], label)
     if keys := [name for name in axes.names if is_key(frame, name)]:
-        raise ValueError(
+        raise InputError(
             f"Column {keys[0]!r} looks like an identifier, which a GAN would take for a coordinate. Leave it out."
         )
     cells = labels if label is None else frame[label].cells()
@@ -105,10 +106,10 @@ def coordinates(frame: Frame, names: Sequence[str]) -> Floats:
     for name in names:
         column = frame[find_name(frame.names, name, "table")]
         if not is_coordinate(column):
-            raise ValueError(f"Column {name!r} holds no amounts, and points have only numbers. Leave it out.")
+            raise InputError(f"Column {name!r} holds no amounts, and points have only numbers. Leave it out.")
         if not (finite := np.isfinite(column.numbers)).all():
             row = frame.row_names(np.flatnonzero(~finite))[0]
-            raise ValueError(f"Column {name!r} has a gap or infinity in row {row}. Drop or fill that row.")
+            raise InputError(f"Column {name!r} has a gap or infinity in row {row}. Drop or fill that row.")
     return np.stack([frame[name].numbers for name in names], axis=1)
 
 

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from importlib import import_module
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -12,6 +11,7 @@ from torch import Tensor
 
 from monge.files.write import check_outputs
 from monge.generate import file
+from monge.views import view
 
 
 class Saved(ABC):
@@ -31,4 +31,4 @@ class Saved(ABC):
     def from_saved(cls, saved: Mapping[str, Any], tensors: Mapping[str, Tensor], device: torch.device) -> Self: ...
 
     def __repr__(self) -> str:
-        return import_module("monge.report.summaries").as_text(self)  # type: ignore[no-any-return]
+        return view("model").as_text(self)  # type: ignore[no-any-return]

@@ -4,7 +4,6 @@ import copy
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -13,11 +12,12 @@ import torch
 from torch import Tensor, nn
 
 from monge.arrays import Indices
+from monge.errors import InputError
 from monge.generate.checkpoint import Checkpoint
 from monge.generate.optimizer import Soap
 from monge.generate.workers import ALONE, Workers
+from monge.progress import Progress
 
-Progress = Callable[[str, int, int], None]
 Split = tuple[Indices, Indices]  # rows to train on, and rows to judge by
 
 _WARM_UP = 20  # steps
@@ -121,8 +121,8 @@ def _look(best: nn.Module, average: nn.Module, task: Task, run: Run, workers: Wo
         run.stopped = "converged"
 
 
-def _diverged(task: Task, run: Run) -> ValueError:
-    return ValueError(
+def _diverged(task: Task, run: Run) -> InputError:
+    return InputError(
         f"{task.name} diverged: its loss was no longer finite at step {run.steps:,}. Look for extreme values in the "
         "data, or try another seed."
     )

@@ -8,6 +8,8 @@ from typing import Any, Self, TypeVar
 import torch
 from torch import Tensor, distributed
 
+from monge.errors import InputError
+
 Value = TypeVar("Value")
 
 
@@ -22,7 +24,7 @@ class Workers:
     def joined(cls) -> Self:
         """Those of PyTorch's default process group."""
         if not distributed.is_initialized():
-            raise ValueError("`distributed` needs a process group. Call `torch.distributed.init_process_group` first.")
+            raise InputError("`distributed` needs a process group. Call `torch.distributed.init_process_group` first.")
         return cls(distributed.get_rank(), distributed.get_world_size())
 
     def gather(self, value: Value) -> list[Value]:

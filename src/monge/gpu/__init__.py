@@ -10,6 +10,7 @@ import numpy as np
 
 from monge.arrays import Array
 from monge.arrays.tensors import is_tensor, to_numpy
+from monge.errors import InputError
 
 OPTIMAL, INVALID, INFEASIBLE, DOUBTFUL = range(4)
 LONGEST = 4096  # side of an assignment whose state fits one program's registers
@@ -34,7 +35,7 @@ def uses_kernels(value: Any) -> bool:
         return False
     switch = os.environ.get("MONGE_GPU", "")
     if switch not in ("", "0", "1"):
-        raise ValueError(f"MONGE_GPU is {switch!r}. Set it to 1 for the GPU kernels, or to 0.")
+        raise InputError(f"MONGE_GPU is {switch!r}. Set it to 1 for the GPU kernels, or to 0.")
     if switch != "1" or not (value.is_cuda or (value.is_cpu and os.environ.get("TRITON_INTERPRET") == "1")):
         return False
     if find_spec("triton") is None:

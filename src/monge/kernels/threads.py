@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
 
+from monge.errors import InputError
+
 Result = TypeVar("Result")
 
 _WORTH_SHARING = 3 << 20  # numbers read; less fits in one core's share of the cache
@@ -16,7 +18,7 @@ _LONGEST_BLOCK = 1 << 23  # Ctrl-C is seen between blocks
 def _thread_count() -> int:
     asked = os.environ.get("MONGE_THREADS", "")
     if asked and not (asked.isdecimal() and int(asked) > 0):
-        raise ValueError(f"MONGE_THREADS is {asked!r}. Set it to a whole number from 1 up, or unset it.")
+        raise InputError(f"MONGE_THREADS is {asked!r}. Set it to a whole number from 1 up, or unset it.")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return int(asked) if asked else min(cores, 8)  # scans are bound by memory, which more threads do not widen
 

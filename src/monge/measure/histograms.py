@@ -9,6 +9,7 @@ import numpy as np
 from monge.arrays import Floats
 from monge.arrays.convert import as_real
 from monge.arrays.tensors import as_loss
+from monge.errors import InputError
 
 Slopes = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
@@ -68,7 +69,7 @@ def _compare(p: Any, q: Any, value: Callable[[Floats, Floats], float], slopes: S
         p, q = p.align(q, fill_value=0) if all(side.index.is_unique for side in inputs) else inputs
     (p, p_total), (q, q_total) = _shares(p, "p"), _shares(q, "q")
     if p.shape != q.shape:
-        raise ValueError(f"`p` has shape {p.shape} and `q` has shape {q.shape}. Count both in the same bins.")
+        raise InputError(f"`p` has shape {p.shape} and `q` has shape {q.shape}. Count both in the same bins.")
 
     def gradients(wanted: Sequence[bool]) -> list[Floats]:
         with np.errstate(all="ignore"):
@@ -83,10 +84,10 @@ def _shares(counts: Any, name: str) -> tuple[Floats, float]:
     values = np.atleast_1d(as_real(counts, name)).astype(np.float64)
     if not (valid := (values >= 0) & (values < np.inf)).all():
         place = tuple(np.argwhere(~valid)[0].tolist())
-        raise ValueError(f"`{name}{list(place)}` is {values[place]}. Counts must be finite and not negative.")
+        raise InputError(f"`{name}{list(place)}` is {values[place]}. Counts must be finite and not negative.")
     largest = float(values.max(initial=0))
     if not largest:
-        raise ValueError(f"`{name}` is empty or all 0. A histogram needs some mass.")
+        raise InputError(f"`{name}` is empty or all 0. A histogram needs some mass.")
     unit = largest if largest > 1e280 else 1.0
     total = float((values / unit).sum())
     return values / unit / total, unit * total

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monge.arrays import Floats
+from monge.errors import InputError
 from monge.files import check_outputs
 
 _APPLICATION = int.from_bytes(b"mnge")
@@ -45,7 +46,7 @@ def open_journal(path: Path) -> Iterator[tuple[Iterator[Tile], Record]]:
 
             yield (_unpacked(*row) for row in database.execute("SELECT rows, cols, distances FROM tiles")), record
     except sqlite3.Error as error:
-        raise ValueError(f"{path} cannot serve as a checkpoint: {error}. Give another name.") from error
+        raise InputError(f"{path} cannot serve as a checkpoint: {error}. Give another name.") from error
 
 
 def _unpacked(rows: bytes, cols: bytes, distances: bytes) -> Tile:

@@ -4,14 +4,15 @@ import math
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from monge.arrays import Floats
 from monge.arrays.convert import as_real
+from monge.errors import InputError
 from monge.measure.rates import coding_rate, rate_distance, rows_by_class
+from monge.views import view
 
 _CONSISTENT = 1e-2  # of the codes' variance
 _COLLAPSED = 0.5  # of a class's rate, or of its distinct samples
@@ -67,7 +68,7 @@ class Diagnosis:
         return any(each.collapsed for each in self.classes)
 
     def __repr__(self) -> str:
-        return import_module("monge.report.diagnosis").as_text(self)  # type: ignore[no-any-return]
+        return view("diagnosis").as_text(self)  # type: ignore[no-any-return]
 
 
 def diagnose(
@@ -102,7 +103,7 @@ def diagnose(
     x_hat = _call(decoder, z)
     decoded = _rows(x_hat, "The decoder's output", count)
     if decoded.shape != samples.shape:
-        raise ValueError(f"The decoder gives {decoded.shape[1]} numbers for samples of {samples.shape[1]}.")
+        raise InputError(f"The decoder gives {decoded.shape[1]} numbers for samples of {samples.shape[1]}.")
     again = _rows(_call(encoder, x_hat), "The encoder's output on reconstructions", count)
 
     if eps is None:
@@ -147,12 +148,12 @@ def _call(function: Callable[[Any], Any], x: Any) -> Any:
 def _rows(values: Any, name: str, count: int | None) -> Floats:
     array = as_real(values, "x")
     if not array.ndim or not array.size or count not in (None, len(array)):
-        raise ValueError(
+        raise InputError(
             f"{name} has shape {array.shape}. It needs a row for each of {count or 'one or more'} samples."
         )
     rows = array.reshape(len(array), -1).astype(np.float64)
     if not (finite := np.isfinite(rows).all(1)).all():
-        raise ValueError(f"{name} is not finite at sample {finite.argmin()}. Look for gaps, or for diverged weights.")
+        raise InputError(f"{name} is not finite at sample {finite.argmin()}. Look for gaps, or for diverged weights.")
     return rows
 
 

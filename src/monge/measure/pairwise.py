@@ -18,12 +18,13 @@ from monge.arrays.memory import require_room
 from monge.arrays.tensors import first_tensor, like, needs_gradient
 from monge.costs import Names
 from monge.costs.masses import as_masses
+from monge.errors import InputError, InputTypeError
 from monge.gpu import download
 from monge.measure.journal import Record, Tile, open_journal
 from monge.measure.powers import check_power
 from monge.measure.tiles import Cloud, Group, in_groups
 from monge.measure.workers import open_workers
-from monge.solve.scanner import Progress
+from monge.progress import Progress
 
 _QUEUED = 1024  # the most tiles that start together
 _SIDE = re.compile(r"(?<=`)[xy]\b|(?<=len\()[xy]\b")  # as the checks of a pair name them
@@ -63,13 +64,13 @@ def pairwise(
     """
     check_power(p)
     if isinstance(samples, str | os.PathLike) or labels(samples)[1] is not None or not isinstance(samples, Iterable):
-        raise TypeError(f"`samples` is one {type(samples).__name__}. Give a list or a dict of samples.")
+        raise InputTypeError(f"`samples` is one {type(samples).__name__}. Give a list or a dict of samples.")
     keys = list(samples) if isinstance(samples, Mapping) else None
     given = list(samples.values() if isinstance(samples, Mapping) else samples)
     keys = keys or list(range(len(given)))
     masses = _one_each(weights, keys, images)
     if needs_gradient(*given, *masses):
-        raise ValueError("`pairwise` has no gradient. Detach the samples, or call `wasserstein` on the pairs you need.")
+        raise InputError("`pairwise` has no gradient. Detach the samples, or call `wasserstein` on the pairs you need.")
     require_room((2 * len(given), len(given)), "Compare fewer samples at a time.")
     tensor, arrays = first_tensor(*given), download([*given, *masses])
     distinct: dict[bytes, tuple[int, Cloud]] = {}
@@ -103,17 +104,17 @@ def _one_each(weights: Any, keys: list[Any], images: bool) -> list[Any]:
     if weights is None:
         return [None] * len(keys)
     if images:
-        raise ValueError("An image's brightness is its weights. Leave out `weights`.")
+        raise InputError("An image's brightness is its weights. Leave out `weights`.")
     fits = isinstance(weights, Sized) and len(weights) == len(keys)
     if not fits or (isinstance(weights, Mapping) and set(weights) != set(keys)):
-        raise ValueError(f"`weights` does not match the {len(keys):,} samples. Give an array or None for each.")
+        raise InputError(f"`weights` does not match the {len(keys):,} samples. Give an array or None for each.")
     return [weights[key] for key in keys] if isinstance(weights, Mapping) else list(weights)
 
 
 def _from_points(sample: Any, mass: Any, key: Any, first: Any, first_key: Any) -> Cloud:
     names, ours, theirs = labels(sample), f"samples[{first_key!r}]", f"samples[{key!r}]"
     if names[1] and (columns := labels(first)[1]) and set(columns) != set(names[1]):
-        raise ValueError(f"`{theirs}` has the columns {names[1]} and `{ours}` has {columns}. They need the same.")
+        raise InputError(f"`{theirs}` has the columns {names[1]} and `{ours}` has {columns}. They need the same.")
     try:
         points = as_point_pair(first, sample)[1]
         masses = as_masses(mass, len(points), 0, Names(names[0]))
@@ -122,7 +123,7 @@ def _from_points(sample: Any, mass: Any, key: Any, first: Any, first_key: Any) -
         error.args = (f"Sample {key!r}: " + _SIDE.sub(lambda found: ours if found[0] == "x" else theirs, renamed),)
         raise
     if not masses.total:
-        raise ValueError(f"Sample {key!r} is empty or its weights are all 0. A distance needs mass on both sides.")
+        raise InputError(f"Sample {key!r} is empty or its weights are all 0. A distance needs mass on both sides.")
     if masses.uniform:
         return Cloud(np.sort(points, 0) if points.shape[1] == 1 else points, None)
     kept = np.flatnonzero(masses.values)
@@ -133,9 +134,9 @@ def _from_points(sample: Any, mass: Any, key: Any, first: Any, first_key: Any) -
 def _from_image(image: Any, key: Any) -> Cloud:
     pixels = as_real(image, f"samples[{key!r}]").astype(np.float64)
     if pixels.ndim != 2:
-        raise ValueError(f"Image {key!r} has shape {pixels.shape}. Give grey images, of shape (height, width).")
+        raise InputError(f"Image {key!r} has shape {pixels.shape}. Give grey images, of shape (height, width).")
     if not (pixels.any() and pixels.min() >= 0 and pixels.max() < 1e280):
-        raise ValueError(f"Image {key!r} is all black, or has a pixel that is negative or not finite. Drop or mend it.")
+        raise InputError(f"Image {key!r} is all black, or has a pixel that is negative or not finite. Drop or mend it.")
     return Cloud(np.argwhere(pixels).astype(np.float64), pixels[pixels > 0])
 
 

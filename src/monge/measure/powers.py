@@ -5,11 +5,12 @@ import math
 import numpy as np
 
 from monge.arrays import Floats
+from monge.errors import InputError
 
 
 def check_power(p: float) -> None:
     if not 1 <= p < math.inf:
-        raise ValueError(f"`p` is {p}. It must be finite and at least 1.")
+        raise InputError(f"`p` is {p}. It must be finite and at least 1.")
 
 
 def root_of_sum(distances: Floats, amounts: Floats | float, p: float) -> float:

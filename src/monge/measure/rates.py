@@ -13,6 +13,7 @@ import numpy as np
 from monge.arrays import Floats, Indices
 from monge.arrays.convert import as_real
 from monge.arrays.tensors import as_loss, is_tensor, needs_gradient, to_numpy
+from monge.errors import InputError
 
 # A factor, and the rows whose rate it multiplies, in parts that weigh the same.
 Term = tuple[float, list[Indices]]
@@ -55,14 +56,14 @@ def rate_distance(z: Any, z_hat: Any, labels: Any = None, *, eps: float, centre:
     codes = [_as_codes(z, "z"), _as_codes(z_hat, "z_hat")]
     (n, d), (m, d_hat) = codes[0].shape, codes[1].shape
     if d != d_hat:
-        raise ValueError(f"Codes of `z` have {d} numbers and codes of `z_hat` have {d_hat}. They need the same.")
+        raise InputError(f"Codes of `z` have {d} numbers and codes of `z_hat` have {d_hat}. They need the same.")
     if labels is None:
         labels = np.zeros(n, int), np.zeros(m, int)
     if not (isinstance(labels, tuple) and len(labels) == 2 and hasattr(labels[0], "__len__")) or _is_text(labels):
         labels = labels, labels
     first, second = rows_by_class(labels[0], n, "z"), rows_by_class(labels[1], m, "z_hat")
     if lone := first.keys() ^ second.keys():
-        raise ValueError(f"Only one set has the label {min(lone, key=str)!r}. Give both sets the same classes.")
+        raise InputError(f"Only one set has the label {min(lone, key=str)!r}. Give both sets the same classes.")
     terms: list[Term] = []
     for label, rows in first.items():
         terms += [(1.0, [rows, second[label] + n]), (-0.5, [rows]), (-0.5, [second[label] + n])]
@@ -76,28 +77,28 @@ def _is_text(labels: Sequence[Any]) -> bool:
 def _as_codes(z: Any, name: str) -> Floats:
     codes = as_real(z, name).astype(np.float64, copy=False)
     if codes.ndim not in (1, 2) or not codes.size:
-        raise ValueError(f"`{name}` has shape {codes.shape}. Give at least one code, in shape (n, d).")
+        raise InputError(f"`{name}` has shape {codes.shape}. Give at least one code, in shape (n, d).")
     codes = codes.reshape(len(codes), -1)
     if not np.isfinite(codes).all():
-        raise ValueError(f"Row {np.argwhere(~np.isfinite(codes))[0, 0]} of `{name}` is not finite. Drop or fill it.")
+        raise InputError(f"Row {np.argwhere(~np.isfinite(codes))[0, 0]} of `{name}` is not finite. Drop or fill it.")
     return codes
 
 
 def rows_by_class(labels: Any, count: int, name: str) -> dict[Any, Indices]:
     labels = to_numpy(labels) if is_tensor(labels) else np.asarray(labels)
     if labels.shape != (count,):
-        raise ValueError(f"`labels` has shape {labels.shape} and `{name}` has {count} rows. Give one label a row.")
+        raise InputError(f"`labels` has shape {labels.shape} and `{name}` has {count} rows. Give one label a row.")
     classes: dict[Any, list[int]] = {}
     for row, label in enumerate(labels.tolist()):
         if label is None or (isinstance(label, float) and math.isnan(label)):
-            raise ValueError(f"Row {row} of `{name}` has no label. Drop it, or give it one.")
+            raise InputError(f"Row {row} of `{name}` has no label. Drop it, or give it one.")
         classes.setdefault(label, []).append(row)
     return {label: np.array(rows) for label, rows in classes.items()}
 
 
 def _sum_of_rates(terms: list[Term], inputs: list[Any], sets: list[Floats], eps: float, centre: bool) -> float:
     if not 0 < eps < math.inf:
-        raise ValueError(f"`eps` is {eps}. Give the allowed error as a finite number above 0.")
+        raise InputError(f"`eps` is {eps}. Give the allowed error as a finite number above 0.")
     codes = np.concatenate(sets)
     total, slopes = 0.0, np.zeros(codes.shape) if needs_gradient(*inputs) else None
     for factor, parts in terms:

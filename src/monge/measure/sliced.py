@@ -11,6 +11,7 @@ from monge.arrays.convert import as_point_pair, as_real, labels
 from monge.arrays.tensors import Gradients, as_loss, needs_gradient
 from monge.costs import Names
 from monge.costs.masses import as_weights
+from monge.errors import InputError
 from monge.kernels.threads import run_blocks
 from monge.measure.line import Lines
 from monge.measure.powers import check_power, root_of_sum
@@ -82,12 +83,12 @@ def _unit_vectors(directions: Any, d: int, seed: Any) -> Floats:
     if isinstance(directions, Integral) and int(directions) > 0:
         vectors = np.random.default_rng(seed).normal(size=(int(directions), d))
     elif needs_gradient(directions):
-        raise ValueError("`directions` has no gradient. Pass `directions.detach()`.")
+        raise InputError("`directions` has no gradient. Pass `directions.detach()`.")
     else:
         vectors = as_real(directions, "directions").astype(np.float64)
     if vectors.ndim != 2 or vectors.shape[1] != d or not len(vectors):
-        raise ValueError(f"`directions` is {directions!r:.40}. Give a count from 1 up, or vectors of shape (k, {d}).")
+        raise InputError(f"`directions` is {directions!r:.40}. Give a count from 1 up, or vectors of shape (k, {d}).")
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     if not ((lengths > 0) & (lengths < np.inf)).all():
-        raise ValueError("One of the `directions` is zero or not finite. Drop it.")
+        raise InputError("One of the `directions` is zero or not finite. Drop it.")
     return vectors / lengths  # type: ignore[no-any-return]

@@ -14,8 +14,8 @@ from monge.costs.masses import Masses, as_weights
 from monge.costs.points import extent
 from monge.measure.line import Lines
 from monge.measure.powers import check_power, root_of_sum
+from monge.progress import Progress
 from monge.solve.results import Terms
-from monge.solve.scanner import Progress
 from monge.solve.transport import solve_transport
 
 

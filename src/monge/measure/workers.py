@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from uuid import uuid4
 
 from monge.arrays import Floats
+from monge.errors import InputError, InputTypeError
 from monge.kernels.threads import THREADS
 from monge.measure.tiles import Group, solve_tile
 
@@ -37,7 +38,7 @@ def open_workers(executor: Any) -> Iterator[Workers]:
         if dask and isinstance(executor, dask.Client):
             executor = executor.get_executor()
         if not isinstance(executor, Executor):
-            raise TypeError(
+            raise InputTypeError(
                 f"`executor` is {executor!r:.40}. Give a `concurrent.futures` executor, or a Dask client or address."
             )
         if dask and isinstance(executor, dask.cfexecutor.ClientExecutor):
@@ -75,7 +76,7 @@ def _connect(address: str) -> Any:
     from distributed import Client
 
     if not address.strip():
-        raise ValueError("The cluster's address is empty. Give one such as tcp://scheduler:8786.")
+        raise InputError("The cluster's address is empty. Give one such as tcp://scheduler:8786.")
     try:
         return Client(address, set_as_default=False)
     except OSError as error:

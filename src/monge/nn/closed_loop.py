@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from monge.errors import InputError
+
 _VERDICT = 0.05  # the weight of the encoder's own loss on its verdicts
 
 
@@ -58,7 +60,7 @@ class ClosedLoop(nn.Module):
     ) -> None:  # fmt: skip
         super().__init__()
         if not (eps > 0 and 0 < share <= 1 and min(game, reconstruction, consistency, realism, noise) >= 0):
-            raise ValueError("Give `eps` above 0, a `share` above 0 and up to 1, and weights and `noise` from 0 up.")
+            raise InputError("Give `eps` above 0, a `share` above 0 and up to 1, and weights and `noise` from 0 up.")
         self.encoder, self.decoder, self.eps, self.noise, self.share = encoder, decoder, eps, noise, share
         self.game, self.reconstruction, self.consistency, self.realism = game, reconstruction, consistency, realism
 
@@ -79,14 +81,14 @@ class ClosedLoop(nn.Module):
     def play(self, x: Tensor, labels: Tensor | None = None, generator: torch.Generator | None = None) -> Round:
         """The loss and its parts, for a batch with an integer label for each sample or with none."""
         if labels is not None and labels.shape != x.shape[:1]:
-            raise ValueError(f"`labels` has shape {tuple(labels.shape)}. Give one for each of {len(x)} samples.")
+            raise InputError(f"`labels` has shape {tuple(labels.shape)}. Give one for each of {len(x)} samples.")
         codes, real = self._read(x)
         noise = torch.randn(
             codes.shape, generator=generator, device=(codes if generator is None else generator).device
         ).to(codes) * (self.noise / math.sqrt(codes.shape[1]))
         decoded = self.decode((codes if self.reconstruction else codes.detach()) + noise)
         if decoded.shape != x.shape:
-            raise ValueError(f"The decoder gives shape {tuple(decoded.shape)} for {tuple(x.shape)}. Make them equal.")
+            raise InputError(f"The decoder gives shape {tuple(decoded.shape)} for {tuple(x.shape)}. Make them equal.")
         variance = x.var(0, correction=0).mean()
         unit = variance.where(variance > 0, x.square().mean().clamp(min=1e-6))  # a batch of one has no variance
         error = (decoded - x).square().mean() / unit

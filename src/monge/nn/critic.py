@@ -7,6 +7,8 @@ Petzka et al., "On the regularization of Wasserstein GANs" (2018).
 import torch
 from torch import Tensor, nn
 
+from monge.errors import InputError
+
 _DRIFT = 1e-3  # the weight that keeps the mean score near 0
 _WIDTH = 64
 
@@ -23,7 +25,7 @@ class Critic(nn.Module):
     def __init__(self, network: nn.Module | int, *, penalty: float = 10.0) -> None:
         super().__init__()
         if not penalty > 0:
-            raise ValueError(f"`penalty` is {penalty}. Give a weight above 0, or the scores grow without end.")
+            raise InputError(f"`penalty` is {penalty}. Give a weight above 0, or the scores grow without end.")
         self.network, self.penalty = _for_points(network) if isinstance(network, int) else network, penalty
 
     def forward(self, x: Tensor, *conditions: Tensor) -> Tensor:
@@ -72,7 +74,7 @@ class Critic(nn.Module):
 
 def _alike(real: Tensor, fake: Tensor) -> Tensor:
     if real.shape != fake.shape:
-        raise ValueError(f"`real` has shape {tuple(real.shape)} and `fake` {tuple(fake.shape)}. They need the same.")
+        raise InputError(f"`real` has shape {tuple(real.shape)} and `fake` {tuple(fake.shape)}. They need the same.")
     return real
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from monge.errors import InputError
 from monge.nn.graphs import outside_graphs
 from monge.solve.pair import pair_named
 
@@ -48,7 +49,7 @@ class FlowMatcher:
         """The same step for batches that are paired already."""
         t = torch.rand(len(x0), dtype=x0.dtype, device=x0.device) if t is None else t
         if x0.shape != x1.shape or t.numel() != len(x0):
-            raise ValueError(
+            raise InputError(
                 f"`x0` has shape {tuple(x0.shape)}, `x1` {tuple(x1.shape)} and `t` {tuple(t.shape)}. "
                 "Give two batches of one shape, and a time for each sample."
             )
@@ -66,7 +67,7 @@ def paired_batches(
     `options` are those of `monge.pair`.
     """
     if min(size, passes) < 1 or any(len(each) != len(x1) for each in labels):
-        raise ValueError(
+        raise InputError(
             f"Give `size` and `passes` from 1 up, and labels with a row for each of the {len(x1)} samples."
         )
     order = pair_named({"x1": x1, "x0": x0}, **options)

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from monge.arrays.tensors import is_narrow, refuse_second_derivatives
+from monge.errors import InputError
 from monge.measure.powers import check_power
 from monge.measure.sinkhorn import measure_sinkhorn
 from monge.measure.sliced import measure_sliced
@@ -71,7 +72,7 @@ class _CloudLoss(torch.nn.Module):
     def __init__(self, name: str, settings: dict[str, float], reduction: Reduction) -> None:
         super().__init__()
         if reduction not in get_args(Reduction):
-            raise ValueError(f"`reduction` is {reduction!r}. Choose from {', '.join(get_args(Reduction))}.")
+            raise InputError(f"`reduction` is {reduction!r}. Choose from {', '.join(get_args(Reduction))}.")
         self.name, self.settings, self.reduction = name, settings, reduction
 
     def extra_repr(self) -> str:
@@ -83,12 +84,12 @@ class _CloudLoss(torch.nn.Module):
         A weight of 0 pads a cloud that has fewer points than the others.
         """
         if not 2 <= min(x.ndim, y.ndim) <= max(x.ndim, y.ndim) <= 3:
-            raise ValueError(f"`x` has shape {tuple(x.shape)} and `y` {tuple(y.shape)}. Give (n, d) or (batch, n, d).")
+            raise InputError(f"`x` has shape {tuple(x.shape)} and `y` {tuple(y.shape)}. Give (n, d) or (batch, n, d).")
         a, b = (x.new_ones(side.shape[-2]) if mass is None else mass for side, mass in ((x, a), (y, b)))
         given = list(zip((x, y, a, b), (2, 2, 1, 1), strict=True))
         batches = [each.shape[0] for each, axes in given if each.ndim > axes]
         if any(size != batches[0] for size in batches):
-            raise ValueError(f"The batch axes have the sizes {batches}. They need the same.")
+            raise InputError(f"The batch axes have the sizes {batches}. They need the same.")
         inputs = [
             each if each.ndim > axes else each.expand(batches[0] if batches else 1, *each.shape) for each, axes in given
         ]
@@ -124,5 +125,5 @@ class SlicedWassersteinLoss(_CloudLoss):
     def __init__(self, p: float = 2, *, directions: int = 256, reduction: Reduction = "mean") -> None:
         check_power(p)
         if directions < 1:
-            raise ValueError(f"`directions` is {directions}. Give a count from 1 up.")
+            raise InputError(f"`directions` is {directions}. Give a count from 1 up.")
         super().__init__("sliced", {"p": p, "directions": directions}, reduction)

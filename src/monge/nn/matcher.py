@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from monge.arrays import Array
+from monge.errors import InputError, InputTypeError
 from monge.gpu import LONGEST, Padded, download, upload, uses_kernels
 from monge.kernels.detection import BAD_BOX, BAD_LABEL, BAD_LOGITS, MATCHED, UNSOLVED, VECTORS, Weights, match_images
 from monge.kernels.lanes import WIDTH
@@ -37,9 +38,9 @@ class HungarianMatcher(torch.nn.Module):
     ) -> None:  # fmt: skip
         super().__init__()
         if not any((class_cost, bbox_cost, giou_cost)) or not math.isfinite(class_cost + bbox_cost + giou_cost):
-            raise ValueError("The matcher's three weights must be finite, and not all 0.")
+            raise InputError("The matcher's three weights must be finite, and not all 0.")
         if not (0 <= alpha <= 1 and 0 <= gamma < math.inf):
-            raise ValueError(f"`alpha` is {alpha} and `gamma` is {gamma}. Give 0 to 1, and a finite power from 0 up.")
+            raise InputError(f"`alpha` is {alpha} and `gamma` is {gamma}. Give 0 to 1, and a finite power from 0 up.")
         self.class_cost, self.bbox_cost, self.giou_cost = class_cost, bbox_cost, giou_cost
         self.focal, self.alpha, self.gamma = focal, alpha, gamma
 
@@ -107,10 +108,10 @@ class _Batch:
         self.layers = [(layer["logits"], layer["pred_boxes"]) for layer in layers]
         kind = self.labels.dtype
         if (kind.is_floating_point or kind.is_complex or kind == torch.bool) and len(self.labels):
-            raise TypeError(f"Class labels must be integers, not {str(kind).removeprefix('torch.')}.")
+            raise InputTypeError(f"Class labels must be integers, not {str(kind).removeprefix('torch.')}.")
         for logits, boxes in self.layers:
             if logits.ndim != 3 or logits.shape[0] != len(targets) or boxes.shape != (*logits.shape[:2], 4):
-                raise ValueError(
+                raise InputError(
                     f'"logits" has shape {tuple(logits.shape)} and "pred_boxes" {tuple(boxes.shape)}, for '
                     f"{len(targets)} images. Give (images, predictions, classes) and (images, predictions, 4)."
                 )
@@ -156,7 +157,7 @@ def join_targets(targets: Targets) -> tuple[torch.Tensor, torch.Tensor]:
     boxes = [each["boxes"] for each in targets]
     for image, (names, places) in enumerate(zip(labels, boxes, strict=True)):
         if (names.ndim != 1 or places.shape != (*names.shape, 4)) and not places.shape == names.shape == (0,):
-            raise ValueError(
+            raise InputError(
                 f"Image {image} has labels of shape {tuple(names.shape)} and boxes of shape {tuple(places.shape)}. "
                 "Give each object a label and four numbers."
             )
@@ -202,10 +203,10 @@ class _Layer:
     def refuse(self, image: int, status: int, index: int) -> NoReturn:
         where = f"Image {image}" + ("" if self.number is None else f" of auxiliary layer {self.number - 1}")
         if status == BAD_LOGITS:
-            raise ValueError(f"{where}: the logits of prediction {index} hold NaN or infinity. Training has diverged.")
+            raise InputError(f"{where}: the logits of prediction {index} hold NaN or infinity. Training has diverged.")
         place = self.truth[2][image] + index
         if status == BAD_LABEL:
-            raise ValueError(
+            raise InputError(
                 f"Image {image}: object {index} has the label {self.truth[0][place]}, "
                 f"but the logits have classes 0 to {self.logits.shape[2] - 1}."
             )
@@ -214,7 +215,7 @@ class _Layer:
             if status == BAD_BOX
             else (f"Image {image}", "object", self.truth[1][place])
         )
-        raise ValueError(
+        raise InputError(
             f"{where}: the box of {what} {index} is ({', '.join(f'{number:.4g}' for number in box)}). "
             "A box is centre x, centre y, width and height, all finite, and no size is negative."
         )

@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from monge.arrays import Array
 from monge.arrays.tensors import to_numpy
+from monge.errors import InputError
 from monge.gpu import upload
 from monge.nn.graphs import outside_graphs
 from monge.nn.matcher import HungarianMatcher, Outputs, Targets, join_targets
@@ -36,7 +37,7 @@ class SetLoss(torch.nn.Module):
     ) -> None:  # fmt: skip
         super().__init__()
         if not 0 <= no_object < np.inf:
-            raise ValueError(f"`no_object` is {no_object}. Give a finite weight from 0 up.")
+            raise InputError(f"`no_object` is {no_object}. Give a finite weight from 0 up.")
         self.matcher = HungarianMatcher(class_weight, bbox_weight, giou_weight) if matcher is None else matcher
         self.weights = {"loss_ce": class_weight, "loss_bbox": bbox_weight, "loss_giou": giou_weight}
         self.no_object, self.focal = no_object, getattr(self.matcher, "focal", False)
@@ -74,7 +75,7 @@ class SetLoss(torch.nn.Module):
         labels, boxes = join_targets(targets)
         if not self.focal and last in (listed := labels.tolist()):
             image = np.searchsorted(starts, listed.index(last), "right") - 1
-            raise ValueError(
+            raise InputError(
                 f'Image {image} has the label {last}, which is "no object". Give the logits one more class.'
             )
         for pairs, places in self._match_flat(layers, targets):

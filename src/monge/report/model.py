@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from monge.arrays.frames import Frame
 from monge.report.comparison import figure
 from monge.report.rules import counted
 from monge.report.terminal import aligned, printable
-from monge.structure.cells import codes_among
+from monge.table.cells import codes_among
+from monge.table.frame import Frame
 
 if TYPE_CHECKING:
     from monge.generate import TableModel

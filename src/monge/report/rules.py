@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from monge.report.terminal import aligned, number, printable
-from monge.structure.calendar import spell_span
 from monge.structure.checking import Check
 from monge.structure.inspection import Inspection
 from monge.structure.rules import Formula, Lookup, Quadratic, Rule, Violation
+from monge.table.calendar import spell_span
 
 EXCEPTIONS_SHOWN = 3
 _FEW_ROWS = 12

@@ -1,16 +1,10 @@
-"""Text, numbers and progress for a terminal."""
+"""Text and numbers for a terminal."""
 
 import math
 import re
-import sys
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-
-Progress = Callable[[str, int, int], None]
+from collections.abc import Sequence
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_QUIET_SECONDS = 0.5
 
 
 def printable(text: str) -> str:
@@ -50,25 +44,3 @@ def aligned(rows: Sequence[Sequence[str]], text_columns: int) -> list[str]:
         return cell + space if k < text_columns else space + cell
 
     return ["  ".join(pad(k, cell) for k, cell in enumerate(row)) for row in rows]
-
-
-@contextmanager
-def progress_bar() -> Iterator[Progress | None]:
-    """Yield a callback that draws a bar once the work proves slow, or None if standard error is no terminal."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    from rich import console, progress
-
-    columns = progress.TextColumn("{task.description}"), progress.BarColumn(), progress.TaskProgressColumn()
-    bar = progress.Progress(*columns, console=console.Console(stderr=True), transient=True)
-    task = bar.add_task("")
-    show_after = time.monotonic() + _QUIET_SECONDS
-    with ExitStack() as shown:
-
-        def report(stage: str, done: int, total: int) -> None:
-            bar.reset(task, description=stage, completed=done, total=total)
-            if not bar.live.is_started and time.monotonic() > show_after:
-                shown.enter_context(bar)
-
-        yield report

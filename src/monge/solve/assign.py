@@ -12,8 +12,10 @@ import numpy as np
 from monge.arrays import Array, Floats, Indices
 from monge.costs import Cost, Matrix, Names, Points, Sparse, as_cost, names_of
 from monge.costs.boxes import suits_boxes
+from monge.errors import InputError, InputTypeError
 from monge.kernels.rows import FLOAT32, FLOAT64, HUGE, INT64
 from monge.kernels.small import FAILED, solve_small, work_size
+from monge.progress import Progress
 from monge.solve.feasibility import too_few, trapped
 from monge.solve.flows import Problem, move_all, move_part
 from monge.solve.gates import assign_gated, looks_gated
@@ -21,7 +23,7 @@ from monge.solve.geometry import are_far_apart
 from monge.solve.matching import match
 from monge.solve.precision import HEADROOM, WHOLE_LIMIT, as_reported, exact_sum, is_bloated, is_precise
 from monge.solve.results import Assignment, Terms
-from monge.solve.scanner import Blocked, OutOfRange, Progress
+from monge.solve.scanner import Blocked, OutOfRange
 
 SMALL = 140_000  # cells; up to here the matrix stays in cache, and one dense kernel beats shortlists
 _SIMPLEX_FROM = 2500  # points a side; from here, coarse to fine beats the auction
@@ -103,13 +105,13 @@ def as_limit(max_cost: Any, maximize: bool) -> float | None:
         if not isinstance(max_cost, Real) and np.ndim(max_cost) == 0 and hasattr(max_cost, "item"):
             max_cost = max_cost.item()
         if not isinstance(max_cost, Real):
-            raise TypeError(f"`max_cost` must be one number, not {max_cost!r:.40}.")
+            raise InputTypeError(f"`max_cost` must be one number, not {max_cost!r:.40}.")
         max_cost = int(max_cost) if isinstance(max_cost, Integral) else float(max_cost)
     if -HUGE < max_cost < HUGE:
         return max_cost  # type: ignore[no-any-return]
     if max_cost == (-math.inf if maximize else math.inf):
         return None
-    raise ValueError(f"`max_cost` is {max_cost}. Give a number within ±1e290, or None for no limit.")
+    raise InputError(f"`max_cost` is {max_cost}. Give a number within ±1e290, or None for no limit.")
 
 
 def _assign_small(values: Array, whole: bool, terms: Terms) -> tuple[Assignment, bool]:

@@ -11,6 +11,7 @@ from monge.arrays import Array, Floats, Indices
 from monge.arrays.convert import as_real
 from monge.arrays.tensors import first_tensor, is_tensor, like, to_numpy
 from monge.costs import Names, as_cost
+from monge.errors import InputError
 from monge.gpu import Padded, is_remote, uses_kernels
 from monge.kernels.batch import ADDRESS, COUNT, FIELDS, IDENTITIES, KIND, UNREAD, WHOLE, lay_out, locate, solve_batch
 from monge.kernels.small import FAILED
@@ -91,7 +92,7 @@ def assign_batch(costs: Any, *, maximize: bool = False, max_cost: float | None =
     terms = Terms(maximize, None if max_cost is None else as_limit(max_cost, maximize), _UNNAMED)
     stacked = is_tensor(costs) or (type(costs) is np.ndarray and costs.dtype.kind != "O")
     if stacked and costs.ndim != 3:
-        raise ValueError(f"`costs` has shape {tuple(costs.shape)}. Give three axes or a list; `assign` takes one cost.")
+        raise InputError(f"`costs` has shape {tuple(costs.shape)}. Give three axes or a list; `assign` takes one cost.")
     costs = costs if stacked else list(costs)
     if len(costs) and is_tensor(costs[0]) and _share_a_device(costs):
         from monge.solve.remote import RemoteAssignments

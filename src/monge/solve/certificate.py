@@ -9,6 +9,7 @@ import numpy as np
 from monge.arrays import Array, Floats, Indices
 from monge.costs import Cost, Names
 from monge.costs.base import is_finite, select
+from monge.errors import InputError
 from monge.solve.precision import as_exact
 
 _ROUNDING = 1e-11  # of the size of the prices
@@ -32,7 +33,7 @@ class Certificate(NamedTuple):
     def check(self, cost: Cost, total: Any, sign: int, names: Names) -> bool:
         shape = len(self.masses[0]), len(self.masses[1])
         if cost.shape != shape:
-            raise ValueError(f"The result is for a cost of shape {shape}, not {cost.shape}.")
+            raise InputError(f"The result is for a cost of shape {shape}, not {cost.shape}.")
         cost.check(sign, names)
         wide = any(prices.dtype == object for prices in self.prices)
         u, v = (sign * (as_exact(prices) if wide else prices) for prices in self.prices)
@@ -46,7 +47,7 @@ class Certificate(NamedTuple):
         def refuse(wrong: Array, rows: Indices, cols: Indices, what: str) -> None:
             if wrong.any():
                 k = wrong.argmax()
-                raise ValueError(f"The pair of {names.phrase(0, [rows[k]])} and {names.phrase(1, [cols[k]])} {what}.")
+                raise InputError(f"The pair of {names.phrase(0, [rows[k]])} and {names.phrase(1, [cols[k]])} {what}.")
 
         chosen = cost.at(self.rows, self.cols)
         refuse(~is_finite(chosen) | (self.amounts < 0), self.rows, self.cols, "is used but not allowed")
@@ -73,7 +74,7 @@ class Certificate(NamedTuple):
         if abs(sum(terms) - Fraction(total)) > (
             0 if isinstance(total, int) else Fraction(1e-12) * sum(map(abs, terms))
         ):
-            raise ValueError(f"The pairs cost {float(sum(terms))} in all, not {total}.")
+            raise InputError(f"The pairs cost {float(sum(terms))} in all, not {total}.")
         return True
 
     def _check_side(
@@ -88,4 +89,4 @@ class Certificate(NamedTuple):
             faults["has a price that proves nothing"] = (below < -tolerance) | ((left > dust) & (below > tolerance))
         for what, wrong in faults.items():
             if wrong.any():
-                raise ValueError(f"The {names.phrase(axis, [int(wrong.argmax())])} {what}.")
+                raise InputError(f"The {names.phrase(axis, [int(wrong.argmax())])} {what}.")

@@ -10,12 +10,13 @@ from monge.costs import Cost, Names, Points
 from monge.costs.base import is_finite, select
 from monge.costs.masses import float64_rounding
 from monge.errors import InfeasibleError
+from monge.progress import Progress
 from monge.solve.feasibility import too_little, trapped
 from monge.solve.geometry import solve_by_geometry
 from monge.solve.network import Flow
 from monge.solve.precision import as_exact, is_precise
 from monge.solve.scaling import solve_by_scaling
-from monge.solve.scanner import OutOfRange, Progress, least_values
+from monge.solve.scanner import OutOfRange, least_values
 
 
 @dataclass

@@ -10,9 +10,9 @@ from monge.costs.boxes import in_box_order, suits_boxes, unsorted
 from monge.costs.points import extent
 from monge.kernels.line import share_out
 from monge.kernels.rows import GREAT_CIRCLE, SQUARED
+from monge.progress import Progress
 from monge.solve.line import pair_in_order, prices_in_order
 from monge.solve.network import Flow, Judge, solve_network
-from monge.solve.scanner import Progress
 
 _FEW = 200  # points; the simplex needs no help with these
 

@@ -11,6 +11,7 @@ from monge.arrays.convert import as_real
 from monge.arrays.tensors import first_tensor, in_kind, is_tensor
 from monge.costs import Grid, Points
 from monge.costs.metrics import as_degrees
+from monge.errors import InputError
 
 
 class Mapping(ABC):
@@ -40,7 +41,7 @@ class Mapping(ABC):
     def interpolate(self, t: float) -> Any:
         """The mass once it has gone the share `t` of its way: points and their masses, or for a `Grid` an image."""
         if not 0 <= t <= 1:
-            raise ValueError(f"`t` is {t}. Give 0 for the rows' side, 1 for the columns', or a share between.")
+            raise InputError(f"`t` is {t}. Give 0 for the rows' side, 1 for the columns', or a share between.")
         points = self._require_points("Solve on `monge.Points` or `monge.Grid` to interpolate.")
         if points.metric != "haversine" and not isinstance(points, Grid):
             rows, ends, masses = self._routes(_given(points, 1))
@@ -54,7 +55,7 @@ class Mapping(ABC):
 
     def _require_points(self, remedy: str) -> Points:
         if self.points is None:
-            raise ValueError(f"The cost was a matrix, so the result has no points. {remedy}")
+            raise InputError(f"The cost was a matrix, so the result has no points. {remedy}")
         return self.points
 
     def _mean(self, values: Any) -> Any:

@@ -18,7 +18,8 @@ from monge.kernels.paths import BLOCKED, DONE, PAUSED, augment, new_search
 from monge.kernels.rows import SPARSE, CostRows
 from monge.kernels.sample import RUN, sample_rows
 from monge.kernels.shortlist import Scratch, new_shortlists
-from monge.solve.scanner import Blocked, Progress, Scanner
+from monge.progress import Progress
+from monge.solve.scanner import Blocked, Scanner
 from monge.solve.staircase import Staircase, find_staircase
 
 _SLICE = 1 << 20  # work between returns to Python, where Ctrl-C is seen: about 30 ms

@@ -13,8 +13,9 @@ from monge.kernels.rows import HUGE
 from monge.kernels.shortlist import new_shortlists, refresh_marked
 from monge.kernels.simplex import admit, arrange, count_stops, improve, new_tree, plant
 from monge.kernels.tour import new_tour
+from monge.progress import Progress
 from monge.solve.guess import cool, heat_from_coarse_prices, heat_from_nothing
-from monge.solve.scanner import OutOfRange, Progress, Scanner, least_values
+from monge.solve.scanner import OutOfRange, Scanner, least_values
 from monge.solve.staircase import find_staircase
 
 _SLICE = 1 << 24  # work between returns to Python, where Ctrl-C is seen and prices shed their rounding: about 30 ms

@@ -9,6 +9,7 @@ from monge.arrays import Array, Indices
 from monge.arrays.convert import as_real
 from monge.arrays.tensors import first_tensor, is_tensor, like
 from monge.costs import Points
+from monge.errors import InputError
 from monge.gpu import LONGEST, download, upload, uses_kernels
 from monge.kernels.distances import exact_products
 from monge.kernels.threads import run_blocks
@@ -41,13 +42,13 @@ def pair_named(sides: dict[str, Any], groups: Any = None, conditions: Any = None
     (source, x), (target, y) = sides.items()
     tensor = first_tensor(x, y)
     if conditions is not None and not 0 <= penalty < math.inf:
-        raise ValueError(f"`penalty` is {penalty}. Give a finite weight from 0 up.")
+        raise InputError(f"`penalty` is {penalty}. Give a finite weight from 0 up.")
     if uses_kernels(x) and _suit_the_kernel(x, y):
         return _pair_on_device(x, y, groups, conditions, penalty)  # type: ignore[no-any-return]
     x, y, groups, conditions = download([x, y, groups, conditions])
     x, y = as_real(x, source), as_real(y, target)
     if x.shape != y.shape or not x.ndim:
-        raise ValueError(
+        raise InputError(
             f"`{source}` has shape {x.shape} and `{target}` has shape {y.shape}. They need the same, (n, ...)."
         )
     n = len(x)
@@ -91,14 +92,14 @@ def _pair_on_device(x: Any, y: Any, groups: Any, conditions: Any, penalty: float
 
 def _one_each(values: Array, name: str, n: int) -> Array:
     if values.shape[:1] != (n,):
-        raise ValueError(f"`{name}` has shape {tuple(values.shape)}, but there are {n} samples. Give one for each.")
+        raise InputError(f"`{name}` has shape {tuple(values.shape)}, but there are {n} samples. Give one for each.")
     return values.reshape(n, math.prod(values.shape[1:]))
 
 
 def _require_finite(**sides: Array) -> None:
     for name, values in sides.items():
         if not (finite := np.isfinite(values).all(1)).all():
-            raise ValueError(f"`{name}[{finite.argmin()}]` holds NaN or infinity. Drop or fill that sample.") from None
+            raise InputError(f"`{name}[{finite.argmin()}]` holds NaN or infinity. Drop or fill that sample.") from None
 
 
 def _members(groups: Any, n: int) -> list[Indices]:
@@ -109,7 +110,7 @@ def _members(groups: Any, n: int) -> list[Indices]:
 def _numbered(groups: Any, n: int) -> Indices:
     labels = _one_each(np.asarray(groups, None if hasattr(groups, "dtype") else object), "groups", n)
     if (missing := ((labels != labels) | (labels == None)).any(1)).any():  # noqa: E711
-        raise ValueError(f"`groups[{missing.argmax()}]` is NaN or None. Give every sample a group.")
+        raise InputError(f"`groups[{missing.argmax()}]` is NaN or None. Give every sample a group.")
     known: dict[tuple[Any, ...], int] = {}
     return np.array([known.setdefault(tuple(label), len(known)) for label in labels.tolist()], np.int64)
 

@@ -11,6 +11,7 @@ from monge.arrays import Array, Floats, Indices
 from monge.arrays.convert import as_real
 from monge.arrays.tensors import first_tensor, in_kind, is_tensor, like, needs_gradient, scaled_by, with_gradient
 from monge.costs import Cost, Names, Points, as_cost
+from monge.errors import InputError
 from monge.solve.certificate import Certificate
 from monge.solve.mapping import Mapping
 
@@ -179,7 +180,7 @@ class Transport(Mapping):
         """
         rows, cols, amounts = self.as_arrays()
         if self.amount is not None and abs(amounts.sum() - self.amount) > 4 * self.rounding:
-            raise ValueError(f"The plan moves {amounts.sum()}, not the amount {self.amount}.")
+            raise InputError(f"The plan moves {amounts.sum()}, not the amount {self.amount}.")
         u, v = (as_real(part, "result") if is_tensor(part) else part for part in (self.row_prices, self.col_prices))
         ceilings = (None, None) if self.marginal_cost is None else (self.marginal_cost, 0)
         certificate = Certificate(rows, cols, amounts, (self.a, self.b), (u, v), ceilings, 4 * self.rounding)
@@ -201,7 +202,7 @@ class Transport(Mapping):
         parts = {name: like(getattr(self, name), tensor) for name in names}
         total = float(self.cost) if needs_gradient(*inputs) else self.cost
         if self.terms.max_cost is not None and needs_gradient(*masses):
-            raise ValueError("With `max_cost`, the masses have no gradient. Detach them, or give `amount` instead.")
+            raise InputError("With `max_cost`, the masses have no gradient. Detach them, or give `amount` instead.")
         return replace(self, cost=with_gradient(total, tensor, inputs, scaled_by(gradients)), **parts)
 
     def mass_gradients(self) -> tuple[Floats, Floats]:
@@ -215,7 +216,7 @@ class Transport(Mapping):
     def _apply(self, values: Any) -> Any:
         given = as_real(values, "values")
         if given.ndim != 2 or len(given) != len(self.b):
-            raise ValueError(
+            raise InputError(
                 f"`values` has shape {given.shape}, but the plan has {len(self.b)} columns. Give each one."
             )
         if (tensor := first_tensor(values, self.amounts)) is None:

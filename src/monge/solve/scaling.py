@@ -12,8 +12,8 @@ import numpy as np
 
 from monge.arrays import Array, Floats
 from monge.costs import Cost, Sparse
+from monge.progress import Progress
 from monge.solve.network import Flow, Judge, solve_network
-from monge.solve.scanner import Progress
 
 
 def solve_by_scaling(cost: Cost, sign: float, a: Floats, b: Floats, judge: Judge, progress: Progress | None) -> Flow:

@@ -12,8 +12,7 @@ from monge.costs.boxes import boxes_for, in_box_order, suits_boxes, unsorted
 from monge.kernels.rows import CostRows
 from monge.kernels.shortlist import Scratch, Shortlists, measure_gaps, new_scratch, new_shortlists, refresh_marked
 from monge.kernels.threads import THREADS, run_blocks
-
-Progress = Callable[[str, int, int], None]
+from monge.progress import Progress
 
 _GAPS = 31  # rows sampled
 REPORT_EVERY = 0.2  # seconds

@@ -11,13 +11,13 @@ from monge.arrays import Array, Floats
 from monge.arrays.tensors import first_tensor, needs_gradient
 from monge.costs import Cost, Grid, Points, as_cost, names_of
 from monge.costs.masses import Masses, are_counts, as_masses, float64_rounding
-from monge.errors import InfeasibleError
+from monge.errors import InfeasibleError, InputError
+from monge.progress import Progress
 from monge.solve.assign import as_limit, solve_assignment
 from monge.solve.flows import Problem, move_all, move_part
 from monge.solve.network import Flow
 from monge.solve.precision import WHOLE_LIMIT, as_exact, as_reported, exact_sum
 from monge.solve.results import Terms, Transport
-from monge.solve.scanner import Progress
 
 if TYPE_CHECKING:
     from monge.solve.entropic.result import EntropicTransport
@@ -80,9 +80,9 @@ def transport(  # type: ignore[misc]
     """
     reg, tol = check_entropy(reg, tol, exact=True)
     if reg and (amount is not None or max_cost is not None):
-        raise ValueError("`amount` and `max_cost` are for exact transport. With `reg`, pass `unbalanced` instead.")
+        raise InputError("`amount` and `max_cost` are for exact transport. With `reg`, pass `unbalanced` instead.")
     if not reg and unbalanced is not None:
-        raise ValueError("`unbalanced` needs a positive `reg`. For exact transport, pass `amount` or `max_cost`.")
+        raise InputError("`unbalanced` needs a positive `reg`. For exact transport, pass `amount` or `max_cost`.")
     problem = as_cost(cost)
     limit = None if max_cost is None else as_limit(max_cost, maximize)
     terms = Terms(maximize, limit, names_of(cost, problem.shape, names))
@@ -97,11 +97,11 @@ def transport(  # type: ignore[misc]
 def check_entropy(reg: float, tol: float, exact: bool) -> tuple[float, float]:
     """`reg` and `tol` as floats. If `exact`, `reg` may be 0."""
     if needs_gradient(reg):
-        raise ValueError("`reg` has no gradient. Pass `reg.detach()`.")
+        raise InputError("`reg` has no gradient. Pass `reg.detach()`.")
     if reg is None or not (0 < reg < math.inf or (exact and reg == 0)):
-        raise ValueError(f"`reg` is {reg}. Give a positive number in the cost's units{', or 0 for none' * exact}.")
+        raise InputError(f"`reg` is {reg}. Give a positive number in the cost's units{', or 0 for none' * exact}.")
     if not tol > 0:
-        raise ValueError(f"`tol` is {tol}. It must be positive.")
+        raise InputError(f"`tol` is {tol}. It must be positive.")
     return float(reg), min(float(tol), 1.0)
 
 
@@ -130,7 +130,7 @@ def _transport_entropically(
 def _levelled(a: Masses, b: Masses, remedy: str) -> tuple[Floats, Floats]:
     """The masses with equal totals. The side with the coarser dtype gives way, by no more than rounding."""
     if abs(a.total - b.total) > a.rounding * a.total + b.rounding * b.total:
-        raise ValueError(
+        raise InputError(
             f"`a` sums to {a.total!r} and `b` to {b.total!r}, but the totals must be equal. "
             f"Divide each by its sum, or {remedy}."
         )
@@ -183,10 +183,10 @@ def _checked_amount(amount: float | None, a: Masses, b: Masses, terms: Terms) ->
     if amount is None:
         return None
     if terms.max_cost is not None:
-        raise ValueError("`amount` and `max_cost` both decide how much is moved. Give only one of them.")
+        raise InputError("`amount` and `max_cost` both decide how much is moved. Give only one of them.")
     most = min(a.total, b.total)
     if not 0 <= amount <= most * (1 + max(a.rounding, b.rounding)):
-        raise ValueError(
+        raise InputError(
             f"`amount` is {amount}, but `a` sums to {a.total!r} and `b` to {b.total!r}. Give 0 to {most!r}."
         )
     return min(float(amount), most)

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from monge.arrays import Indices
-from monge.arrays.columns import Column, Kind
-from monge.arrays.frames import Frame, as_frame
 from monge.structure.rule_file import read_rules, write_rules
 from monge.structure.rules import Rule, Violation
+from monge.table.column import Column, Kind
+from monge.table.frame import Frame, as_frame
+from monge.views import view
 
 _ENOUGH_ROWS = 10
 _FAMILIES = {"integer": "numbers", "float": "numbers", "boolean": "numbers", "time": "times", "duration": "durations"}
@@ -63,9 +64,7 @@ class Check:
         return (violation for breach in self.breaches for violation in breach.exceptions)
 
     def __repr__(self) -> str:
-        from monge.report.rules import check_as_text
-
-        return check_as_text(self)
+        return str(view("rules").check_as_text(self))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from monge.arrays import Floats
-from monge.arrays.columns import Column
-from monge.arrays.frames import Frame
-from monge.structure.calendar import part_of
+from monge.table.calendar import part_of
+from monge.table.column import Column
+from monge.table.frame import Frame
 
 
 @dataclass(frozen=True)

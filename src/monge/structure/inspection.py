@@ -10,13 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from monge.arrays import Bools, Indices
-from monge.arrays.columns import Column
-from monge.arrays.frames import Frame, as_frame
+from monge.errors import InputError
 from monge.files.write import write_text
-from monge.structure.cells import differ, overwrite
 from monge.structure.checking import Rules
 from monge.structure.rules import Rule
 from monge.structure.search import find_rules
+from monge.table.cells import differ, overwrite
+from monge.table.column import Column
+from monge.table.frame import Frame, as_frame
+from monge.views import view
 
 MOST_COLUMNS = 1000
 
@@ -102,12 +104,12 @@ class Inspection(Rules):
         if frame.library == "numpy":  # an array's columns go by position
             names = [name for name in layout.names if name not in {rule.target for rule in self.rules}]
             if len(names) != len(frame.columns):
-                raise ValueError(f"`free` has {len(frame.columns)} columns. Give these {len(names)}: {names}.")
+                raise InputError(f"`free` has {len(frame.columns)} columns. Give these {len(names)}: {names}.")
             frame = replace(frame, columns=[replace(each, name=name) for each, name in zip(frame, names, strict=True)])
         if not frame.columns and not len(frame):  # some libraries forget the length of a table without columns
             frame = replace(frame, length=len(layout), index=None)
         if corrections is not None and len(frame) != len(layout):
-            raise ValueError(
+            raise InputError(
                 f"`free` has {len(frame)} rows, but the corrections are for {len(layout)}. "
                 "Give the pair that `reduce` returned, or no corrections."
             )
@@ -127,23 +129,17 @@ class Inspection(Rules):
     def _require(self, frame: Frame, rule: Rule, names: tuple[str, ...]) -> None:
         for name in names:
             if fault := self._fault(frame, name, rule):
-                raise ValueError(f"Column {name!r} {fault}, and the rule {rule} needs it.")
+                raise InputError(f"Column {name!r} {fault}, and the rule {rule} needs it.")
 
     def save_report(self, path: str | PathLike[str], *, title: str = "Rules") -> None:
         """Write one offline HTML page."""
-        from monge.report.inspection_page import as_page
-
-        write_text(Path(path), as_page(self, title))
+        write_text(Path(path), view("inspection page").as_page(self, title))
 
     def _repr_html_(self) -> str:
-        from monge.report.inspection_page import as_notebook
-
-        return as_notebook(self)
+        return str(view("inspection page").as_notebook(self))
 
     def __repr__(self) -> str:
-        from monge.report.rules import as_text
-
-        return as_text(self)
+        return str(view("rules").as_text(self))
 
 
 def inspect(table: Any, *, progress: Callable[[str, int, int], None] | None = None) -> Inspection:
@@ -164,7 +160,7 @@ def inspect(table: Any, *, progress: Callable[[str, int, int], None] | None = No
     """
     frame = as_frame(table)
     if not len(frame) or not frame.columns:
-        raise ValueError(f"The table has {len(frame)} rows and {len(frame.columns)} columns. Give one that has cells.")
+        raise InputError(f"The table has {len(frame)} rows and {len(frame.columns)} columns. Give one that has cells.")
     check_width(frame, "Select fewer or, for embeddings and images, use `dimension`.")
     with np.errstate(all="ignore"):  # most guesses are wrong, and many divide by zero
         rules, implied = find_rules(frame, progress or (lambda *_: None))
@@ -182,7 +178,7 @@ def inspect(table: Any, *, progress: Callable[[str, int, int], None] | None = No
 
 def check_width(frame: Frame, remedy: str) -> None:
     if (count := len(frame.columns)) > MOST_COLUMNS:
-        raise ValueError(f"The table has {count:,} columns, and rules are found among up to {MOST_COLUMNS:,}. {remedy}")
+        raise InputError(f"The table has {count:,} columns, and rules are found among up to {MOST_COLUMNS:,}. {remedy}")
 
 
 def _layout(frame: Frame) -> Frame:

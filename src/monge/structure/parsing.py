@@ -6,8 +6,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from monge.structure.calendar import PARTS, UNITS
+from monge.errors import InputError
 from monge.structure.expressions import FUNCTIONS, Expression, Name, Number, apply
+from monge.table.calendar import PARTS, UNITS
 
 _BARE = r"[^\W\d][\w.]*"
 _TOKEN = re.compile(
@@ -47,13 +48,13 @@ class _Parser:
         while position < len(text.rstrip()):
             token = _TOKEN.match(text, position)
             if token is None or len(self.tokens) == _MOST_TOKENS:
-                raise ValueError(f"The formula {text[:200]!r} cannot be read from {text[position:][:20]!r} on.")
+                raise InputError(f"The formula {text[:200]!r} cannot be read from {text[position:][:20]!r} on.")
             self.tokens.append(token)
             position = token.end()
 
-    def error(self, wanted: str) -> ValueError:
+    def error(self, wanted: str) -> InputError:
         place = f"before {self.tokens[0][0].strip()!r}" if self.tokens else "at its end"
-        return ValueError(f"The formula {self.text!r} needs {wanted} {place}.")
+        return InputError(f"The formula {self.text!r} needs {wanted} {place}.")
 
     def take(self, signs: str) -> str:
         found = self.tokens and self.tokens[0]["sign"] in tuple(signs)
@@ -96,7 +97,7 @@ class _Parser:
             return Name(inner.column, call)
         if call and call not in FUNCTIONS:
             known = f"{', '.join(FUNCTIONS)} and, of a column of times, {', '.join(PARTS)}"
-            raise ValueError(f"The formula {self.text!r} calls {call}. The functions are {known}.")
+            raise InputError(f"The formula {self.text!r} calls {call}. The functions are {known}.")
         return apply(call, inner) if call else inner
 
 

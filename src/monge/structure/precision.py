@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from monge.arrays import Bools, Floats
+from monge.errors import InputError
 
 DOUBLE, SINGLE = 1e-14, 4e-7  # relative error after a few operations in float64 and float32
 WHOLE = 1.2e-16  # of integers so large that DOUBLE would hide their last digit
@@ -58,7 +59,7 @@ class Precision:
     def from_json(cls, fields: dict[str, Any]) -> "Precision":
         precision = cls(**fields)
         if not all(0 <= value < np.inf for value in asdict(precision).values()):
-            raise ValueError(f"The precision {fields} needs numbers from 0 up.")
+            raise InputError(f"The precision {fields} needs numbers from 0 up.")
         return precision
 
 

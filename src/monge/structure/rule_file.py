@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_args
 
-from monge.arrays.columns import Kind
+from monge.errors import InputError
 from monge.files.write import write_text
 from monge.structure.rules import Rule, from_json
+from monge.table.column import Kind
 
 FORMAT, VERSION = "monge rules", 1
 _WIDTH = 100
@@ -41,18 +42,18 @@ def read_rules(path: Path) -> tuple[list[Rule], dict[str, Kind]]:
     try:
         content = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path} is not valid JSON ({error}), so it is no rule file. {remedy}") from error
+        raise InputError(f"{path} is not valid JSON ({error}), so it is no rule file. {remedy}") from error
     shape = {"version": int, "columns": dict, "rules": list}
     if not isinstance(content, dict) or content.get("format") != FORMAT:
-        raise ValueError(f"{path} is no rule file. {remedy}")
+        raise InputError(f"{path} is no rule file. {remedy}")
     if isinstance(content.get("version"), int) and content["version"] > VERSION:
-        raise ValueError(f"{path} has version {content['version']}, and this monge reads {VERSION}. Upgrade monge.")
+        raise InputError(f"{path} has version {content['version']}, and this monge reads {VERSION}. Upgrade monge.")
     if lacking := [key for key, kind in shape.items() if not isinstance(content.get(key), kind)]:
-        raise ValueError(f"{path} is damaged: it lacks its {lacking[0]!r}. {remedy}")
+        raise InputError(f"{path} is damaged: it lacks its {lacking[0]!r}. {remedy}")
 
     for name, kind in content["columns"].items():
         if kind not in get_args(Kind):
-            raise ValueError(f"{path} gives column {name!r} the type {kind!r}. Use one of {', '.join(get_args(Kind))}.")
+            raise InputError(f"{path} gives column {name!r} the type {kind!r}. Use one of {', '.join(get_args(Kind))}.")
 
     rules = []
     for number, fields in enumerate(content["rules"], 1):
@@ -60,8 +61,8 @@ def read_rules(path: Path) -> tuple[list[Rule], dict[str, Kind]]:
             rules.append(from_json(fields))
             text = str(rules[-1])
             if unlisted := [name for name in rules[-1].columns if name not in content["columns"]]:
-                raise ValueError(f'{text} uses {unlisted[0]!r}, which has no type under "columns"')
+                raise InputError(f'{text} uses {unlisted[0]!r}, which has no type under "columns"')
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             cause = f"It lacks or misspells {error}." if isinstance(error, KeyError) else f"{error}".rstrip(".") + "."
-            raise ValueError(f"{path}, rule {number}: {textwrap.shorten(cause, 400)} Correct or remove it.") from error
+            raise InputError(f"{path}, rule {number}: {textwrap.shorten(cause, 400)} Correct or remove it.") from error
     return rules, content["columns"]

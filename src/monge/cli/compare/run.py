@@ -7,13 +7,16 @@ from argparse import Namespace
 from collections.abc import Iterator
 
 from monge.cli.reading import read_tables
-from monge.comparison.comparing import Settings, compare_samples, quietly
-from monge.comparison.inputs import Sample, read_samples
+from monge.comparison.comparing import Settings, compare_samples
+from monge.comparison.inputs import read_samples
 from monge.comparison.matching import ONE_SIDE, TYPES
 from monge.comparison.results import Comparison
+from monge.comparison.sample import Sample
+from monge.errors import InputError
 from monge.files import check_outputs
+from monge.progress import progress_bar, quietly
 from monge.report.comparison import as_text, figure
-from monge.report.terminal import printable, progress_bar
+from monge.report.terminal import printable
 
 
 def run(args: Namespace) -> int:
@@ -49,13 +52,13 @@ def run(args: Namespace) -> int:
 
 def _check_options(args: Namespace) -> None:
     if args.threshold is not None and not 0 <= args.threshold < math.inf:
-        raise ValueError(f"--threshold is {args.threshold}. Give a distance from 0 up, such as 0.2.")
+        raise InputError(f"--threshold is {args.threshold}. Give a distance from 0 up, such as 0.2.")
     if args.report and args.report.suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"--report cannot write {args.report}. End the name in .html.")
+        raise InputError(f"--report cannot write {args.report}. End the name in .html.")
     if "rules" in args.fail_on and not args.rules:
-        raise ValueError("--fail-on rules needs the rules that --no-rules skips. Give one of them.")
+        raise InputError("--fail-on rules needs the rules that --no-rules skips. Give one of them.")
     if "copies" in args.fail_on and args.weights:
-        raise ValueError("--fail-on copies is for rows, and --weights makes them bins. Give one of them.")
+        raise InputError("--fail-on copies is for rows, and --weights makes them bins. Give one of them.")
 
 
 def split_columns(given: list[str], samples: list[Sample]) -> list[str]:

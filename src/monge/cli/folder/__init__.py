@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from monge.errors import InputError
+
 OWN_OPTIONS = "output", "cluster", "checkpoint", "size"
 
 
@@ -17,4 +19,4 @@ def add_folder_options(parser: argparse.ArgumentParser) -> None:
 def refuse_options(args: argparse.Namespace, names: tuple[str, ...], purpose: str) -> None:
     for name in names:
         if getattr(args, name) not in (None, []) and getattr(args, name) is not False:
-            raise ValueError(f"--{name.replace('_', '-')} is for {purpose}. Leave it out.")
+            raise InputError(f"--{name.replace('_', '-')} is for {purpose}. Leave it out.")

@@ -7,32 +7,32 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from monge.arrays.frames import as_frame
 from monge.cli.folder import refuse_options
 from monge.cli.folder.samples import list_samples, read_folder
-from monge.comparison.comparing import quietly
+from monge.errors import InputError
 from monge.files import check_outputs
 from monge.files.write import write_text
 from monge.files.write_frames import check_format, write_frames
 from monge.measure.pairwise import pairwise
+from monge.progress import progress_bar, quietly
 from monge.report.distances import Distances, as_page, as_text
-from monge.report.terminal import progress_bar
+from monge.table.frame import as_frame
 
 
 def run(args: Namespace) -> int:
     refuse_options(args, ("label", "threshold", "fail_on"), "a comparison with a reference")
     for name in "rows", "size":
         if (count := getattr(args, name)) is not None and count < 1:
-            raise ValueError(f"--{name} is {count}. Give a count from 1 up.")
+            raise InputError(f"--{name} is {count}. Give a count from 1 up.")
     if args.report and args.report.suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"--report cannot write {args.report}. End the name in .html.")
+        raise InputError(f"--report cannot write {args.report}. End the name in .html.")
     if args.output:
         check_format(args.output)
     folder, outputs = args.reference, [each for each in (args.output, args.report, args.checkpoint) if each]
     paths = list_samples(folder)
     check_outputs(outputs, [folder, *paths])
     if args.output and args.output.resolve().parent == folder.resolve() and paths:
-        raise ValueError(f"{args.output} would be read as a sample next time. Write it outside {folder}.")
+        raise InputError(f"{args.output} would be read as a sample next time. Write it outside {folder}.")
     with progress_bar() as progress:
         found = read_folder(folder, paths, args, progress or quietly)
         checkpoint = args.checkpoint or _own_checkpoint(folder)
@@ -62,5 +62,5 @@ def _own_checkpoint(folder: Path) -> Path:
     try:
         cache.mkdir(0o700, parents=True, exist_ok=True)
     except OSError as error:
-        raise ValueError(f"Finished work cannot be kept in {cache}. Name a file with --checkpoint.") from error
+        raise InputError(f"Finished work cannot be kept in {cache}. Name a file with --checkpoint.") from error
     return cache / f"pairwise-{hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:16]}.sqlite"

@@ -10,15 +10,18 @@ import numpy as np
 from PIL import Image
 
 from monge.arrays import Array, Floats
-from monge.arrays.columns import Column
-from monge.arrays.frames import Frame
 from monge.cli.compare.run import split_columns
 from monge.cli.folder import refuse_options
 from monge.cli.reading import read_tables
-from monge.comparison.inputs import LABEL, MOST_COLUMNS, Sample, listed, read_samples, with_weights
+from monge.comparison.inputs import MOST_COLUMNS, read_samples, with_weights
 from monge.comparison.matching import Roles, match_columns
+from monge.comparison.sample import LABEL, Sample
+from monge.errors import InputError
 from monge.files.images import convert_images, find_images, holds_images, resized
-from monge.solve.scanner import Progress
+from monge.progress import Progress
+from monge.table.column import Column
+from monge.table.frame import Frame
+from monge.table.names import listed
 
 _TABLES = {".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".pq", ".npy", ".npz"}
 _ROWS, _SIZE = 2000, 32
@@ -44,7 +47,7 @@ def list_samples(folder: Path) -> list[Path]:
     if not folder.is_dir():
         if holds_images(folder):
             return []
-        raise ValueError(f"{folder} is one data set. Give another to compare it with, or a folder of several.")
+        raise InputError(f"{folder} is one data set. Give another to compare it with, or a folder of several.")
     entries, pictures = _entries(folder), Image.registered_extensions()
     tables = [path for path in entries if path.is_file() and path.suffix.lower() in _TABLES]
     tables = [path for path in tables if path.suffix.lower() != ".txt"] or tables  # beside others, it is a note
@@ -52,7 +55,7 @@ def list_samples(folder: Path) -> list[Path]:
     if sum(path.suffix.lower() in pictures for path in entries) > len(paths):
         return []
     if len(paths) < 2:
-        raise ValueError(f"{folder} needs at least two tables, images or subfolders of images to compare.")
+        raise InputError(f"{folder} needs at least two tables, images or subfolders of images to compare.")
     return paths
 
 
@@ -70,7 +73,7 @@ def read_folder(folder: Path, paths: list[Path], args: Namespace, progress: Prog
     given = [split_columns(each, samples) for each in (args.ignore, args.keep, args.categorical)]
     known = list(dict.fromkeys(name for sample in samples for name in (*sample.vectors, *sample.frame.names)))
     if unknown := [name for each in given for name in each if name not in known]:
-        raise ValueError(f"There is no column {unknown[0]!r}. There are: {listed(known, 20)}.")
+        raise InputError(f"There is no column {unknown[0]!r}. There are: {listed(known, 20)}.")
     samples, most = with_weights(samples, args.weights), args.rows or _ROWS
     if larger := sum(len(sample.frame) > most for sample in samples):
         notes.append(f"Samples cut to {most:,} random rows: {larger:,}. Raise --rows to use more.")
@@ -82,7 +85,7 @@ def read_folder(folder: Path, paths: list[Path], args: Namespace, progress: Prog
 
 def _read_images(source: Path, size: int | None, progress: Progress) -> Found:
     if size and size > _LARGEST:
-        raise ValueError(f"--size is {size:,}. Exact distances between images take up to {_LARGEST} pixels a side.")
+        raise InputError(f"--size is {size:,}. Exact distances between images take up to {_LARGEST} pixels a side.")
     shape: list[int] = []
 
     def grey(pictures: list[Image.Image]) -> Array:
@@ -97,7 +100,7 @@ def _read_images(source: Path, size: int | None, progress: Progress) -> Found:
     names, black = (np.array(images.names)[side].tolist() for side in (lit, ~lit))
     notes = images.notes + [f"Left out, since they are all black: {listed(black, 3)}."] * bool(black)
     if len(names) < 2:
-        raise ValueError(f"{source} needs at least two images to compare. {' '.join(notes)}".strip())
+        raise InputError(f"{source} needs at least two images to compare. {' '.join(notes)}".strip())
     return Found(names, list(images.items[lit]), None, True, f"pixels, at {shape[0]} × {shape[1]} in grey", notes)
 
 
@@ -124,7 +127,7 @@ def _on_one_scale(samples: list[Sample], roles: Roles, notes: list[str]) -> list
         blame = f" There is no {partly[0]!r} in {listed(lacking, 3)}."
         notes.append(f"Left out, since some samples lack them: {listed(partly, 3)}.{blame}")
     if not shared - roles.ignore:
-        raise ValueError(f"The samples have no column in common.{blame} Give their columns the same names.")
+        raise InputError(f"The samples have no column in common.{blame} Give their columns the same names.")
     whole = _joined(samples, shared - roles.ignore)
     # Row numbers that start anew in each file look like identifiers only within one.
     largest = max(samples, key=lambda sample: len(sample.frame))
@@ -136,7 +139,7 @@ def _on_one_scale(samples: list[Sample], roles: Roles, notes: list[str]) -> list
     levels = [np.unique(codes, return_inverse=True) for codes in rows.codes]
     if sum(len(values) for values, _ in levels) > MOST_COLUMNS:
         widest = max(pool.features, key=lambda each: len(each.labels or ()))
-        raise ValueError(f"There are over {MOST_COLUMNS:,} categories in all. Pass --ignore {widest.name}.")
+        raise InputError(f"There are over {MOST_COLUMNS:,} categories in all. Pass --ignore {widest.name}.")
     corners = [codes[:, None] == np.arange(len(values)) for values, codes in levels if len(values) > 1]
     points = np.hstack([rows.coordinates, *corners]) if rows.coordinates.size or corners else np.zeros((pool.count, 1))
     return np.split(points, np.cumsum([len(sample.frame) for sample in samples])[:-1])
@@ -149,7 +152,7 @@ def _joined(samples: list[Sample], shared: set[str]) -> Sample:
     for name in filter(shared.__contains__, first.vectors):
         if len(widths := {sample.vectors[name].shape[1]: sample.name for sample in samples}) > 1:
             found = listed([f"{width:,} in {where}" for width, where in widths.items()], 3)
-            raise ValueError(f"The vectors differ in length: {found}. Embed all with one model.")
+            raise InputError(f"The vectors differ in length: {found}. Embed all with one model.")
         vectors[name] = np.concatenate([sample.vectors[name] for sample in samples])
     weights = None if first.weights is None else np.concatenate([np.asarray(sample.weights) for sample in samples])
     return Sample("the folder", frame, vectors, weights)

@@ -6,16 +6,17 @@ import numpy as np
 
 from monge.cli.match.margins import check_no_margins, demand_title, supply_title
 from monge.cli.match.problem import Problem, costs, distinct, first_column, holds_names, is_id_column, masses, numbered
+from monge.errors import InputError
 from monge.files import Table
-from monge.files.cells import could_be_ids, counts_up, form_a_series, has_leading_zero
 from monge.files.header import is_id_title
 from monge.files.layout import ends_in_total, is_total_title
-from monge.files.table import fold
+from monge.table.names import fold
+from monge.table.numbers import could_be_ids, counts_up, form_a_series, has_leading_zero
 
 
 def read_cost_table(table: Table, args: Namespace) -> Problem:
     if table.short_lines:
-        raise ValueError(
+        raise InputError(
             f"{table.source}, row {table.short_lines[0]} has too few cells. "
             "Give it one for each column; an empty cell forbids a pair."
         )
@@ -42,7 +43,7 @@ def read_cost_table(table: Table, args: Namespace) -> Problem:
     if len(columns) > 2 and is_total_title(titles[columns[-1]]) and ends_in_total(costs(table, columns, rows, args).T):
         notes.append(f"{table.source}: left out column {titles[columns.pop()]}, which totals the others.")
     if not columns or not row_names[rows]:
-        raise ValueError(f"{table.source} holds no costs. If its cells run together, set --separator.")
+        raise InputError(f"{table.source} holds no costs. If its cells run together, set --separator.")
     if demand_name:
         demand = masses(table, columns, slice(-1, None) if rows.stop else slice(1))
 
@@ -83,7 +84,7 @@ def _has_row_names(table: Table) -> bool:
             return False
         if len(others) > 1 and form_a_series(others):
             return True
-    raise ValueError(
+    raise InputError(
         f"{table.source}, column {table.names[0]} may hold the rows' names or costs. "
         "Say which with --row-names or --no-row-names, or name a list's columns with --pairs FROM,TO,COST."
     )
@@ -94,4 +95,4 @@ def _rows_but_demand(table: Table, row_names: list[str], demand: str) -> slice:
         return slice(-1)
     if fold(row_names[0]) == fold(demand):
         return slice(1, None)
-    raise ValueError(f"{table.source} neither starts nor ends with a row named {demand!r}. Put the demands there.")
+    raise InputError(f"{table.source} neither starts nor ends with a row named {demand!r}. Put the demands there.")

@@ -6,8 +6,9 @@ from collections import Counter
 
 import numpy as np
 
-from monge.files.cells import Masked
-from monge.files.table import words
+from monge.errors import InputError
+from monge.table.names import words
+from monge.table.numbers import Masked
 
 _SUPPLY = "supply|supplies|capacity|capacities|stock|inventory|available|availability|production"
 _DEMAND = "demands?|requirements?|required|needs?|needed|orders?"
@@ -38,7 +39,7 @@ def check_no_margins(source: str, cells: Masked, row_titles: list[str], column_t
     if doubts:
         places = " and ".join(f"{kind} {title}" for kind, _, title in doubts)
         options = " ".join(f"{option} {shlex.quote(title)}" for _, option, title in doubts)
-        raise ValueError(
+        raise InputError(
             f"{source}, {places} may hold amounts or totals, not costs. "
             f"Pass {options} for amounts or --all-costs for costs; remove totals."
         )

@@ -4,10 +4,11 @@ import re
 from argparse import Namespace
 
 from monge.cli.match.problem import column_list, first_column, forbidding_marks, holds_names, is_id_column
+from monge.errors import InputError
 from monge.files import Table
-from monge.files.cells import form_a_series
 from monge.files.header import is_id_title
-from monge.files.table import words
+from monge.table.names import words
+from monge.table.numbers import form_a_series
 
 _COST_TITLE = re.compile(
     r"\b(costs?|price|score|weight|distance|dist|km|miles|time|duration|eta|minutes|mins?|hours|seconds|value|profit)\b"
@@ -23,7 +24,7 @@ def find_pair_columns(table: Table, args: Namespace) -> list[int] | None:
     if args.pairs:
         columns = column_list(table, args.pairs)
         if len(columns) != 3:
-            raise ValueError("--pairs takes three columns, as in --pairs driver,job,minutes.")
+            raise InputError("--pairs takes three columns, as in --pairs driver,job,minutes.")
         return columns
     if args.table or args.row_names is not None or len(table.columns) < 3 or table.row_names is False:
         return None
@@ -43,7 +44,7 @@ def find_pair_columns(table: Table, args: Namespace) -> list[int] | None:
     if text not in ([], [start]):
         if len(sides) == 2 and (len(numeric) == 1 or len(titled) == 1 or len(columns) == 3):
             return [*sides, cost]
-        raise ValueError(
+        raise InputError(
             f"{table.source} has text in column {titles[text[-1]]}. "
             f"If a word there forbids a pair, pass --forbid WORD; else remove the column, or {ask}."
         )
@@ -66,5 +67,5 @@ def find_pair_columns(table: Table, args: Namespace) -> list[int] | None:
     if len(columns) == 3 and (titled_as_list or (is_id_column(second_title) and not is_id_column(titles[cost]))):
         return [*sides, cost]
     if looks_listed or names_a_side or 0 < len(titled) < len(numeric) - (not text):
-        raise ValueError(f"{table.source} may be a list of pairs or a table of costs. Pass --table, or {ask}.")
+        raise InputError(f"{table.source} may be a list of pairs or a table of costs. Pass --table, or {ask}.")
     return None

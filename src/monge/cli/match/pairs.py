@@ -6,6 +6,7 @@ from argparse import Namespace
 import numpy as np
 
 from monge.cli.match.problem import Problem, costs, side_titles
+from monge.errors import InputError
 from monge.files import Table
 
 
@@ -13,7 +14,7 @@ def read_pairs(table: Table, columns: list[int], args: Namespace) -> Problem:
     from scipy import sparse
 
     if args.supply or args.demand:
-        raise ValueError("--supply and --demand do not apply to a list of pairs. Use a table of costs or of points.")
+        raise InputError("--supply and --demand do not apply to a list of pairs. Use a table of costs or of points.")
     (row_names, rows), (col_names, cols) = (_index_names(table, k, args.ignore_case) for k in columns[:2])
     cells = costs(table, columns[2:], slice(None), args)[:, 0]
     values = cells.tolist()
@@ -21,7 +22,7 @@ def read_pairs(table: Table, columns: list[int], args: Namespace) -> Problem:
     for k, pair in enumerate(zip(rows, cols, strict=True)):
         first = first_seen.setdefault(pair, k)
         if values[first] != values[k]:
-            raise ValueError(
+            raise InputError(
                 f"{table.source} gives {row_names[pair[0]]} and {col_names[pair[1]]} two different costs, "
                 f"in rows {table.lines[first]} and {table.lines[k]}. Keep one."
             )
@@ -39,7 +40,7 @@ def _index_names(table: Table, column: int, ignore_case: bool | None) -> tuple[l
     """The distinct names of a column in order of appearance, and the index of each row's name among them."""
     cells = table.text(column)
     if "" in cells:
-        raise ValueError(f"{table.place(cells.index(''), column)} is empty. Fill in the name, or remove the row.")
+        raise InputError(f"{table.place(cells.index(''), column)} is empty. Fill in the name, or remove the row.")
     names: list[str] = []
     by_key: dict[str, int] = {}
     by_cell = {}
@@ -50,7 +51,7 @@ def _index_names(table: Table, column: int, ignore_case: bool | None) -> tuple[l
         if index == len(names):
             names.append(spaced)
         elif ignore_case is None and names[index] != spaced:
-            raise ValueError(
+            raise InputError(
                 f"{table.place(cells.index(cell), column)} has {cell!r}, and an earlier row {names[index]!r}. "
                 "Pass --ignore-case if they are the same, or --no-ignore-case if not."
             )

@@ -7,14 +7,15 @@ from pathlib import Path
 import numpy as np
 
 from monge.cli.match.problem import Problem, column_list, distinct, masses, numbered, side_titles
-from monge.cli.reading import for_each_file
 from monge.costs import Points
 from monge.costs.metrics import Metric
+from monge.errors import InputError
 from monge.files import Table
-from monge.files.cells import counts_up, has_leading_zero
 from monge.files.header import is_id_title
-from monge.files.table import fold, words
+from monge.files.options import for_each_file
 from monge.report.matching import Positions
+from monge.table.names import fold, words
+from monge.table.numbers import counts_up, has_leading_zero
 
 _GLOBE_AXES = "latitude|lat", "longitude|long|lon|lng"
 _COST_TITLES = {"haversine": "km", "sqeuclidean": "squared distance"}
@@ -25,28 +26,27 @@ def read_points(tables: list[Table], args: Namespace) -> Problem:
         table.find(name) if name else None for table, name in zip(tables, (args.supply, args.demand), strict=True)
     ]
     ids = [
-        table.find(name) if name else None
-        for table, name in zip(tables, for_each_file(args.id, "--id", 2), strict=True)
+        table.find(name) if name else None for table, name in zip(tables, for_each_file(args.id, "id", 2), strict=True)
     ]
     axes = [
         column_list(table, on) if on else _usual_axes(table, {ids[k], amounts[k]})
-        for k, (table, on) in enumerate(zip(tables, for_each_file(args.on, "--on", 2), strict=True))
+        for k, (table, on) in enumerate(zip(tables, for_each_file(args.on, "on", 2), strict=True))
     ]
     first, second = tables
     if len(axes[0]) != len(axes[1]):
-        raise ValueError(
+        raise InputError(
             f"{first.source} has {len(axes[0])} coordinates and {second.source} has {len(axes[1])}. "
             "Choose as many from each with --on."
         )
     on_globe = [_latitude_longitude(table, columns) for table, columns in zip(tables, axes, strict=True)]
     if not args.on and bool(on_globe[0]) != bool(on_globe[1]) and first.header and second.header:
-        raise ValueError("Only one of the files has latitude and longitude. Name the coordinates with --on.")
+        raise InputError("Only one of the files has latitude and longitude. Name the coordinates with --on.")
     if not args.metric and any(on_globe) and len(axes[0]) != 2:
-        raise ValueError("--on mixes degrees with other coordinates. Give latitude and longitude alone, or a --metric.")
+        raise InputError("--on mixes degrees with other coordinates. Give latitude and longitude alone, or a --metric.")
     metric: Metric = args.metric or ("haversine" if any(on_globe) else "euclidean")
     if metric == "haversine":
         if len(axes[0]) != 2:
-            raise ValueError("--metric haversine takes two coordinates, as in --on latitude,longitude.")
+            raise InputError("--metric haversine takes two coordinates, as in --on latitude,longitude.")
         # Where only one file names its coordinates, the other's are in the same order.
         named = 0 if on_globe[0] else 1
         step = -1 if on_globe[named] and on_globe[named] != axes[named] else 1
@@ -93,14 +93,14 @@ def _usual_axes(table: Table, taken: set[int | None]) -> list[int]:
             and len(numeric) > 2
             and (counts_up(first) or has_leading_zero(first))
         ):
-            raise ValueError(f"{table.source}, column 1 may hold ids or coordinates. Say which with --id 1 or --on.")
+            raise InputError(f"{table.source}, column 1 may hold ids or coordinates. Say which with --id 1 or --on.")
         return numeric
     folded = [fold(name) for name in table.names]
     plane = [table.find(axis) for axis in "xyz" if axis in folded]
     globe = _latitude_longitude(table, free)
     if (len(plane) > 1) != bool(globe):
         return globe or plane
-    raise ValueError(
+    raise InputError(
         f"Name the coordinates with --on, from the columns of {table.source}: {', '.join(table.names[:12])}."
     )
 
@@ -122,7 +122,7 @@ def _check_degrees(table: Table, columns: list[int], degrees: np.ndarray) -> Non
     if len(outside):
         row, axis = outside[0]
         kind = "longitude" if axis else "latitude"
-        raise ValueError(
+        raise InputError(
             f"{table.place(row, columns[axis])} is {degrees[row, axis]:g}, which is no {kind}. "
             "Give --on latitude,longitude in degrees, or choose another --metric."
         )

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from monge.errors import InputError
 from monge.files import Table
-from monge.files.cells import TEXT, Masked, NotANumberError, is_number, is_word, plain_number
-from monge.files.table import SAMPLE_ROWS, fold, words
+from monge.files.table import SAMPLE_ROWS
 from monge.report.matching import Positions
+from monge.table.names import fold, words
+from monge.table.numbers import TEXT, Masked, NotANumberError, is_number, is_word, plain_number
 
 _CROSSES = ["x", "X", "×", "✗", "✘"]
 
@@ -52,7 +54,7 @@ def side_titles(*choices: tuple[str, str]) -> tuple[str, str]:
 def column_list(table: Table, text: str) -> list[int]:
     columns = [table.find(name.strip()) for name in text.split(",")]
     if len(set(columns)) < len(columns):
-        raise ValueError(f"{text!r} names a column of {table.source} twice. Give each once.")
+        raise InputError(f"{text!r} names a column of {table.source} twice. Give each once.")
     return columns
 
 
@@ -62,9 +64,9 @@ def masses(table: Table, columns: Sequence[int], rows: slice = slice(None)) -> N
     if (amounts < 0).any():
         row, column = np.argwhere(amounts < 0)[0]
         place = table.place(range(len(table))[rows][row], columns[column])
-        raise ValueError(f"{place} is negative. Supply and demand must be 0 or more.")
+        raise InputError(f"{place} is negative. Supply and demand must be 0 or more.")
     if not amounts.any():
-        raise ValueError(f"{table.source} has only zeros as its supply or demand. Give at least one amount above 0.")
+        raise InputError(f"{table.source} has only zeros as its supply or demand. Give at least one amount above 0.")
     return amounts.ravel()
 
 
@@ -101,7 +103,7 @@ def costs(table: Table, columns: Sequence[int], rows: slice, args: Namespace) ->
     unusable = np.argwhere((np.isnan(values) | (values == -worst)) & ~gaps)
     if len(unusable):
         row, column = unusable[0]
-        raise ValueError(
+        raise InputError(
             f"{table.place(range(len(table))[rows][row], columns[column])} is {values[row, column]}. "
             f"Give a number, or forbid the pair with {worst} or an empty cell."
         )
@@ -118,7 +120,7 @@ def _unmarked_numbers(table: Table, columns: Sequence[int], rows: slice, marks: 
     try:
         numbers = replace(table, columns=list(map(blank, table.columns))).numbers(columns, rows)
     except NotANumberError as error:
-        raise ValueError(
+        raise InputError(
             f"{error.cause} Correct it, or pass --forbid {shlex.quote(error.cell)} if it forbids the pair. "
             "A list of pairs takes --pairs FROM,TO,COST."
         ) from error

@@ -16,10 +16,11 @@ from monge.cli.match.points import read_points
 from monge.cli.match.problem import Problem
 from monge.cli.reading import read_tables
 from monge.costs import as_cost
-from monge.errors import InfeasibleError
+from monge.errors import InfeasibleError, InputError
 from monge.files import Table, check_outputs, replacing, write_csv
+from monge.progress import Progress, progress_bar
 from monge.report.matching import Matching, Route, Side, as_json, as_rows, as_text
-from monge.report.terminal import Progress, printable, progress_bar
+from monge.report.terminal import printable
 from monge.solve.assign import assign
 from monge.solve.greedy import greedy
 from monge.solve.transport import transport
@@ -40,7 +41,7 @@ def run(args: Namespace) -> None:
             matching = _solve(problem, args, [note for table in tables for note in table.notes], progress)
     except InfeasibleError as error:
         remedy = "Allow more pairs, or set --max-cost so that some may stay unmatched."
-        raise ValueError(f"{error.cause} {remedy}") from error
+        raise InputError(f"{error.cause} {remedy}") from error
 
     if args.output and args.output != _STANDARD_OUTPUT:
         with replacing(args.output) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
@@ -66,15 +67,15 @@ def _check_options(args: Namespace) -> None:
     for name in misplaced:
         if getattr(args, name):
             needs = "one file, but two are given" if args.other else "two files of points, but one is given"
-            raise ValueError(f"--{name.replace('_', '-')} is for {needs}. See monge match --help.")
+            raise InputError(f"--{name.replace('_', '-')} is for {needs}. See monge match --help.")
     if args.pairs and (args.table or args.row_names is not None):
-        raise ValueError("--pairs reads a list, but --table and --row-names read a table of costs. Give one of them.")
+        raise InputError("--pairs reads a list, but --table and --row-names read a table of costs. Give one of them.")
     if args.output and args.output.suffix.lower() not in _SEPARATORS:
-        raise ValueError(f"--output writes text, not {args.output.suffix}. End the name in .csv or .tsv.")
+        raise InputError(f"--output writes text, not {args.output.suffix}. End the name in .csv or .tsv.")
     if args.output == _STANDARD_OUTPUT and args.json:
-        raise ValueError("--json and --output - both print the answer. Give --output a file name.")
+        raise InputError("--json and --output - both print the answer. Give --output a file name.")
     if args.plot and args.plot.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise ValueError(f"--plot cannot write {args.plot}. End the name in .png, .svg or .pdf.")
+        raise InputError(f"--plot cannot write {args.plot}. End the name in .png, .svg or .pdf.")
 
 
 def _read_problem(tables: list[Table], args: Namespace) -> Problem:
@@ -99,7 +100,7 @@ def _solve(problem: Problem, args: Namespace, notes: list[str], progress: Progre
         assigned = assign(problem.cost, names=problem.names, **goal)
         total, rows, cols, amounts = assigned.cost, assigned.rows, assigned.cols, np.ones(len(assigned.rows))
     if not math.isfinite(total):
-        raise ValueError("The total is too large for a floating-point number. Scale the costs down.")
+        raise InputError("The total is too large for a floating-point number. Scale the costs down.")
     baseline = greedy(problem.cost, problem.supply, problem.demand, **goal)
     prices = as_cost(problem.cost).at(rows, cols)
     return Matching(

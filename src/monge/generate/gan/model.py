@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from monge.arrays.frames import Frame, as_frame
+from monge.errors import InputError
 from monge.files.write import check_outputs
 from monge.files.write_frames import write_frames
 from monge.files.write_images import check_target
@@ -20,7 +20,8 @@ from monge.generate.images.canvas import Canvas, looks_like_images
 from monge.generate.labels import Classes
 from monge.generate.layers import device_of, seeded
 from monge.generate.points import Axes
-from monge.generate.training import Progress
+from monge.progress import Progress
+from monge.table.frame import Frame, as_frame
 
 _PLAIN = "notes", "training", "quality"
 
@@ -67,7 +68,7 @@ class GanModel(Drawing):
     @torch.no_grad()
     def batches(self, n: int | None = None, *, given: Any = None, seed: int | None = None) -> Iterator[Drawn]:
         if looks_like_images(given):
-            raise ValueError("A GAN draws for labels only. Fit with the default method to give it an image.")
+            raise InputError("A GAN draws for labels only. Fit with the default method to give it an image.")
         random, device = np.random.default_rng(seed), device_of(self.generator)
         places = self._places(n, given, random)
         for part in slices(len(places), self.form):
@@ -76,7 +77,7 @@ class GanModel(Drawing):
             yield Drawn(samples, places[part] if self.labels else None)
 
     def log_density(self, *_: Any, **__: Any) -> NoReturn:
-        raise ValueError("A GAN only draws samples. Fit with the default method for densities, posteriors and scores.")
+        raise InputError("A GAN only draws samples. Fit with the default method for densities, posteriors and scores.")
 
     posterior = score = log_density
 

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from monge.arrays import Array
-from monge.arrays.frames import as_frame
+from monge.errors import InputError
 from monge.files import Table, read_table
 from monge.files.captions import caption_rows, find_captions, places_of
-from monge.files.cells import TEXT
 from monge.files.images import Images, some
 from monge.generate.labels import as_labels
+from monge.table.frame import as_frame
+from monge.table.numbers import TEXT
 
 _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation", "dev"}
 _WITHOUT = "or fit without labels (--no-labels, or labels=False)"
@@ -24,7 +25,7 @@ def read_labels(source: Any, found: Images, labels: Any, captioned: bool) -> Arr
     if labels is False:
         return None
     if isinstance(labels, str):
-        raise ValueError(
+        raise InputError(
             "Images have no columns. Give a label for each, put each class in a subfolder, or name the array 'labels'."
         )
     if _is_by_name(labels, found):
@@ -41,13 +42,13 @@ def _subfolders(source: Any, found: Images, captioned: bool) -> Array | None:
     names = found.names or []
     loose = [name for name in names if "/" not in name]
     if 0 < len(loose) < len(names) and not captioned:
-        raise ValueError(
+        raise InputError(
             f"{source} has subfolders, which would be classes, but {some(loose)} outside them. Move every image into a "
             f"subfolder, {_WITHOUT}."
         )
     folders = set() if found.labels is None else set(found.labels.tolist())
     if len(folders) > 1 and {name.lower() for name in folders} <= _SPLITS:
-        raise ValueError(
+        raise InputError(
             f"The subfolders of {source} ({some(sorted(folders))}) look like parts of a data set, not classes. Give "
             f"one of them, {_WITHOUT}."
         )
@@ -71,7 +72,7 @@ def read_captions(source: Any, found: Images, captions: Any) -> tuple[list[tuple
         if not rows:
             return [], [f"{table.source} is passed over, since no column is titled 'caption' or 'text'."]
     elif len(captions) != count:
-        raise ValueError(f"There are {len(captions):,} captions. Give one, or None, for each of {count:,} images.")
+        raise InputError(f"There are {len(captions):,} captions. Give one, or None, for each of {count:,} images.")
     else:
         rows = list(zip(_names(found), captions, strict=True))
     places = _places(source, found, [name for name, _ in rows])
@@ -83,7 +84,7 @@ def read_captions(source: Any, found: Images, captions: Any) -> tuple[list[tuple
         if place is not None and isinstance(text, str) and text.strip()
     ]
     if len({text for _, text in pairs}) < 2:
-        raise ValueError("The images have fewer than two different captions. Give more, or fit without them.")
+        raise InputError("The images have fewer than two different captions. Give more, or fit without them.")
     bare = count - len(dict(pairs))
     return pairs, notes + [f"{bare:,} of the images have no caption."] * bool(bare)
 

@@ -12,8 +12,9 @@ from torch import Tensor
 
 from monge.arrays import Array
 from monge.arrays.tensors import is_tensor
+from monge.errors import InputError
 from monge.files.images import Images, as_bytes, convert_images, deep_white_of, find_images, picture_of, resized
-from monge.generate.training import Progress
+from monge.progress import Progress
 
 USUAL_SIDE, LONGEST_SIDE = 64, 128
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
@@ -63,7 +64,7 @@ class Canvas:
     def read(self, x: Any, progress: Progress | None = None) -> Images:
         """One image or several, as bytes of this shape. Files that cannot be read are left out, and named in notes."""
         if getattr(x, "ndim", 0) == 2 and x.shape[1] == math.prod(self.shape) > self.width:
-            raise ValueError(
+            raise InputError(
                 f"These look like flattened images. Give `x.reshape(-1, {self.height}, {self.width}, {self.channels})`."
             )
         return self.convert(find_images([x] if self.is_one(x) else x), progress)
@@ -96,7 +97,7 @@ class Canvas:
         """As `read`, where an answer for each image is wanted and so none may be left out."""
         images = x if isinstance(x, Images) else self.read(x)
         if images.unreadable and images is not x:
-            raise ValueError(f"{images.unreadable[0]} cannot be read as an image. Remove it, or use `monge score`.")
+            raise InputError(f"{images.unreadable[0]} cannot be read as an image. Remove it, or use `monge score`.")
         return as_tensor(images.items)
 
     def native(self, images: Tensor) -> Any:
@@ -126,7 +127,7 @@ class Canvas:
             return as_bytes(pixels)
         is_standardised = of_whole_numbers and low < 0 and high < span / 16
         if is_standardised or low < self.black - span / 4 or high > self.white + span / 4:
-            raise ValueError(
+            raise InputError(
                 f"These pixels run from {low:g} to {high:g}, and the model's from {self.black:g} to {self.white:g}. "
                 "Scale them as the training images were."
             )
@@ -158,7 +159,7 @@ def _fitted(height: float, width: float, size: int | tuple[int, int] | None) -> 
         or sides.shape not in ((1,), (2,))
         or not 0 < sides.min() <= sides.max() <= LONGEST_SIDE
     ):
-        raise ValueError(f"`size` is {size}. Give the longer side, or (height, width), of up to {LONGEST_SIDE} pixels.")
+        raise InputError(f"`size` is {size}. Give the longer side, or (height, width), of up to {LONGEST_SIDE} pixels.")
     if len(sides) == 1:
         sides = np.rint(np.array([height, width]) * sides / max(height, width)).clip(min=1)
     return int(sides[0]), int(sides[1])

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from monge.arrays import Array
+from monge.errors import InputError
 from monge.files.images import find_images
 from monge.generate.dataset import FEWEST, Dataset
 from monge.generate.images.annotations import read_captions, read_labels
@@ -29,7 +30,7 @@ def read_collection(source: Any, labels: Any, captions: Any, size: int | tuple[i
     if not isinstance(found.items, np.ndarray) and all(workers.gather(_is_grey(pixels))):
         pixels, canvas = pixels[..., :1], replace(canvas, channels=1, channel_axis=None)
     if not any(workers.gather(any((each != pixels[0]).any() for each in pixels))):
-        raise ValueError(
+        raise InputError(
             "All the images are the same, so there is nothing to learn. Check that they were read rightly."
         )
 
@@ -50,7 +51,7 @@ def read_collection(source: Any, labels: Any, captions: Any, size: int | tuple[i
 def _check_count(each: int, workers: int, noun: str = "readable images") -> None:
     if each < FEWEST:
         share = f" for each of {workers} workers" * (workers > 1)
-        raise ValueError(f"A model needs at least {FEWEST} {noun}{share}, and has {each}.")
+        raise InputError(f"A model needs at least {FEWEST} {noun}{share}, and has {each}.")
 
 
 def _is_grey(pixels: Array) -> bool:

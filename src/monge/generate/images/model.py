@@ -14,8 +14,8 @@ from torch import Tensor
 
 from monge.arrays import Floats, Indices
 from monge.arrays.convert import as_real
-from monge.arrays.frames import Frame, as_frame
 from monge.arrays.tensors import in_kind
+from monge.errors import InputError
 from monge.files.images import Images, is_image_file
 from monge.files.write_images import check_target
 from monge.generate.drawing import Drawing, Drawn, count_of, in_turn, listed, noise, slices, write_drawn
@@ -30,7 +30,8 @@ from monge.generate.labels import Classes, log_prior_ratios
 from monge.generate.layers import seeded
 from monge.generate.novelty import Novelty
 from monge.generate.scores import check_alpha, label_columns, novelty_columns, table_of
-from monge.generate.training import Progress
+from monge.progress import Progress
+from monge.table.frame import Frame, as_frame
 
 LIKENESS = 0.85
 _STEERING = 0.5  # of the way from the class that was seen to the one that was asked for
@@ -93,7 +94,7 @@ class ImageModel(Drawing):
     ) -> Iterator[Drawn]:
         """The images of `sample`, from 0 to 1 and with their channels first."""
         if not 0 <= likeness <= 1:
-            raise ValueError(f"`likeness` is {likeness}. Give a share from 0 to 1.")
+            raise InputError(f"`likeness` is {likeness}. Give a share from 0 to 1.")
         random = np.random.default_rng(seed)
         conditions, which, origins = self._conditions(n, given, random)
         places = which if self.labels and origins is None and not self._is_text(given) else None
@@ -146,7 +147,7 @@ class ImageModel(Drawing):
         """An image for each code, as `sample` gives them."""
         rows, size = np.atleast_2d(as_real(codes, "codes")).astype(np.float32), self.codec.sizes.code
         if rows.shape[1:] != (size,) or not np.isfinite(rows).all():
-            raise ValueError(f"`codes` has shape {rows.shape}. Give rows of {size} finite numbers, as `encode` does.")
+            raise InputError(f"`codes` has shape {rows.shape}. Give rows of {size} finite numbers, as `encode` does.")
         return self.form.native(self.codec.each(self.codec.decode_new, torch.as_tensor(rows)))
 
     def log_density(self, x: Any, *, given: Any = None) -> Any:
@@ -157,7 +158,7 @@ class ImageModel(Drawing):
             given: A label or a text, or one for each image. Without any, the density is summed over the labels.
         """
         if self._is_reference(given):
-            raise ValueError("A density can be given a label or a text, but not an image.")
+            raise InputError("A density can be given a label or a text, but not an image.")
         codes = self._codes(x)
         if given is None:
             return in_kind(logsumexp(self._joint(self._log_densities(codes), None), axis=1), x)
@@ -178,7 +179,7 @@ class ImageModel(Drawing):
             prior: The labels' shares, in that order or as {label: share}. The default is their shares in training.
         """
         if not self.labels:
-            raise ValueError("This model was fitted without labels. Fit it with `labels` to get a posterior.")
+            raise InputError("This model was fitted without labels. Fit it with `labels` to get a posterior.")
         return in_kind(softmax(self._joint(self._log_densities(self._codes(x)), prior), axis=1), x)
 
     def score(self, x: Any, *, prior: Any = None, alpha: float = 0.01) -> Any:
@@ -205,7 +206,7 @@ class ImageModel(Drawing):
         texts = {each for each in values if isinstance(each, str)}
         are_files = {is_image_file(text) and self.classes.find(text) is None for text in texts}
         if len(are_files) > 1:
-            raise ValueError("Some conditions are image files and some are not. Give one kind at a time.")
+            raise InputError("Some conditions are image files and some are not. Give one kind at a time.")
         return True in are_files or looks_like_images(given)
 
     def _is_text(self, given: Any) -> bool:

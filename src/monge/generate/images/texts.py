@@ -16,7 +16,8 @@ import torch
 from torch import Tensor
 
 from monge.arrays import Array
-from monge.generate.training import Progress
+from monge.errors import InputError
+from monge.progress import Progress
 
 if TYPE_CHECKING:
     from monge.embed import TextEmbedder
@@ -48,7 +49,7 @@ class Embedded(NamedTuple):
     @classmethod
     def of(cls, model: str, texts: Sequence[str], progress: Progress | None = None) -> "Embedded":
         if not all(text.strip() for text in texts):
-            raise ValueError("A text is empty. Describe the image, or give no condition.")
+            raise InputError("A text is empty. Describe the image, or give no condition.")
         distinct, rows = np.unique(np.array(texts, object), return_inverse=True)
         return cls(model, distinct.tolist(), embedder(model)(distinct.tolist(), progress), torch.as_tensor(rows))
 

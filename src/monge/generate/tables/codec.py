@@ -8,14 +8,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from monge.arrays import Bools, Floats, Indices
-from monge.arrays.columns import Column
-from monge.arrays.frames import Frame
 from monge.generate.tables import habits
 from monge.generate.tables.formats import Format
 from monge.generate.tables.habits import DAY
 from monge.generate.tables.variable import Variable
-from monge.structure.cells import differ, overwrite
 from monge.structure.rules import Lookup, Rule, Sequence, from_json
+from monge.table.cells import differ, overwrite
+from monge.table.column import Column
+from monge.table.frame import Frame
 
 # Where a derived value comes from. A copy names its column after the prefix.
 RULE, GREATER_ROOT, OFFSET, MADE_UP, COPY = "rule", "greater root", "offset", "made up", "copy of "

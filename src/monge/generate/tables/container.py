@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from monge.arrays.frames import Frame, as_frame
 from monge.arrays.tensors import is_tensor
+from monge.errors import InputError
+from monge.table.frame import Frame, as_frame
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,6 @@ class Container:
         if np.ndim(x) == 1 and 1 not in layouts:
             frame = as_frame(x[None] if hasattr(x, "shape") else [x], "x")
         if len(frame.columns) not in layouts:
-            raise ValueError(f"`x` has {len(frame.columns)} columns, and the model was fitted to {len(self.names)}.")
+            raise InputError(f"`x` has {len(frame.columns)} columns, and the model was fitted to {len(self.names)}.")
         named = zip(frame, layouts[len(frame.columns)], strict=True)
         return replace(frame, columns=[replace(column, name=name) for column, name in named])

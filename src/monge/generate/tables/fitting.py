@@ -7,8 +7,8 @@ from typing import Any, get_args
 
 import numpy as np
 
-from monge.arrays.frames import Frame, as_frame
 from monge.arrays.tensors import is_tensor, to_numpy
+from monge.errors import InputError
 from monge.generate.job import Job
 from monge.generate.novelty import Novelty
 from monge.generate.tables import learning, planning, review, scoring
@@ -22,6 +22,7 @@ from monge.generate.tables.variable import UNSEEN
 from monge.generate.tables.wishes import find_name
 from monge.generate.training import hold_out
 from monge.structure.inspection import inspect
+from monge.table.frame import Frame, as_frame
 
 FEWEST, MOST_COLUMNS = 10, 500
 _PLAIN_STEPS, _PLAIN_SECONDS = 500, 6  # for trying a plain flow, if there is time
@@ -70,7 +71,7 @@ def fit_table(data: Any, labels: Any, conditions: Sequence[Any], types: Mapping[
 def _labelled(frame: Frame, labels: Any) -> tuple[Frame, str | None]:
     """The table with its labels as a column, and that column's name."""
     if len(frame) < FEWEST or not 0 < len(frame.columns) <= MOST_COLUMNS:
-        raise ValueError(
+        raise InputError(
             f"The table has {len(frame):,} rows and {len(frame.columns):,} columns. A model needs at least {FEWEST} "
             f"rows, and from 1 to {MOST_COLUMNS} columns."
         )
@@ -81,13 +82,13 @@ def _labelled(frame: Frame, labels: Any) -> tuple[Frame, str | None]:
         while name in frame:
             name += "_"
         if np.shape(labels) != (len(frame),):
-            raise ValueError(f"`labels` has shape {tuple(np.shape(labels))}. Give one for each of {len(frame):,} rows.")
+            raise InputError(f"`labels` has shape {tuple(np.shape(labels))}. Give one for each of {len(frame):,} rows.")
         column = as_frame({name: to_numpy(labels) if is_tensor(labels) else labels}, "labels")[name]
         frame = replace(frame, columns=[*frame, column])
     else:
         name = find_name(frame.names, labels, "table")
     if rare_share(frame[name]) > 0.5 or counts_of(frame[name]).max(initial=0) < FEWEST_ROWS:
-        raise ValueError(
+        raise InputError(
             f"Most labels occur in fewer than {FEWEST_ROWS} rows, so they are no classes. To draw rows for given "
             "amounts, make them a column and name it as a condition."
         )
@@ -98,12 +99,12 @@ def _asked_roles(frame: Frame, types: Mapping[Any, Role], label: str | None, fir
     asked = {find_name(frame.names, key, "table"): role for key, role in types.items()}
     for name, role in asked.items():
         if role not in get_args(Role):
-            raise ValueError(f"There is no type {role!r}. The types are {', '.join(get_args(Role))}.")
+            raise InputError(f"There is no type {role!r}. The types are {', '.join(get_args(Role))}.")
         if role == "number" and frame[name].kind == "text":
-            raise ValueError(f"Column {name!r} holds text, so it cannot be a number. Convert it first.")
+            raise InputError(f"Column {name!r} holds text, so it cannot be a number. Convert it first.")
         if (role == "identifier" and (name in first or frame[name].kind not in ("text", "integer", "float"))) or (
             name == label and role != "category"
         ):
-            raise ValueError(f"Column {name!r} cannot have the type {role!r}, given what it holds or is named for.")
+            raise InputError(f"Column {name!r} cannot have the type {role!r}, given what it holds or is named for.")
     usual = {name: "category" if frame[name].is_category or name == label else "number" for name in first}
     return usual | asked  # type: ignore[return-value]

@@ -9,10 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from monge.arrays import Bools, Floats, Indices
-from monge.arrays.columns import Column, Storage
+from monge.errors import InputError
 from monge.generate.tables import habits
 from monge.generate.tables.identifiers import counts_of, is_identifier, rare_share
-from monge.structure.cells import cells_from_json, cells_to_json, codes_among, pick, shown
+from monge.table.cells import cells_from_json, cells_to_json, codes_among, pick, shown
+from monge.table.column import Column, Storage
+from monge.table.precision import decimals_of
 
 Role = Literal["number", "category", "identifier"]
 
@@ -48,7 +50,7 @@ class Format:
         if role == "identifier" or column.gaps.all():
             return cls(like, role)
         numbers = cls(like, role).read(column)[~column.gaps]
-        decimals = habits.decimals_of(numbers.astype(column.values.dtype) if column.kind == "float" else numbers)
+        decimals = decimals_of(numbers.astype(column.values.dtype) if column.kind == "float" else numbers)
         numbers = cls(like, role, decimals).read(column)[~column.gaps]
         if len(numbers) < habits.FEWEST_ROWS:
             return cls(like, role, decimals)
@@ -77,10 +79,10 @@ class Format:
             return np.where(column.gaps, np.nan, np.maximum(places, -1))
         if column.kind == "text" or (column.kind != self.like.kind and (self.timed or column.kind in _TIMED)):
             wanted = {"time": "times", "duration": "durations"}.get(self.like.kind, "numbers")
-            raise ValueError(f"Column {self.name!r} holds {column.kind} values, and the model has {wanted} there.")
+            raise InputError(f"Column {self.name!r} holds {column.kind} values, and the model has {wanted} there.")
         numbers = column.numbers
         if np.isinf(numbers).any() or np.nanmax(np.abs(numbers)) > 1e150:
-            raise ValueError(f"Column {self.name!r} holds infinity, or a number beyond 1e150. Make such cells gaps.")
+            raise InputError(f"Column {self.name!r} holds infinity, or a number beyond 1e150. Make such cells gaps.")
         if column.storage.zone:  # a time without one is on those clocks already
             seconds = np.floor(np.nan_to_num(numbers)).astype(np.int64)
             local = pc.local_timestamp(

@@ -3,12 +3,12 @@
 import numpy as np
 
 from monge.arrays import Bools, Floats
-from monge.arrays.columns import Column
 from monge.generate.tables.codec import Codec
 from monge.generate.tables.formats import Format
 from monge.generate.tables.habits import DAY
 from monge.generate.tables.variable import Variable
-from monge.structure.cells import quoted
+from monge.table.cells import quoted
+from monge.table.column import Column
 
 
 def off_grid(codec: Codec, column: Column) -> Bools:

@@ -16,18 +16,6 @@ _MOST_COPIES, _MOST_GRIDS, _MOST_CLUSTERS = 6, 3, 8
 _CLOCK_STEPS = [DAY, 3600.0, 900.0, 300.0, 60.0, 1.0]
 
 
-def decimals_of(values: Floats) -> int | None:
-    """The fewest decimals that spell every value in its own dtype, or None if the values use all their digits."""
-    wide = np.unique(values[np.isfinite(values)]).astype(np.float64)
-    room = 1 / np.finfo(values.dtype).eps / max(np.abs(wide).max(initial=0), 1e-30)
-    for decimals in range(23):
-        if decimals and 10.0**decimals > room:
-            break
-        if (np.round(wide, decimals).astype(values.dtype) == wide).all():
-            return decimals
-    return None
-
-
 def finest_grid(numbers: Floats, decimals: int | None) -> tuple[float, float]:
     """The step and origin of the widest grid that holds every number. The step is 0 if there is none."""
     if decimals is None or not len(numbers) or np.abs(numbers).max() * 10.0**decimals > 2**53:

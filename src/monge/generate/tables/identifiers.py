@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from monge.arrays import Bools, Indices
-from monge.arrays.columns import Column
-from monge.arrays.frames import Frame
 from monge.generate.tables import habits
+from monge.table.column import Column
+from monge.table.frame import Frame
+from monge.table.precision import decimals_of
 
 _FEW_ROWS = 20  # a name that more rows share is more likely a kind of thing than a person
 _PROSE = 8  # words
@@ -57,7 +58,7 @@ def named_as_identifier(column: Column) -> bool:
 
 
 def _is_whole(column: Column) -> bool:
-    return column.kind in ("integer", "float") and habits.decimals_of(column.distinct.numbers) == 0
+    return column.kind in ("integer", "float") and decimals_of(column.distinct.numbers) == 0
 
 
 def _holds_years(column: Column) -> bool:

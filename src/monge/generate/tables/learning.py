@@ -8,7 +8,6 @@ import numpy as np
 import torch
 
 from monge.arrays import Floats, Indices
-from monge.arrays.frames import Frame
 from monge.generate.checkpoint import Checkpoint
 from monge.generate.flow_task import Examples, FlowTask
 from monge.generate.tables import habits
@@ -17,7 +16,9 @@ from monge.generate.tables.chain_task import ChainTask
 from monge.generate.tables.codec import Codec, Encoded
 from monge.generate.tables.networks import ROWS_AT_ONCE, Networks
 from monge.generate.tables.variable import UNSEEN
-from monge.generate.training import Progress, Run, Task, train
+from monge.generate.training import Run, Task, train
+from monge.progress import Progress
+from monge.table.frame import Frame
 
 _PAIRED = 6, 32  # rows with one condition, from which a flow does better, in small and in large tables
 _MOST_CHAINED = 40  # smooth columns; the chain takes a step for each

@@ -12,9 +12,8 @@ import torch
 from scipy.special import softmax
 
 from monge.arrays import Floats, Indices
-from monge.arrays.columns import Column
-from monge.arrays.frames import Frame
 from monge.arrays.tensors import is_tensor, like
+from monge.errors import InputError
 from monge.files.write import check_outputs
 from monge.files.write_frames import write_frames
 from monge.generate.labels import log_prior_ratios
@@ -27,9 +26,11 @@ from monge.generate.tables.container import Container
 from monge.generate.tables.networks import Networks
 from monge.generate.tables.sampling import Sampler
 from monge.generate.tables.wishes import Wish, check_possible, read_wishes
-from monge.generate.training import Progress
-from monge.structure.cells import shown
+from monge.progress import Progress
 from monge.structure.rules import Rule
+from monge.table.cells import shown
+from monge.table.column import Column
+from monge.table.frame import Frame
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -121,7 +122,7 @@ class TableModel(Saved):
             variables = [self.codec.variables[k] for k in self.codec.places[name]]
             derived = name in self.codec.rules | self.codec.anchors | self.codec.ties
             if wish.cells is None or derived or any(variable.flows for variable in variables):
-                raise ValueError(
+                raise InputError(
                     f"A density can be given exact values of labels, categories and columns that were named as "
                     f"conditions when fitting, and the wish for {name!r} is none of these."
                 )
@@ -144,7 +145,7 @@ class TableModel(Saved):
                 rest as they did in training. The default is their shares in training.
         """
         if self.label is None:
-            raise ValueError("This model was fitted without labels. Fit it with `labels` to get a posterior.")
+            raise InputError("This model was fitted without labels. Fit it with `labels` to get a posterior.")
         shift, frame = self._log_prior_ratios(prior), self.container.read(x, self.label)
         chances = self._chances(self._joint(frame, None), shift)
         if frame.library == "numpy":
@@ -222,12 +223,12 @@ _PLAIN = "label", "oddities", "notes", "training", "quality"
 def _count(n: int | None, wishes: Mapping[str, Wish]) -> int:
     lengths = {len(wish.cells) for wish in wishes.values() if wish.cells is not None}
     if n is None and not lengths:
-        raise ValueError("Say how many rows to draw, or give a table of conditions.")
+        raise InputError("Say how many rows to draw, or give a table of conditions.")
     count = operator.index(max(lengths, key=lambda length: length != 1) if n is None else n)
     if count < 0:
-        raise ValueError(f"`n` is {count}. Ask for 0 rows or more.")
+        raise InputError(f"`n` is {count}. Ask for 0 rows or more.")
     if others := lengths - {1, count}:
-        raise ValueError(f"The conditions have {others.pop():,} rows, which give one row each, and not {count:,}.")
+        raise InputError(f"The conditions have {others.pop():,} rows, which give one row each, and not {count:,}.")
     return count
 
 

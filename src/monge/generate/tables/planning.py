@@ -7,14 +7,14 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 
 from monge.arrays import Bools
-from monge.arrays.columns import Column
-from monge.arrays.frames import Frame
 from monge.generate.tables.formats import NEGLIGIBLE, Format, Role, guess_role
 from monge.generate.tables.habits import FEWEST_ROWS
 from monge.generate.tables.identifiers import counts_of, is_serial, named_as_identifier, rare_share
-from monge.structure.cells import codes_among
 from monge.structure.rules import Case, Formula, Gaps, Lookup, Rule, Sequence
 from monge.structure.rules.equations import Equation
+from monge.table.cells import codes_among
+from monge.table.column import Column
+from monge.table.frame import Frame
 
 
 def choose_roles(frame: Frame, once: Frame, rules: list[Rule], asked: Mapping[str, Role]) -> dict[str, Role]:

@@ -7,15 +7,16 @@ import numpy as np
 from scipy.special import ndtr
 
 from monge.arrays import Bools, Floats, Indices
-from monge.arrays.columns import Column
-from monge.arrays.frames import Frame
+from monge.errors import InputError
 from monge.generate.labels import listing
 from monge.generate.tables.grids import extent, off_grid
 from monge.generate.tables.networks import Networks, Restriction
 from monge.generate.tables.variable import UNSEEN, Variable
 from monge.generate.tables.wishes import Wish, exactly
-from monge.structure.cells import quoted
 from monge.structure.rules import Formula, Sequence
+from monge.table.cells import quoted
+from monge.table.column import Column
+from monge.table.frame import Frame
 
 _WINDOW = 0.01  # a drawn value that is this near in rank to the one asked for may be replaced by it
 
@@ -116,7 +117,7 @@ class Request:
             checked = set(rule.columns) <= set(self.cells) and not isinstance(rule, Sequence)
             if checked and len(rows := np.flatnonzero(rule.broken(frame))):
                 _, column, expected, actual = rule.violations(frame, rows[:1])[0]
-                raise ValueError(
+                raise InputError(
                     f"The conditions break the rule {rule}: {column!r} is {actual}, and must be {expected}."
                 )
         told = np.flatnonzero((self.states != UNSEEN).any(0))
@@ -129,7 +130,7 @@ class Request:
                 own, other = (self._names(variables[k]) for k in (a, b))
                 barred = clashes[clashes[:, 0] == numbered[rows[0], a], 1] - starts[b]
                 possible = listing([*dict.fromkeys(word for k, word in enumerate(other) if k not in barred)])
-                raise ValueError(
+                raise InputError(
                     f"No row has {variables[a].column!r} {own[self.states[rows[0], a]]} with {variables[b].column!r} "
                     f"{other[self.states[rows[0], b]]}. With the first, {variables[b].column!r} can be {possible}."
                 )

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from monge.arrays import Indices
-from monge.arrays.frames import Frame
 from monge.comparison import compare
 from monge.generate.labels import listing
 from monge.generate.tables.codec import Codec
@@ -15,6 +14,7 @@ from monge.generate.tables.networks import Networks
 from monge.generate.tables.sampling import Sampler
 from monge.generate.tables.variable import UNSEEN
 from monge.structure.rules import Rule, Sequence
+from monge.table.frame import Frame
 
 _FEWEST_COMPARED, _MOST_COMPARED = 20, 1500
 

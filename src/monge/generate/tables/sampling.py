@@ -7,15 +7,16 @@ from functools import cache
 import numpy as np
 
 from monge.arrays import Bools, Floats, Indices
-from monge.arrays.columns import Column
-from monge.arrays.frames import Frame
+from monge.errors import InputError
 from monge.generate.tables.conditioning import Conditions
 from monge.generate.tables.networks import ROWS_AT_ONCE, Networks
 from monge.generate.tables.request import Request
 from monge.generate.tables.wishes import Wish
-from monge.generate.training import Progress
-from monge.structure.cells import overwrite
+from monge.progress import Progress
 from monge.structure.rules import Sequence
+from monge.table.cells import overwrite
+from monge.table.column import Column
+from monge.table.frame import Frame
 
 _CHUNK = 8 * ROWS_AT_ONCE
 _STRATIFIED = 2000  # with fewer codes, evening them out would bend the relations between columns
@@ -125,12 +126,12 @@ class Sampler:
         return frame
 
 
-def _refusal(request: Request, found: int, tried: int, row: int) -> ValueError:
+def _refusal(request: Request, found: int, tried: int, row: int) -> InputError:
     count = f"Only {found:,} of {tried:,} rows drawn"
     if not request.wishes:
-        return ValueError(f"{count} for row {row + 1:,} keep the table's rules. Ask for fewer rows, or fit for longer.")
+        return InputError(f"{count} for row {row + 1:,} keep the table's rules. Ask for fewer rows, or fit for longer.")
     names = ", ".join(map(repr, request.wishes))
-    return ValueError(
+    return InputError(
         f"{count} meet the conditions on {names}, too few to give distinct rows (the first without one is row "
         f"{row + 1:,}). Widen the conditions, or name their columns as conditions when fitting."
     )

@@ -8,15 +8,16 @@ import numpy as np
 from scipy.special import logsumexp
 
 from monge.arrays import Floats, Indices
-from monge.arrays.columns import Column
-from monge.arrays.frames import Frame
+from monge.errors import InputError
 from monge.generate.labels import listing
 from monge.generate.tables.codec import Codec
 from monge.generate.tables.conditioning import Conditions
 from monge.generate.tables.grids import off_grid
 from monge.generate.tables.networks import ROWS_AT_ONCE, Networks
 from monge.generate.tables.variable import UNSEEN
-from monge.generate.training import Progress
+from monge.progress import Progress
+from monge.table.column import Column
+from monge.table.frame import Frame
 
 
 class Densities(NamedTuple):
@@ -34,7 +35,7 @@ def completed(frame: Frame, codec: Codec, given: Mapping[str, Column], label: st
     columns = {column.name: column for column in frame if column.name in codec.formats}
     for name, cells in given.items():
         if len(cells) not in (1, len(frame)):
-            raise ValueError(f"`given` has {len(cells)} rows and `x` has {len(frame)}. Give one, or one for each.")
+            raise InputError(f"`given` has {len(cells)} rows and `x` has {len(frame)}. Give one, or one for each.")
         columns[name] = cells.take(np.resize(np.arange(len(cells)), len(frame)))
     for name, shape in codec.formats.items():
         if name in columns:
@@ -43,7 +44,7 @@ def completed(frame: Frame, codec: Codec, given: Mapping[str, Column], label: st
             columns[name] = shape.write(np.zeros(len(frame)))
     frame = codec.following(Frame(list(columns.values()), len(frame)))
     if missing := [repr(name) for name in codec.formats if name not in frame]:
-        raise ValueError(f"The rows lack columns that the model needs: {listing(missing)}.")
+        raise InputError(f"The rows lack columns that the model needs: {listing(missing)}.")
     return frame
 
 

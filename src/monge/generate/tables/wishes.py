@@ -10,14 +10,15 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from monge.arrays import Array, Bools, Floats
-from monge.arrays.columns import Column
-from monge.arrays.frames import Frame, as_frame
 from monge.arrays.tensors import is_tensor, to_numpy
+from monge.errors import InputError
 from monge.generate.labels import listing
 from monge.generate.tables.codec import Codec
 from monge.generate.tables.formats import Format
 from monge.generate.tables.grids import off_grid, reaches, steps_in_words
-from monge.structure.cells import quoted
+from monge.table.cells import quoted
+from monge.table.column import Column
+from monge.table.frame import Frame, as_frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,7 @@ def read_wishes(given: Any, codec: Codec, labels: str | None, lists_are_rows: bo
         given = {column.name: column for column in as_frame(given, "given")}
     elif not isinstance(given, Mapping):
         if labels is None:
-            raise ValueError("This model was fitted without labels. Name the column: given={column: value}.")
+            raise InputError("This model was fitted without labels. Name the column: given={column: value}.")
         given = {labels: given}
     wishes = {}
     for key, value in given.items():
@@ -64,7 +65,7 @@ def read_wishes(given: Any, codec: Codec, labels: str | None, lists_are_rows: bo
             wishes[shape.name] = Wish(shape, ends=_ends(shape, value))
         elif isinstance(value, set | frozenset | range) or (isinstance(value, list) and not lists_are_rows):
             if not value:
-                raise ValueError(f"The choice for {shape.name!r} is empty. List at least one value.")
+                raise InputError(f"The choice for {shape.name!r} is empty. List at least one value.")
             wishes[shape.name] = Wish(shape, among=_column(shape.name, list(value)))
         else:
             wishes[shape.name] = Wish(shape, cells=_column(shape.name, value))
@@ -75,7 +76,7 @@ def find_name(names: Collection[str], key: Any, owner: str) -> str:
     if str(key) not in names:
         close = get_close_matches(str(key), names, 1)
         hint = f"Did you mean {close[0]!r}?" if close else f"It has {listing([*map(repr, names)])}."
-        raise ValueError(f"The {owner} has no column {key!r}. {hint}")
+        raise InputError(f"The {owner} has no column {key!r}. {hint}")
     return str(key)
 
 
@@ -91,7 +92,7 @@ def _column(name: str, value: Any) -> Column:
 
 def _ends(shape: Format, pair: tuple[Any, ...]) -> tuple[float, float]:
     if len(pair) != 2 or shape.like.kind == "text":
-        raise ValueError(
+        raise InputError(
             f"A tuple is a range of numbers or times, (low, high), which {pair!r} for {shape.name!r} is not. "
             "For a choice of values, give a list."
         )
@@ -99,7 +100,7 @@ def _ends(shape: Format, pair: tuple[Any, ...]) -> tuple[float, float]:
     opened = [None if end in (-np.inf, np.inf) else end for end in pair]
     low, high = (plain.read(_column(shape.name, end))[0] for end in opened)
     if low > high:
-        raise ValueError(f"The range for {shape.name!r} runs backwards, from {pair[0]} to {pair[1]}. Swap its ends.")
+        raise InputError(f"The range for {shape.name!r} runs backwards, from {pair[0]} to {pair[1]}. Swap its ends.")
     if isinstance(pair[0], Integral) and float(low) < int(pair[0]):  # a float rounds whole numbers beyond 2^53
         low = np.nextafter(low, np.inf)
     if isinstance(pair[1], Integral) and float(high) > int(pair[1]):
@@ -112,7 +113,7 @@ def check_possible(wish: Wish, codec: Codec) -> None:
     shape, name = wish.shape, wish.shape.name
     if shape.role == "identifier" or name in codec.running:
         reason = "is an identifier" if shape.role == "identifier" else "follows from the rows before"
-        raise ValueError(f"Column {name!r} {reason}, so it cannot be given. Name it as a condition when fitting.")
+        raise InputError(f"Column {name!r} {reason}, so it cannot be given. Name it as a condition when fitting.")
     listed, has_gaps = _listed(codec, name), bool(len(codec.variables[codec.places[name][0]].where("gap")))
     asked = wish.among if wish.cells is None else wish.cells
     if asked is None:
@@ -131,7 +132,7 @@ def check_possible(wish: Wish, codec: Codec) -> None:
         possible += " Values that only one or two rows had are not kept." * (asked is not None)
     else:
         possible = f"It runs {steps_in_words(codec, name)}{', or is missing' * has_gaps}."
-    raise ValueError(f"Column {name!r} cannot {what}. {possible}")
+    raise InputError(f"Column {name!r} cannot {what}. {possible}")
 
 
 def _listed(codec: Codec, name: str) -> Column | None:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from monge.arrays.frames import as_frame
+from monge.errors import InputError
 from monge.files.images import holds_images
 from monge.generate.checkpoint import Checkpoint
 from monge.generate.dataset import Dataset
@@ -22,10 +22,12 @@ from monge.generate.labels import Classes, listing
 from monge.generate.layers import seeded
 from monge.generate.points import Axes, in_one_geometry, is_coordinate, is_key
 from monge.generate.tables.wishes import find_name
-from monge.generate.training import Progress, Run, Split, hold_out
+from monge.generate.training import Run, Split, hold_out
 from monge.generate.translation.model import Bridge, Translation
 from monge.generate.translation.task import BridgeTask
 from monge.measure.wasserstein import wasserstein
+from monge.progress import Progress
+from monge.table.frame import as_frame
 
 _MOST_REVIEWED = 1000
 
@@ -57,12 +59,12 @@ def translate(
         ValueError: A set is too small or not finite, or the two are not of one kind.
     """
     if cycle not in ("data", "code"):
-        raise ValueError(f"`cycle` is {cycle!r}. Give 'data' or 'code'.")
+        raise InputError(f"`cycle` is {cycle!r}. Give 'data' or 'code'.")
     images = holds_images(source)
     if images != holds_images(target):
-        raise ValueError("One set holds images and the other does not. Give two sets of images, or two of points.")
+        raise InputError("One set holds images and the other does not. Give two sets of images, or two of points.")
     if (columns if images else size) is not None:
-        raise ValueError("`columns` is for points and `size` is for images. Leave out the one that does not apply.")
+        raise InputError("`columns` is for points and `size` is for images. Leave out the one that does not apply.")
     seconds = (IMAGE_SECONDS if images else TABLE_SECONDS) if seconds is None else seconds
     with Job.started(seed, seconds, steps, checkpoint, device, progress) as job:
         sides = _image_sides(source, target, size, job) if images else _point_sides(source, target, columns)
@@ -103,7 +105,7 @@ def _shared_codec(sides: list[Dataset], splits: list[Split], job: Job, checkpoin
 def _point_sides(source: Any, target: Any, columns: Sequence[Any] | None) -> list[Dataset]:
     frames = first, second = as_frame(source, "source"), as_frame(target, "target")
     if "numpy" in (first.library, second.library) and first.names != second.names:
-        raise ValueError(
+        raise InputError(
             f"The sets have {len(first.columns)} and {len(second.columns)} columns. Give two arrays of one width, or "
             "two tables with named columns."
         )
@@ -112,7 +114,7 @@ def _point_sides(source: Any, target: Any, columns: Sequence[Any] | None) -> lis
     named = [columns] if isinstance(columns, str) else columns
     names = shared if named is None else list(dict.fromkeys(find_name(first.names, key, "source") for key in named))
     if not names:
-        raise ValueError("The sets share no column of numbers. Give their coordinates the same names.")
+        raise InputError("The sets share no column of numbers. Give their coordinates the same names.")
     forms = in_one_geometry(Axes.of(source, first, names), Axes.of(target, second, names))
     others = [name for name in dict.fromkeys(first.names + second.names) if name not in names]
     notes = [f"Columns that are kept as they are: {listing(others)}."] * bool(others)
@@ -128,7 +130,7 @@ def _image_sides(source: Any, target: Any, size: int | tuple[int, int] | None, j
     sides = [read_collection(source, False, False, tuple(second.samples.shape[1:3]), job), second]
     channels = sorted(side.samples.shape[3] for side in sides)
     if channels[0] != channels[1] and channels != [1, 3]:
-        raise ValueError(f"The sets have {channels[0]} and {channels[1]} channels. Drop the alpha channel.")
+        raise InputError(f"The sets have {channels[0]} and {channels[1]} channels. Drop the alpha channel.")
     for k, side in enumerate(sides):
         if isinstance(side.form, Canvas) and side.form.channels < channels[1]:
             form = replace(side.form, channels=3, channel_axis=side.form.channel_axis or 3)

@@ -7,7 +7,6 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
-from monge.arrays.frames import Frame
 from monge.arrays.tensors import is_tensor, like
 from monge.generate.dataset import as_floats
 from monge.generate.drawing import slices
@@ -18,6 +17,7 @@ from monge.generate.images.networks import Sizes
 from monge.generate.layers import device_of, seeded
 from monge.generate.points import Axes
 from monge.generate.saved import Saved
+from monge.table.frame import Frame
 
 _PLAIN = "cycle", "notes", "training", "quality"
 

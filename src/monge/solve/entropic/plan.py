@@ -13,7 +13,7 @@ from monge.arrays.tensors import first_tensor, with_gradient
 from monge.costs import Grid, Points
 from monge.costs.base import Cells, as_dense
 from monge.costs.metrics import through_embedding
-from monge.errors import ConvergenceError
+from monge.errors import ConvergenceError, InputError
 from monge.kernels.gibbs import fill_plan
 from monge.solve.entropic.curvature import solve_curvature
 from monge.solve.entropic.estimate import Estimate
@@ -69,7 +69,7 @@ class LazyPlan:
     def __matmul__(self, values: Any) -> Any:
         given = as_real(values, "vector").astype(np.float64)
         if given.ndim not in (1, 2) or len(given) != self.shape[1]:
-            raise ValueError(
+            raise InputError(
                 f"The plan has shape {self.shape}, so it applies to {self.shape[1]} rows, not {given.shape}."
             )
         columns = given if given.ndim == 2 else given[:, None]
@@ -118,7 +118,7 @@ class LazyPlan:
                 sums = np.bincount(rows, amounts[0], len(f)) if flat else amounts.sum(1)
                 expected = self._solution.row_sums[slice(None) if flat else rows[:, 0]]
                 if not (np.abs(sums - expected) <= 1e-3 * expected + 1e-200 * problem.unit).all():
-                    raise ValueError("The cost was changed after the solve, and the plan reads it. Solve on a copy.")
+                    raise InputError("The cost was changed after the solve, and the plan reads it. Solve on a copy.")
             yield rows, cols, costs, amounts.reshape(costs.shape)
 
     def _times(self, columns: Floats, turned: bool) -> Floats:

@@ -13,11 +13,12 @@ from monge.arrays import Floats, Indices
 from monge.arrays.convert import as_real
 from monge.costs import Cost, Names, Points
 from monge.costs.boxes import in_box_order, suits_boxes
-from monge.errors import InfeasibleError
+from monge.errors import InfeasibleError, InputError, InputTypeError
+from monge.progress import Progress
 from monge.solve.entropic.cooling import find_prices
 from monge.solve.entropic.estimate import Estimate, Isolated, Problem
 from monge.solve.entropic.gibbs import soft_minima
-from monge.solve.scanner import Progress, throttled
+from monge.solve.scanner import throttled
 
 BALANCED = math.inf, math.inf
 
@@ -69,7 +70,7 @@ def as_penalties(unbalanced: Any) -> tuple[float, float]:
         return BALANCED
     given = as_real(unbalanced, "unbalanced")
     if given.shape not in ((), (2,)) or not (given > 0).all():
-        raise ValueError(f"`unbalanced` is {unbalanced!r:.40}. Give a positive penalty in the cost's units, or a pair.")
+        raise InputError(f"`unbalanced` is {unbalanced!r:.40}. Give a positive penalty in the cost's units, or a pair.")
     return float(given.flat[0]), float(given.flat[-1])
 
 
@@ -78,10 +79,10 @@ def as_start(start: Any, shape: tuple[int, int]) -> Floats:
     if hasattr(start, "col_prices"):
         start = start.row_prices, start.col_prices
     if not isinstance(start, tuple | list) or len(start) != 2:
-        raise TypeError("`start` must be an earlier result, or the pair of its `row_prices` and `col_prices`.")
+        raise InputTypeError("`start` must be an earlier result, or the pair of its `row_prices` and `col_prices`.")
     prices = as_real(start[1], "start").astype(np.float64)
     if prices.shape != shape[1:]:
-        raise ValueError(f"`start` has column prices of shape {prices.shape}, but the cost has {shape[1]} columns.")
+        raise InputError(f"`start` has column prices of shape {prices.shape}, but the cost has {shape[1]} columns.")
     return np.where(np.isfinite(prices), prices, 0.0)
 
 
@@ -117,7 +118,7 @@ def solve_entropic(
     total = error = 0.0
     if estimate is not None:
         if not estimate.balanced and estimate.log_unit + math.log(unit) > 600:
-            raise ValueError("Negative costs make the plan's mass overflow. Raise `unbalanced`, or shift the costs up.")
+            raise InputError("Negative costs make the plan's mass overflow. Raise `unbalanced`, or shift the costs up.")
         f[ordered_rows], g[ordered_cols] = estimate.row_prices, estimate.col_prices
         total, error = unit * estimate.total_cost() if with_cost else math.nan, estimate.error
         sums[rows] = a[rows] * np.exp(-f[rows] / entropic.penalties[0])

@@ -9,7 +9,8 @@ import numpy as np
 
 from monge.arrays import Array, Floats, Indices
 from monge.arrays.convert import as_real
-from monge.arrays.frames import Frame, as_frame
+from monge.errors import InputError, InputTypeError
+from monge.table.frame import Frame, as_frame
 
 _MOST_ROWS = 20_000
 _MOST_CELLS = 8_000_000  # of a sample
@@ -30,13 +31,13 @@ class Rows:
 def read_rows(x: Any, keep_columns: bool, rng: np.random.Generator) -> Rows:
     notes: list[str] = []
     if hasattr(x, "toarray"):
-        raise TypeError("`x` is sparse. Pass `x.toarray()`, or that of a few thousand of its rows.")
+        raise InputTypeError("`x` is sparse. Pass `x.toarray()`, or that of a few thousand of its rows.")
     table = _is_table(x)
     array, incomplete = _from_table(x, notes) if table else (as_real(x, "x"), 0)
     if not array.ndim:
-        raise ValueError("`x` is one number. Give an array whose first axis runs over the rows.")
+        raise InputError("`x` is one number. Give an array whose first axis runs over the rows.")
     if not array.size:
-        raise ValueError(f"`x` is empty: its shape is {array.shape}. Give at least one row of numbers.")
+        raise InputError(f"`x` is empty: its shape is {array.shape}. Give at least one row of numbers.")
     if array.dtype == object:
         array = (array - array[0]).astype(np.float64)
     width = math.prod(array.shape[1:])
@@ -73,11 +74,11 @@ def _from_table(table: Any, notes: list[str]) -> tuple[Floats, int]:
     """The columns of numbers in the rows that have them all, and the count of other rows: at most about half."""
     frame = as_frame(table, "x")
     if not len(frame):
-        raise ValueError("`x` has no rows. Give at least one.")
+        raise InputError("`x` has no rows. Give at least one.")
     names = [column.name for column in frame if column.kind == "text" or column.gaps.all()]
     columns = [column for column in frame if column.name not in names]
     if not columns:
-        raise ValueError("`x` has no column of numbers, and a dimension needs distances. Embed or encode it first.")
+        raise InputError("`x` has no column of numbers, and a dimension needs distances. Embed or encode it first.")
     if names:
         notes.append(f"Columns without numbers were left out: {_listing(names)}.")
     columns.sort(key=lambda column: column.gaps.sum())
@@ -94,7 +95,7 @@ def _from_table(table: Any, notes: list[str]) -> tuple[Floats, int]:
         values = column.values[complete]
         if column.kind == "float" and not np.isfinite(values).all():
             row = np.flatnonzero(complete)[~np.isfinite(values)][:1]
-            raise ValueError(
+            raise InputError(
                 f"Column {column.name!r} is infinite in row {frame.row_names(row)[0]!r}. Drop or fill that row."
             )
         array[:, k] = as_floats(values.view(np.int64) if values.dtype.kind in "Mm" else values)
@@ -123,7 +124,7 @@ def _distinct(array: Array, width: int) -> Indices:
             if not np.isfinite(chunk).all():
                 first, *rest = where = np.argwhere(~np.isfinite(chunk))[0]
                 cell = ", ".join(map(str, [start + first, *rest]))
-                raise ValueError(f"`x[{cell}]` is {chunk[tuple(where)]}. Drop or fill that row.")
+                raise InputError(f"`x[{cell}]` is {chunk[tuple(where)]}. Drop or fill that row.")
             bits = np.add(chunk, 0.0, dtype=np.float64).view(np.uint64)  # adding 0 makes -0.0 the same as 0.0
             bits ^= bits >> np.uint64(32)  # round numbers differ in their high bits only
         else:

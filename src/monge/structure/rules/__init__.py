@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from monge.errors import InputError
 from monge.structure.rules.base import Rule, Violation
 from monge.structure.rules.constraints import Case, Gaps, Ordering
 from monge.structure.rules.equations import Formula, Quadratic
@@ -17,5 +18,5 @@ _KINDS = {rule.kind: rule for rule in (Constant, Copy, Formula, Quadratic, Seque
 def from_json(fields: dict[str, Any]) -> Rule:
     """The rule whose `to_json` gave this."""
     if fields["kind"] not in _KINDS:
-        raise ValueError(f"There is no kind of rule {fields['kind']!r}. The kinds are {', '.join(_KINDS)}.")
+        raise InputError(f"There is no kind of rule {fields['kind']!r}. The kinds are {', '.join(_KINDS)}.")
     return _KINDS[fields["kind"]].from_json(fields)

@@ -7,9 +7,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from monge.arrays import Bools, Floats, Indices
-from monge.arrays.columns import Column
-from monge.arrays.frames import Frame
-from monge.structure.cells import shown
+from monge.errors import InputTypeError
+from monge.table.cells import shown
+from monge.table.column import Column
+from monge.table.frame import Frame
 
 
 class Violation(NamedTuple):
@@ -96,7 +97,7 @@ class Rule(ABC):
 
     def fill(self, frame: Frame, like: Column, hint: Any = None) -> Column:
         """The target, with the type of `like`, from the sources in `frame`. It has gaps where they do not tell."""
-        raise TypeError(f"The rule {self} determines no column.")
+        raise InputTypeError(f"The rule {self} determines no column.")
 
     def to_json(self) -> dict[str, Any]:
         return {"kind": self.kind, **self._fields()}

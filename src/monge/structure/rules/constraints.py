@@ -6,11 +6,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from monge.arrays import Bools, Indices
-from monge.arrays.columns import Column
-from monge.arrays.frames import Frame
-from monge.structure.cells import cells_from_json, cells_to_json, codes_among, quoted, shown
 from monge.structure.parsing import spell
 from monge.structure.rules.base import Rule, Verdict, Violation, listed
+from monge.table.cells import cells_from_json, cells_to_json, codes_among, quoted, shown
+from monge.table.column import Column
+from monge.table.frame import Frame
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -8,8 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from monge.arrays import Bools, Floats, Indices
-from monge.arrays.columns import Column
-from monge.arrays.frames import Frame
+from monge.errors import InputError
 from monge.structure.expressions import (
     Apply,
     Expression,
@@ -26,6 +25,8 @@ from monge.structure.expressions import (
 from monge.structure.parsing import parse
 from monge.structure.precision import SINGLE, Precision
 from monge.structure.rules.base import Rule, Verdict, Violation, listed, shown_like
+from monge.table.column import Column
+from monge.table.frame import Frame
 
 
 def play(difference: Expression, values: Mapping[Name, Floats], name: Name, error: Floats) -> Floats:
@@ -50,7 +51,7 @@ class Equation(Rule):
     @cached_property
     def difference(self) -> Apply:
         if len(sides := parse(self.text)) != 2:
-            raise ValueError(f"The formula {self.text!r} needs one equals sign.")
+            raise InputError(f"The formula {self.text!r} needs one equals sign.")
         return Apply("-", sides)
 
     @cached_property
@@ -109,7 +110,7 @@ class Equation(Rule):
         )
         rule = cls(fields["formula"], rounding, stored, target=fields.get("target"), **more)
         if strangers := {*rounding, *filter(None, [rule.target])} - set(rule.columns):
-            raise ValueError(f"The formula {rule.text!r} has no column {strangers.pop()!r}.")
+            raise InputError(f"The formula {rule.text!r} has no column {strangers.pop()!r}.")
         return rule
 
 
@@ -123,7 +124,7 @@ class Formula(Equation):
     @property
     def subject(self) -> str:
         if not isinstance(left := self.difference.operands[0], Name) or left.part:
-            raise ValueError(f"The formula {self.text!r} needs one column on its left side.")
+            raise InputError(f"The formula {self.text!r} needs one column on its left side.")
         return left.column
 
     def solved(self, column: str) -> Expression | None:
@@ -167,7 +168,7 @@ class Formula(Equation):
     def from_json(cls, fields: dict[str, Any], **more: Any) -> Self:
         rule = super().from_json(fields, otherwise=float(fields["otherwise"]) if "otherwise" in fields else None)
         if rule.solved(rule.target or rule.subject) is None:
-            raise ValueError(f"The formula {rule.text!r} cannot be solved for {rule.target!r}.")
+            raise InputError(f"The formula {rule.text!r} cannot be solved for {rule.target!r}.")
         return rule
 
 

@@ -6,12 +6,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from monge.arrays import Indices
-from monge.arrays.columns import Column
-from monge.arrays.frames import Frame
-from monge.structure.cells import cells_from_json, cells_to_json, codes_among, differ, overwrite, pick, quoted, shown
 from monge.structure.expressions import Name
 from monge.structure.parsing import parse, spell
 from monge.structure.rules.base import Rule, Verdict, Violation, listed
+from monge.table.cells import cells_from_json, cells_to_json, codes_among, differ, overwrite, pick, quoted, shown
+from monge.table.column import Column
+from monge.table.frame import Frame
 
 
 def groups_of(codes: list[Indices]) -> Indices:

@@ -6,13 +6,14 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from monge.arrays import Bools, Floats, Indices
-from monge.arrays.columns import Column
-from monge.arrays.frames import Frame
-from monge.structure.calendar import CALENDARS, local_seconds, off_calendar, on_calendar
+from monge.errors import InputError
 from monge.structure.expressions import Name, evaluate, inputs, names
 from monge.structure.parsing import parse, spell
 from monge.structure.precision import Precision
 from monge.structure.rules.base import Rule, Verdict, Violation, listed, shown_like
+from monge.table.calendar import CALENDARS, local_seconds, off_calendar, on_calendar
+from monge.table.column import Column
+from monge.table.frame import Frame
 
 _STEADY = 3  # rows in step that show a new start, and not a slip
 
@@ -161,7 +162,7 @@ class Sequence(Rule):
             _value(text)
         stored, tolerance = Precision.from_json(fields.get("stored", {})), float(fields.get("tolerance", 0))
         if (calendar := fields.get("calendar", "")) not in ("", *CALENDARS):
-            raise ValueError(f"There is no calendar {calendar!r}. The calendars are {', '.join(CALENDARS)}.")
+            raise InputError(f"There is no calendar {calendar!r}. The calendars are {', '.join(CALENDARS)}.")
         return cls(fields["start"], fields["step"], low, high, stored, tolerance, calendar, target=fields["target"])
 
 

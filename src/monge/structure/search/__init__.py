@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from monge.arrays.frames import Frame
 from monge.structure.rules import Rule, Sequence
 from monge.structure.rules.equations import Equation
 from monge.structure.search.basis import Basis
@@ -14,6 +13,7 @@ from monge.structure.search.equations import find_equations, settle
 from monge.structure.search.lookups import find_constants, find_copies, find_lookups
 from monge.structure.search.sequences import find_sequences
 from monge.structure.search.survey import Survey
+from monge.table.frame import Frame
 
 
 def find_rules(frame: Frame, progress: Callable[[str, int, int], None]) -> tuple[list[Rule], list[Rule]]:

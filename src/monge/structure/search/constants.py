@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monge.structure.calendar import UNITS, spell_time
 from monge.structure.expressions import Expression, Number, nodes
 from monge.structure.search.fitting import Relation, regress
+from monge.table.calendar import UNITS, spell_time
 
 # Bytes; and pounds, ounces, feet, miles, gallons, calories and knots in metric units, all exact by definition.
 _FACTORS = "1024 1048576 1073741824 0.45359237 28.349523125 0.3048 1.609344 1609.344 3.785411784 4.184 1.852"

@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from monge.arrays import Bools, Floats, Indices
-from monge.arrays.columns import Column
-from monge.arrays.frames import Frame
 from monge.structure.rules import Case, Formula, Gaps, Ordering, Rule
 from monge.structure.search.bits import MARGIN, Found, arrangement_bits, exception_bits
 from monge.structure.search.survey import FEW_VALUES, Survey, Variable, count_distinct, mode, shuffled_rows
+from monge.table.column import Column
+from monge.table.frame import Frame
 
 _MOST_WRONG = 0.05  # of all rows
 _MOST_LEFT = 0.15  # of the rows that would be wrong by chance

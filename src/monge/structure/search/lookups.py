@@ -7,14 +7,14 @@ from itertools import combinations
 import numpy as np
 
 from monge.arrays import Bools, Floats, Indices
-from monge.arrays.columns import Column
-from monge.arrays.frames import Frame
-from monge.structure.cells import differ
 from monge.structure.expressions import Name
 from monge.structure.rules import Constant, Copy, Lookup
 from monge.structure.rules.lookups import commonest, groups_of
 from monge.structure.search.bits import MARGIN, MOST_EXCEPTIONS, Found, arrangement_bits, entropy, exception_bits
 from monge.structure.search.survey import count_distinct, mode, shuffled_rows
+from monge.table.cells import differ
+from monge.table.column import Column
+from monge.table.frame import Frame
 
 _PAIR_ROWS = 4096
 _FIRST_LOOK, _SECOND_LOOK = 48, 2048  # pairs of rows with equal keys

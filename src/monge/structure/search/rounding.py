@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from monge.arrays import Bools, Floats
-from monge.arrays.frames import Frame
 from monge.structure.expressions import (
     Apply,
     Expression,
@@ -24,6 +23,7 @@ from monge.structure.rules import Formula
 from monge.structure.rules.equations import Equation, play
 from monge.structure.search.constants import constant_bits
 from monge.structure.search.survey import Survey
+from monge.table.frame import Frame
 
 Account = dict[Name, Precision]
 

@@ -6,9 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from monge.arrays import Floats
-from monge.arrays.columns import Column
-from monge.arrays.frames import Frame
-from monge.structure.calendar import UNITS, local_seconds, off_calendar, spell_clock, spell_span, spell_time
 from monge.structure.parsing import parse, spell
 from monge.structure.precision import Precision
 from monge.structure.rules import Sequence
@@ -17,6 +14,9 @@ from monge.structure.search.constants import simplest
 from monge.structure.search.evidence import formula_bits
 from monge.structure.search.survey import Survey, Variable, shuffled_rows
 from monge.structure.search.wording import join, write_product
+from monge.table.calendar import UNITS, local_seconds, off_calendar, spell_clock, spell_span, spell_time
+from monge.table.column import Column
+from monge.table.frame import Frame
 
 _MOVES, _MOST_FLOWS = 24, 100  # steps, and columns, among which the terms of a running total are sought
 _PAIRS = 512  # of neighbouring rows, on which steps are first compared

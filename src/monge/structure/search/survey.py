@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from monge.arrays import Array, Bools, Floats, Indices
-from monge.arrays.columns import Column
-from monge.arrays.frames import Frame
-from monge.structure.calendar import PARTS
 from monge.structure.expressions import Name
 from monge.structure.precision import DOUBLE, WHOLE, Precision, precision_of
+from monge.table.calendar import PARTS
+from monge.table.column import Column
+from monge.table.frame import Frame
 
 _SAMPLE_ROWS, _CORE_ROWS = 2048, 256
 _WIDE_ROWS = 1 << 15  # so that codes fit in 16 bits

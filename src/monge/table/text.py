@@ -9,9 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from monge.arrays import Bools, Indices
-from monge.files.cells import GAPS, is_number
-from monge.files.table import SAMPLE_ROWS
-from monge.files.times import Durations, Times, matches
+from monge.table.numbers import GAPS, is_number
+from monge.table.times import Durations, Times, matches
 
 Guess = Literal["number", "boolean", "time", "duration", "text", "code"]
 
@@ -22,6 +21,7 @@ _PLAIN_NUMBER = r"-?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
 _NUMBER_LIKE = r"[-+−($€£¥₹\pZ]*([\d.,'\x{2019}\pZ]+([eE][+-]?\d+)?|(?i:inf|infinity)|∞)[-%)$€£¥₹\pZ]*"
 _SPREADSHEET_ERROR = r"#[A-Z/0]+[!?]|###+|Err:\d+"
 _CODE = r"[A-Z][^a-z]*\d[^a-z]*|\d[^a-z ]+[A-Z][^a-z]*"  # PC 17599 and 85123A, but not 12 KG or about 12
+SAMPLE_ROWS = 200
 _FEW_WORDS, _FEW_LEVELS = 3, 25
 
 

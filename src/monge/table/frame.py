@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from monge.arrays import Bools, Indices
-from monge.arrays.arrow import from_arrow, to_arrow, to_dictionary
-from monge.arrays.columns import Column
 from monge.arrays.tensors import is_tensor, to_numpy
+from monge.errors import InputError, InputTypeError
+from monge.table.arrow import from_arrow, to_arrow, to_dictionary
+from monge.table.column import Column
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,7 @@ class Frame:
     bins: Mapping[str, Any] = field(default_factory=dict)  # the pandas dtypes of columns of intervals, read as text
     titles: tuple[Any, ...] = ()  # the names of the levels of a pandas header
     is_flat: bool = False  # of an array with one axis
+    notes: Sequence[str] = ()  # what the reader left out or assumed
 
     def __len__(self) -> int:
         return self.length
@@ -125,7 +127,7 @@ def _from_array(table: Any, name: str) -> Frame:
         return _assemble({key: array[key] for key in array.dtype.names}, len(array), "records", name)
     if array.ndim not in (1, 2):
         found = f"has shape {array.shape}" if array.ndim else f"is a {type(table).__name__}"
-        raise TypeError(f"`{name}` {found}. Give a DataFrame, a dict of columns, or an array of rows and columns.")
+        raise InputTypeError(f"`{name}` {found}. Give a DataFrame, a dict of columns, or an array of rows and columns.")
     columns = {f"x{k}": column for k, column in enumerate(array.T if array.ndim == 2 else [array])}
     return replace(_assemble(columns, len(array), "numpy", name), is_flat=array.ndim == 1)
 
@@ -133,14 +135,14 @@ def _from_array(table: Any, name: str) -> Frame:
 def _check_names(keys: Sequence[Any], name: str) -> None:
     for key, count in Counter(map(str, keys)).items():
         if count > 1:
-            raise ValueError(f"`{name}` has {count} columns named {key!r}. Give each its own name.")
+            raise InputError(f"`{name}` has {count} columns named {key!r}. Give each its own name.")
 
 
 def _assemble(series: Mapping[Any, Any], length: int | None, library: str, name: str) -> Frame:
     columns = [_column(str(key), cells, library) for key, cells in series.items()]
     for column in columns:
         if len(column) != len(columns[0]):
-            raise ValueError(
+            raise InputError(
                 f"In `{name}`, column {column.name!r} has {len(column)} cells and {columns[0].name!r} has "
                 f"{len(columns[0])}. Give every column the same number."
             )
@@ -160,7 +162,7 @@ def _column(name: str, cells: Any, library: str) -> Column:
     try:
         array = cells.to_arrow() if isinstance(cells, nw.Series) else pa.array(cells, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError) as error:
-        raise TypeError(
+        raise InputTypeError(
             f"Column {name!r} mixes types or holds other things than numbers, text and times ({error}). "
             "Convert it to one type, or drop it."
         ) from error

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from monge.arrays import Bools, Indices
-from monge.arrays.arrow import to_arrow
-from monge.arrays.columns import Column
-from monge.structure.calendar import spell_clock
+from monge.table.arrow import to_arrow
+from monge.table.calendar import spell_clock
+from monge.table.column import Column
 
 _DTYPES = {"integer": None, "float": np.float64, "boolean": bool, "time": "datetime64", "duration": np.float64}
 

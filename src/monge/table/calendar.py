@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from monge.arrays import Floats
-from monge.arrays.columns import Column
+from monge.table.column import Column
 
 PARTS = ("year", "quarter", "month", "day", "weekday", "hour", "minute", "date")
 UNITS = {

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from monge.arrays import Array
-from monge.arrays.columns import Column, Storage
+from monge.errors import InputTypeError
+from monge.table.column import Column, Storage
 
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?")
 _CLOCK = re.compile(r"\d?\d:[0-5]\d(:[0-5]\d)?")
@@ -48,7 +49,7 @@ def from_arrow(name: str, array: pa.Array | pa.ChunkedArray, pandas: str | None 
         indices, words = hashed.indices.fill_null(0).to_numpy(), hashed.dictionary.to_pylist()
         return _as_times(Column.of_text(name, indices, words, gaps, storage))
     if not pa.types.is_primitive(array.type) or pa.types.is_interval(array.type):
-        raise TypeError(f"Column {name!r} holds {kind}, not numbers, text or times. Drop it, or split it into columns.")
+        raise InputTypeError(f"Column {name!r} holds {kind}, not numbers, text or times. Drop it, or split it up.")
     zero = pa.array([0], pa.int32() if array.type == pa.date32() else pa.int64()).cast(array.type)[0]
     values = array.fill_null(zero).to_numpy(zero_copy_only=False)
     return Column(name, values, gaps | np.isnan(values) if values.dtype.kind == "f" else gaps, None, storage)

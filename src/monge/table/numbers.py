@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from monge.errors import InputError
+
 TEXT = np.dtypes.StringDType()
 Cells = NDArray[Any]
 Masked = np.ma.MaskedArray[Any, Any]
@@ -26,7 +28,7 @@ _SPELLINGS = {
 }
 
 
-class NotANumberError(ValueError):
+class NotANumberError(InputError):
     """A word among numbers, for callers that know a better remedy."""
 
     def __init__(self, cause: str, cell: str) -> None:
@@ -117,7 +119,7 @@ def parse_numbers(
     plain = {cell: plain_number(cell, decimal) for cell in distinct}
     for cell, number in plain.items():
         if number is None and is_number(cell):
-            raise ValueError(
+            raise InputError(
                 f"{quote(cell)}, but the decimal mark elsewhere is {decimal!r}. Correct the cell, or set --decimal."
             )
         if number is None:
@@ -138,7 +140,7 @@ def only_mark(cell: str) -> str | None:
 def _parse_in_bulk(cells: Cells, decimal: str | None) -> Masked:
     """Parse bare numbers and empty cells at array speed; raise ValueError if any cell needs a closer look."""
     if decimal != "." and (np.strings.find(cells, ".") >= 0).any():
-        raise ValueError("a point that may separate thousands")
+        raise InputError("a point that may separate thousands")
     if decimal == ",":
         cells = np.strings.replace(cells, ",", ".")
     blank = cells == ""
@@ -156,7 +158,7 @@ def _check_one_currency(cells: list[str], quote: Callable[[str], str]) -> None:
     examples = {found[1]: cell for cell in cells if (found := _CURRENCY.search(cell))}
     if len(examples) > 1:
         first, second, *_ = examples.values()
-        raise ValueError(f"{quote(second)}, but another cell has {first!r}. Convert them to one currency.")
+        raise InputError(f"{quote(second)}, but another cell has {first!r}. Convert them to one currency.")
 
 
 def _decimal_mark(cells: list[str], quote: Callable[[str], str], usual: str | None, context: Iterable[str]) -> str:
@@ -167,7 +169,7 @@ def _decimal_mark(cells: list[str], quote: Callable[[str], str], usual: str | No
         return "."
     if mark := _proven_mark(context, usual):
         return mark
-    raise ValueError(
+    raise InputError(
         f"{quote(open_cell)}, where the mark may separate decimals or thousands. "
         "Name the decimal mark with --decimal point or --decimal comma."
     )

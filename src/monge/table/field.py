@@ -1,0 +1,125 @@
+"""What one column shows by itself: its precision and sentinels, and whether it holds amounts or names."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from monge.arrays import Bools, Floats
+from monge.table import headings
+from monge.table.column import Column
+from monge.table.digit_dates import DateDigits, as_dates, find_date_digits
+from monge.table.precision import decimals_of
+from monge.table.sentinels import find_sentinels
+
+Role = Literal["measure", "category", "key", "personal", "free text"]
+
+_ENOUGH_TO_TELL = 20  # cells
+_NEARLY_ALL = 0.9
+_MOST_ROWS_OF_A_KEY = 20  # for each value. With more, a column such as store_id holds categories.
+_LEAST_EXPECTED_REPEATS = 40  # that amounts would have, if they lay as close together as these
+_LEAST_PERSONAL_NUMBER = 1e6  # so that a `phone` of 0 and 1, or a count of `email`, stays an amount
+_YEARS = 1500, 2100
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """One column of a Schema. Each finding is worked out when it is first asked for."""
+
+    column: Column
+    asked: Role | None = None  # by the user, in place of the guess
+
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    @cached_property
+    def decimals(self) -> int | None:
+        """The fewest that spell every number, or None if the column holds no numbers or they use all their digits."""
+        if self.column.kind != "float":
+            return 0 if self.column.kind == "integer" else None
+        return decimals_of(self.column.values[~self.column.gaps])
+
+    @cached_property
+    def date_digits(self) -> DateDigits | None:
+        """How the column's numbers spell dates, if they do."""
+        is_key = headings.hints(self.name, headings.KEY) and not headings.hints(self.name, headings.TIME)
+        return None if self.asked or is_key or self.column.is_category else find_date_digits(self.column)
+
+    @cached_property
+    def sentinels(self) -> Floats:
+        """The values that mark "unknown" or "never", as `Column.numbers` of the column as it is stored."""
+        if not self.date_digits:
+            return find_sentinels(self.column) if self.is_measure else np.zeros(0)
+        values = self.column.distinct
+        dates = as_dates(values, self.date_digits)
+        return values.numbers[dates.gaps | np.isin(dates.numbers, find_sentinels(dates))]
+
+    def is_sentinel(self, column: Column) -> Bools:
+        """For this column, or the same one of another table, the cells that hold a sentinel."""
+        return np.isin(column.numbers, self.sentinels)
+
+    def amounts(self, column: Column) -> Column:
+        """Likewise, the cells as what they measure: digits as dates, and sentinels as gaps."""
+        if len(self.sentinels):
+            column = replace(column, gaps=column.gaps | self.is_sentinel(column))
+        is_digits = self.date_digits and column.kind in ("integer", "float")
+        return as_dates(column, self.date_digits) if self.date_digits and is_digits else column
+
+    @cached_property
+    def is_measure(self) -> bool:
+        """Whether the values are amounts or times, which can be near one another, and not names of anything."""
+        if self.asked:
+            return self.asked == "measure"
+        if self.column.is_category:
+            return False
+        if self.column.kind in ("time", "duration") or self.date_digits or not self.is_whole or self._holds_years:
+            return True
+        return not (self.is_headed_as_key or self.is_personal_number or self.is_serial)
+
+    @cached_property
+    def names_rows(self) -> bool:
+        """Whether the values are names of which each has one row or a few. Two samples would share few of them."""
+        if self.is_measure or self.asked == "category" or self.column.kind == "boolean":
+            return False
+        if self.asked or self.is_serial:
+            return True
+        cells = int(np.count_nonzero(~self.column.gaps))
+        values = len(self.column.distinct)
+        if self.is_headed_as_key:
+            most_categories = max(cells / _MOST_ROWS_OF_A_KEY, min(cells / 2, _ENOUGH_TO_TELL), 2)
+            return values > most_categories
+        return cells >= _ENOUGH_TO_TELL and values > _NEARLY_ALL * cells
+
+    @cached_property
+    def is_whole(self) -> bool:
+        if self.column.kind != "float":
+            return self.column.kind == "integer"
+        numbers = self.column.values[~self.column.gaps]
+        return bool(len(numbers) and (numbers == np.rint(numbers)).all() and np.isfinite(numbers).all())
+
+    @cached_property
+    def is_headed_as_key(self) -> bool:
+        return headings.hints(self.name, headings.KEY, headings.PERSON_KEY)
+
+    @cached_property
+    def is_personal_number(self) -> bool:
+        is_headed_so = self.is_whole and headings.hints(self.name, headings.PERSONAL_NUMBER)
+        return bool(is_headed_so and np.median(self.column.distinct.numbers) >= _LEAST_PERSONAL_NUMBER)
+
+    @cached_property
+    def is_serial(self) -> bool:
+        """Whether whole numbers never repeat, though they lie so close together that amounts would."""
+        cells = np.count_nonzero(~self.column.gaps)
+        if not self.is_whole or cells < _ENOUGH_TO_TELL or len(self.column.distinct) < cells:
+            return False
+        steps = np.diff(self.column.distinct.numbers).clip(min=1)
+        return bool((steps == 1).all() or (1 / steps).sum() > _LEAST_EXPECTED_REPEATS)
+
+    @property
+    def _holds_years(self) -> bool:
+        numbers = self.column.distinct.numbers
+        if headings.hints(self.name, headings.TIME):
+            return bool(len(numbers) and numbers[0] >= 0 and numbers[-1] <= _YEARS[1])
+        return bool(len(numbers) and numbers[0] >= _YEARS[0] and numbers[-1] <= _YEARS[1] and not self.is_headed_as_key)

@@ -1,0 +1,28 @@
+"""What a column's heading hints at. A heading can tip the balance, but the values are always judged too."""
+
+import re
+
+from monge.table.names import words
+
+_PERSON = "patient|customer|client|employee|user|member|student|person|subject|owner|contact|driver|passenger|guest"
+_CONTACT = "ssn|iban|e ?mail|(tele|cell)?phone|mobile|tel|fax|passport"
+_NUMBER = "no|nr|num|number"
+_THINGS = (
+    "product|item|sku|brand|make|model|plan|category|class|type|kind|status|species|genus|variety|breed|colou?r"
+    "|store|shop|station|site|team|company|firm|carrier|airline|manufacturer|department|occupation|industry|sector"
+    "|city|town|county|state|province|region|zone|district|borough|neighbou?rhood|country|nation|continent|island"
+    "|airport|origin|dest|destination|language|religion|race|ethnicity|diagnosis|treatment|drug|genre|sex|gender"
+)
+
+KEY = re.compile(rf"\b(id|key|uuid|guid|account)( ?({_NUMBER}))?$|^id\b|^(index|unnamed: \d+|rownames)?$")
+PERSON_KEY = re.compile(rf"\b({_PERSON}) ?(id|{_NUMBER})$")
+PERSON = re.compile(rf"\b({_PERSON}|{_CONTACT}|address|login)$")
+PERSONAL_NUMBER = re.compile(rf"\b({_CONTACT})( ?({_NUMBER}))?$|\b(account|card|social security) ({_NUMBER})$")
+PERSONAL_NAME = re.compile(rf"\b({_PERSON}|first|last|full|given|family|middle|maiden|sur|fore|nick) ?name$")
+THING = re.compile(rf"\b({_THINGS})( ?(name|code|id|\d+))?$")
+TIME = re.compile(r"year|\byr\b|time|date|epoch|\b(t|ts|day|seconds?|ms)\b")
+
+
+def hints(heading: str, *patterns: re.Pattern[str]) -> bool:
+    spaced = words(re.sub(r"(?<=^[A-Z])(?=ID$)", " ", heading))  # as in PID
+    return any(pattern.search(spaced) for pattern in patterns)
