@@ -18,7 +18,7 @@ def test_every_mode_and_rotation_gives_the_same_picture(tmp_path):
     turned[0x0112] = 6
     picture.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "turned.png", exif=turned)
     picture.convert("L").save(tmp_path / "grey.PNG")
-    picture.quantize().save(tmp_path / "palette.gif")
+    picture.quantize(method=Image.Quantize.MEDIANCUT).save(tmp_path / "palette.gif")  # the octree would merge greys
     picture.convert("RGBA").save(tmp_path / "alpha.png")
     picture.convert("CMYK").save(tmp_path / "print.tif")
     Image.fromarray(PHOTO[..., 0].astype(np.uint16) * 257).save(tmp_path / "deep.png")
