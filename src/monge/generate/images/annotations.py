@@ -12,6 +12,7 @@ from monge.errors import InputError
 from monge.files import Table, read_table
 from monge.files.captions import caption_rows, find_captions, places_of
 from monge.files.images import Images, some
+from monge.files.options import Reading, read_options
 from monge.generate.labels import as_labels
 from monge.table.frame import as_frame
 from monge.table.numbers import TEXT
@@ -57,7 +58,9 @@ def _subfolders(source: Any, found: Images, captioned: bool) -> Array | None:
     return found.labels if len(folders) > 1 else None
 
 
-def read_captions(source: Any, found: Images, captions: Any) -> tuple[list[tuple[int, str]], list[str]]:
+def read_captions(
+    source: Any, found: Images, captions: Any, reading: Reading | None = None
+) -> tuple[list[tuple[int, str]], list[str]]:
     """Each caption with its image's position, and notes. `captions` is None for the source's own, or False."""
     if captions is None and _is_folder(source):
         captions = find_captions(Path(source))
@@ -67,7 +70,7 @@ def read_captions(source: Any, found: Images, captions: Any) -> tuple[list[tuple
     if _is_by_name(captions, found):
         rows = [(str(name), text) for name, text in captions.items()]
     elif isinstance(captions, str | PathLike | Table) or hasattr(captions, "columns"):
-        table = _as_table(captions)
+        table = _as_table(captions, reading or {})
         rows, notes = caption_rows(table, _names(found)), list(table.notes)
         if not rows:
             return [], [f"{table.source} is passed over, since no column is titled 'caption' or 'text'."]
@@ -97,9 +100,9 @@ def _is_by_name(values: Any, found: Images) -> bool:
     return is_series and found.names is not None and any(isinstance(key, str | PathLike) for key in values.index[:1])
 
 
-def _as_table(captions: Any) -> Table:
+def _as_table(captions: Any, reading: Reading) -> Table:
     if isinstance(captions, str | PathLike | Table):
-        return captions if isinstance(captions, Table) else read_table(Path(captions))
+        return captions if isinstance(captions, Table) else read_table(Path(captions), *read_options(reading, 1))
     frame = as_frame(captions, "captions")
     columns = [np.array(["" if cell is None else str(cell) for cell in each.cells()], TEXT) for each in frame]
     return Table("`captions`", frame.names, columns, range(len(frame)))

@@ -8,6 +8,7 @@ import numpy as np
 from monge.arrays import Array
 from monge.errors import InputError
 from monge.files.images import find_images
+from monge.files.options import Reading
 from monge.generate.dataset import FEWEST, Dataset
 from monge.generate.images.annotations import read_captions, read_labels
 from monge.generate.images.canvas import Canvas, as_tensor
@@ -15,11 +16,18 @@ from monge.generate.job import Job
 from monge.generate.labels import Classes
 
 
-def read_collection(source: Any, labels: Any, captions: Any, size: int | tuple[int, int] | None, job: Job) -> Dataset:
-    """`labels` and `captions` are None for the source's own, and False for none."""
+def read_collection(
+    source: Any,
+    labels: Any,
+    captions: Any,
+    size: int | tuple[int, int] | None,
+    job: Job,
+    reading: Reading | None = None,
+) -> Dataset:
+    """`labels` and `captions` are None for the source's own, and False for none. `reading` is for a captions file."""
     found, workers = find_images(source), job.workers
     count, canvas = len(found.items), Canvas.of(source, found, size)
-    texts, notes = read_captions(source, found, captions)
+    texts, notes = read_captions(source, found, captions, reading)
     known = read_labels(source, found, labels, bool(texts))
     _check_count(count // workers.count, workers.count)
 
