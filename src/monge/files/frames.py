@@ -4,7 +4,6 @@ import shlex
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -15,7 +14,7 @@ from monge.arrays import Array, Bools
 from monge.errors import InputError
 from monge.files.table import SAMPLE_ROWS, ArrowColumns, Table
 from monge.table.arrow import from_arrow, to_arrow
-from monge.table.column import Column, Kind, Storage
+from monge.table.column import Column, Kind
 from monge.table.frame import Frame
 from monge.table.names import fold
 from monge.table.numbers import TEXT, NotANumberError, could_be_ids, likely_mark, only_mark
@@ -230,4 +229,4 @@ def _times(name: str, cells: Written, order: str) -> Column:
     if not times.zoned.any():
         return column
     _check(name, cells, times.zoned, "a time with a zone, as others in its column are")
-    return replace(column, storage=Storage(f"timestamp[{np.datetime_data(column.values.dtype)[0]}]", zone="UTC"))
+    return column.with_offsets(times.offsets[cells.indices])

@@ -123,7 +123,7 @@ def to_arrow(column: Column) -> pa.Array:
         wide = pa.decimal128 if storage.decimal[0] <= 38 else pa.decimal256
         return array.cast(pa.string()).cast(wide(*storage.decimal), safe=False)
     if storage.arrow is None:
-        return array
+        return array.cast(pa.timestamp(array.type.unit, storage.zone)) if storage.zone else array
     kind = pa.type_for_alias(storage.arrow)
     if pa.types.is_null(kind):
         return pa.nulls(len(array))

@@ -1,11 +1,13 @@
 """The parts of a time, and the units and spellings of times in formulas."""
 
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from monge.arrays import Floats
-from monge.table.column import Column
+from monge.arrays import Array, Floats
+from monge.table.column import Column, fixed_offset
 
 PARTS = ("year", "quarter", "month", "day", "weekday", "hour", "minute", "date")
 UNITS = {
@@ -22,15 +24,37 @@ CALENDARS = ("local", "months", "month ends")
 _MONTH = 32 * 86400  # seconds that every month fits in
 
 
-def _local(times: Column) -> pa.Array:
-    """Whole seconds on the clocks of the column's own zone."""
-    moments = times.values if times.kind == "time" else np.zeros(len(times), "M8[s]")  # a column of gaps has any type
-    seconds = np.where(times.gaps, 0, moments.astype("M8[s]").view(np.int64))
-    return pc.local_timestamp(pa.array(seconds, pa.timestamp("s", times.storage.zone)))
-
-
 def local_seconds(times: Column) -> Floats:
-    return np.where(times.gaps, np.nan, _local(times).cast(pa.int64()).to_numpy())
+    """Seconds since 1970 on each cell's own clocks, with NaN for gaps."""
+    return times.numbers + times.utc_offsets
+
+
+def from_local_seconds(seconds: Floats, like: Column, offsets: Array | None = None) -> Column:
+    """The inverse of `local_seconds`, in the type of `like`. NaN is a gap.
+
+    Args:
+        offsets: The seconds by which each cell's clocks are ahead of UTC. Without them, the clocks are those of
+            `like`: its zone, or its cells' own offsets, row for row.
+    """
+    if offsets is None and like.offsets is not None:
+        offsets = np.resize(like.offsets, len(seconds))
+    times = like.with_numbers(seconds)
+    if times.values.dtype == "M8[ns]":  # float64 has no room for the nanoseconds of a date
+        times = replace(times, values=(times.values + np.timedelta64(500, "ns")).astype("M8[us]").astype("M8[ns]"))
+    if like.kind != "time" or (offsets is None and not like.storage.zone):
+        return times
+    ahead = _offsets_in_zone(times) if offsets is None else np.where(times.gaps, 0, offsets)
+    times = replace(times, values=times.values - ahead.astype(np.int64).astype("m8[s]"))
+    return times if offsets is None else times.with_offsets(offsets)
+
+
+def _offsets_in_zone(local: Column) -> Array:
+    """The offsets that a column's zone has when its clocks show these values."""
+    if (fixed := fixed_offset(local.storage.zone)) is not None:
+        return np.full(len(local), fixed)
+    seconds = local.values.astype("M8[s]")
+    moments = pc.assume_timezone(seconds, local.storage.zone, ambiguous="earliest", nonexistent="latest")
+    return np.asarray(seconds.view(np.int64) - moments.cast(pa.int64()).to_numpy())
 
 
 def on_calendar(seconds: Floats, calendar: str) -> Floats:
@@ -50,17 +74,15 @@ def off_calendar(numbers: Floats, calendar: str, like: Column) -> Column:
         months = np.floor(numbers + 1e-8)
         seconds = months.astype(np.int64).astype("M8[M]").astype("M8[s]").view(np.int64)
         seconds += np.rint((numbers - months) * _MONTH).astype(np.int64) - 86400 * (calendar == "month ends")
-    if zone := like.storage.zone:
-        stamps = pc.assume_timezone(
-            pa.array(seconds, pa.timestamp("s")), zone, ambiguous="earliest", nonexistent="latest"
-        )
-        seconds = stamps.cast(pa.int64()).to_numpy()
-    return like.with_numbers(seconds.astype(np.float64))
+    return from_local_seconds(seconds.astype(np.float64), like)
 
 
 def part_of(times: Column, part: str) -> Column:
-    """A part of each time, on the clocks of its own zone. Monday is weekday 0."""
-    stamps = _local(times)
+    """A part of each time, on its own clocks. Monday is weekday 0."""
+    # Not by `local_seconds`, which would round the last microsecond of 9999 into the next year.
+    moments = times.values if times.kind == "time" else np.zeros(len(times), "M8[s]")  # a column of gaps has any type
+    seconds = np.where(times.gaps, 0, moments.astype("M8[s]").view(np.int64) + times.utc_offsets)
+    stamps = pa.array(seconds, pa.timestamp("s"))
     if part == "date":
         values = stamps.to_numpy().astype("M8[D]")
     else:

@@ -9,7 +9,7 @@ import numpy as np
 from monge.arrays import Bools, Indices
 from monge.table.arrow import to_arrow
 from monge.table.calendar import spell_clock
-from monge.table.column import Column
+from monge.table.column import Column, concatenate
 
 _DTYPES = {"integer": None, "float": np.float64, "boolean": bool, "time": "datetime64", "duration": np.float64}
 
@@ -46,18 +46,19 @@ def pick(column: Column, rows: Indices, like: Column) -> Column:
         return replace(picked, name=like.name, gaps=gaps)
     values = np.where(gaps, np.zeros(1, picked.values.dtype), picked.values)
     values = values if column.kind == "text" else values.astype(like.values.dtype)
-    return replace(like, values=values, gaps=gaps, words=column.words)
+    return Column(like.name, values, gaps, column.words, like.storage, picked.offsets)
 
 
 def overwrite(column: Column, rows: Indices, cells: Column) -> Column:
     """A column with these cells in these rows."""
-    values, gaps = column.values.copy(), column.gaps.copy()
-    gaps[rows] = cells.gaps
-    if column.words is None or cells.words is None:
-        values[rows] = cells.values
-        return replace(column, values=values, gaps=gaps)
-    values[rows] = cells.values + len(column.words)
-    return Column.of_text(column.name, values, [*column.words, *cells.words], gaps, column.storage)
+    if cells.kind != "text" and column.kind != "text":
+        cells = replace(cells, values=cells.values.astype(column.values.dtype))
+    if not (column.storage.zone and cells.storage.zone):
+        cells = replace(cells, storage=column.storage)
+    places = np.arange(len(column))
+    places[rows] = len(column) + np.arange(len(cells))
+    joined = concatenate([column, replace(cells, name=column.name)]).take(places)
+    return replace(joined, storage=replace(column.storage, zone=joined.storage.zone))
 
 
 def shown(column: Column) -> list[Any]:

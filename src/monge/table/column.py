@@ -1,17 +1,22 @@
 """One column of a table, in a form that no dataframe library owns."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from monge.arrays import Array, Bools, Floats, Indices
 
 Kind = Literal["integer", "float", "boolean", "time", "duration", "text"]
 
 _KINDS: dict[str, Kind] = {"i": "integer", "u": "integer", "f": "float", "b": "boolean", "M": "time", "m": "duration"}
+_FIXED_ZONE = re.compile(r"([+-])(\d\d):(\d\d)")
+_END_OF_TIME = np.datetime64("10000-01-01")
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class Column:
     gaps: Bools
     words: Array | None = None  # distinct strings, sorted, in an object array; some may be unused
     storage: Storage = Storage()
+    offsets: Array | None = None  # of times that share no zone: the seconds by which each is ahead of UTC
 
     @classmethod
     def of_text(cls, name: str, indices: Indices, words: Any, gaps: Bools, storage: Storage | None = None) -> Self:
@@ -96,25 +102,50 @@ class Column:
     def distinct(self) -> "Column":
         """The values that occur, sorted, without gaps."""
         values = self._numbered[0]
-        return replace(self, values=values, gaps=np.zeros(len(values), bool))
+        return Column(self.name, values, np.zeros(len(values), bool), self.words, self.storage)
 
     def take(self, rows: Indices | Bools | slice) -> Self:
-        return replace(self, values=self.values[rows], gaps=self.gaps[rows])
+        offsets = None if self.offsets is None else self.offsets[rows]
+        return replace(self, values=self.values[rows], gaps=self.gaps[rows], offsets=offsets)
 
-    def with_numbers(self, numbers: Floats) -> Self:
+    def with_numbers(self, numbers: Floats) -> "Column":
         """A column of this name and type with these `numbers`, rounded if the type is whole. NaN is a gap."""
         gaps = np.isnan(numbers)
         numbers = np.where(gaps, 0.0, numbers)
-        with np.errstate(over="ignore"):
-            if self.kind == "float":
-                return replace(self, values=numbers.astype(self.values.dtype), gaps=gaps)
-        if self.kind == "boolean":
-            return replace(self, values=numbers > 0.5, gaps=gaps)
-        timed = self.kind in ("time", "duration")
-        whole = np.dtype(np.int64) if timed else self.values.dtype
-        numbers = np.rint(numbers * self._tick[1] / self._tick[0] if timed else numbers)
-        values = np.clip(numbers, np.iinfo(whole).min, np.nextafter(np.iinfo(whole).max + 1.0, 0)).astype(whole)
-        return replace(self, values=values.view(self.values.dtype), gaps=gaps)
+        if self.kind == "float":
+            with np.errstate(over="ignore"):
+                values = numbers.astype(self.values.dtype)
+        elif self.kind == "boolean":
+            values = numbers > 0.5
+        elif self.kind in ("time", "duration"):
+            ticks = _nearest_integers(numbers * self._tick[1] / self._tick[0], np.dtype(np.int64))
+            if self.kind == "time":  # float64 rounds `datetime.max` up into the year 10000
+                ticks -= numbers == _END_OF_TIME.astype("M8[s]").astype(np.int64)
+            values = ticks.view(self.values.dtype)
+        else:
+            values = _nearest_integers(numbers, self.values.dtype)
+        return Column(self.name, values, gaps, self.words, self.storage)
+
+    @property
+    def utc_offsets(self) -> Array:
+        """The seconds by which each time's clocks are ahead of UTC, by its zone or its own offset. 0 with neither."""
+        zone = self.storage.zone
+        if self.offsets is not None:
+            return self.offsets
+        if self.kind != "time" or fixed_offset(zone) is not None:
+            return np.full(len(self), fixed_offset(zone) or 0, np.int32)
+        seconds = np.where(self.gaps, 0, self.values.astype("M8[s]").view(np.int64))
+        local = pc.local_timestamp(pa.array(seconds, pa.timestamp("s", zone)))
+        return np.asarray(local.cast(pa.int64()).to_numpy() - seconds, np.int32)
+
+    def with_offsets(self, offsets: Array) -> Self:
+        """The same moments on clocks that are so many seconds ahead of UTC. One offset for all becomes the zone."""
+        offsets = np.where(self.gaps, 0, offsets).astype(np.int32)
+        filled = offsets[~self.gaps]
+        first = int(filled[0]) if len(filled) else 0
+        is_shared = (filled == first).all() and first % 60 == 0
+        zone = spell_offset(first) if is_shared and first else "UTC"
+        return replace(self, offsets=None if is_shared else offsets, storage=replace(self.storage, zone=zone))
 
     def cells(self) -> list[Any]:
         """The cells for JSON and for people: None for a gap, ISO text for a time, and seconds for a duration."""
@@ -127,6 +158,43 @@ class Column:
         else:  # a narrow float shows the digits that it was given
             plain = self.values.astype(str).astype(np.float64) if self.values.dtype == np.float32 else self.values
         return [None if gap else cell for cell, gap in zip(plain.tolist(), self.gaps.tolist(), strict=True)]
+
+
+def concatenate(columns: Sequence[Column]) -> Column:
+    """The cells of columns of one kind, one after another. A column of gaps only may be of any kind."""
+    first = next((column for column in columns if not column.gaps.all()), columns[0])
+    parts = [first.with_numbers(np.full(len(part), np.nan)) if part.gaps.all() else part for part in columns]
+    gaps = np.concatenate([part.gaps for part in parts])
+    if first.kind == "text":
+        words = [np.asarray(part.words) for part in parts]
+        starts = np.cumsum([0, *map(len, words[:-1])])
+        indices = np.concatenate([part.values + start for part, start in zip(parts, starts, strict=True)])
+        return Column.of_text(first.name, indices, np.concatenate(words), gaps, first.storage)
+    is_one_type = all(part.values.dtype == first.values.dtype for part in parts)
+    unit = "M8[us]" if first.kind == "time" and not is_one_type else None  # nanoseconds end in 2262
+    values = np.concatenate([part.values for part in parts], dtype=unit)
+    joined = Column(first.name, values, gaps, None, first.storage if is_one_type else Storage(zone=first.storage.zone))
+    if any(part.offsets is not None or part.storage.zone != first.storage.zone for part in parts):
+        return joined.with_offsets(np.concatenate([part.utc_offsets for part in parts]))
+    return joined
+
+
+def fixed_offset(zone: str | None) -> int | None:
+    """The seconds by which a zone such as +05:30 is ahead of UTC, or None for a zone whose clocks may change."""
+    if found := _FIXED_ZONE.fullmatch(zone or ""):
+        seconds = 3600 * int(found[2]) + 60 * int(found[3])
+        return -seconds if found[1] == "-" else seconds
+    return 0 if zone in (None, "UTC") else None
+
+
+def spell_offset(seconds: int) -> str:
+    hours, minutes = divmod(abs(seconds) // 60, 60)
+    return f"{'-' if seconds < 0 else '+'}{hours:02}:{minutes:02}"
+
+
+def _nearest_integers(numbers: Floats, dtype: np.dtype[Any]) -> Array:
+    limits = np.iinfo(dtype)
+    return np.asarray(np.clip(np.rint(numbers), limits.min, np.nextafter(limits.max + 1.0, 0)).astype(dtype))
 
 
 def _iso(times: Array) -> Array:

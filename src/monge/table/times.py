@@ -141,16 +141,24 @@ class Times:
         fits: Bools = ~np.isnat(self._readings[order])[self._days[1]] & (on_the_clock | matches(clocks, ""))[at]
         return fits
 
+    @cached_property
+    def offsets(self) -> Array:
+        """The seconds by which each word's clocks are ahead of UTC."""
+        if self._iso is None:
+            zones, places = self._zones
+        else:
+            zones, places = _distinct(_parts(self._words, r".*:.*(?P<zone>[+-].*)")["zone"])
+        return 60 * np.array(list(map(_minutes_ahead, zones.to_pylist())), np.int32)[places]
+
     def read(self, order: str) -> Array:
         """Days if no cell has a clock. Times with a zone are in UTC."""
         times = self._iso
         if times is None:
             days = np.where(self._filled, self._readings[order][self._days[1]], np.datetime64(0, "D"))
-            offsets = np.array(list(map(_minutes_ahead, self._zones[0].to_pylist())), "m8[m]")
             clocks = Durations(self._clocks[0]).read()
             if clocks.dtype == "m8[ns]" and np.abs(days.view(np.int64)).max() > 100_000:  # out of range of that unit
                 clocks = clocks.astype("m8[us]")
-            times = days + clocks[self._clocks[1]] - offsets[self._zones[1]]
+            times = days + clocks[self._clocks[1]] - self.offsets.astype("m8[s]")
         return _coarsest(times) if pc.any(pc.match_substring(self._words, ":")).as_py() else times.astype("M8[D]")
 
 
