@@ -25,7 +25,7 @@ class RuleBook:
             # A sequence is about the order of the rows, which a comparison ignores.
             self._found[key] = Rules([rule for rule in found.rules if rule.kind != "sequence"], found.types)
         rules = self._found[key]
-        breaches = [each for each in rules.check(other).breaches if _chance(each) * len(rules.rules) < _FALSE_ALARMS]
+        breaches = [each for each in rules.judge(other).breaches if _chance(each) * len(rules.rules) < _FALSE_ALARMS]
         return [
             BrokenRule(str(rule), list(rule.columns), other.row_names(rows), len(rows), checked, len(rule.exceptions))
             for rule, rows, checked in sorted(((b.rule, b.rows, b.checked) for b in breaches), key=lambda b: -len(b[1]))

@@ -76,7 +76,10 @@ class Rules:
 
     def check(self, table: Any) -> Check:
         """List the rows that break a rule. A row with a gap in one of a rule's columns does not break it."""
-        frame = as_frame(table)
+        return self.judge(as_frame(table))
+
+    def judge(self, frame: Frame) -> Check:
+        """As `check`, for a table that is read already, and with no error if there is nothing to check."""
         breaches, skipped, unusable = [], [], {}
         for rule in self.rules:
             if faults := {name: fault for name in rule.columns if (fault := self._fault(frame, name, rule))}:

@@ -1,23 +1,27 @@
 """`inspect`: the rules of a table, the count of what is left, and the way from the table to that and back."""
 
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from monge.arrays import Bools, Indices
 from monge.errors import InputError
+from monge.files.options import Reading
+from monge.files.sources import read_frames
 from monge.files.write import write_text
+from monge.progress import Progress, quietly
 from monge.structure.checking import Rules
 from monge.structure.rules import Rule
 from monge.structure.search import find_rules
 from monge.table.cells import differ, overwrite
 from monge.table.column import Column
 from monge.table.frame import Frame, as_frame
+from monge.table.schema import Schema
 from monge.views import view
 
 MOST_COLUMNS = 1000
@@ -142,7 +146,14 @@ class Inspection(Rules):
         return str(view("rules").as_text(self))
 
 
-def inspect(table: Any, *, progress: Callable[[str, int, int], None] | None = None) -> Inspection:
+def inspect(
+    table: Any,
+    *,
+    types: Mapping[Any, str] | None = None,
+    ignore: Sequence[str] = (),
+    progress: Progress | None = None,
+    **reading: Unpack[Reading],
+) -> Inspection:
     """Find the rules that a table keeps, their exceptions, and how many numbers it really holds.
 
     Args:
@@ -158,13 +169,17 @@ def inspect(table: Any, *, progress: Callable[[str, int, int], None] | None = No
         >>> inspect({"C": celsius, "F": [1.8 * each + 32 for each in celsius]}).rules
         [<formula: F = 1.8 * C + 32>]
     """
-    frame = as_frame(table)
+    if isinstance(table, Schema):  # from `fit` and `compare`, which have read the table already
+        schema = table
+    else:
+        schema = Schema(read_frames([table], ["table"], reading, ignore=ignore)[0], types)
+    frame = schema.frame
     if not len(frame) or not frame.columns:
         raise InputError(f"The table has {len(frame)} rows and {len(frame.columns)} columns. Give one that has cells.")
     check_width(frame, "Select fewer or, for embeddings and images, use `dimension`.")
     with np.errstate(all="ignore"):  # most guesses are wrong, and many divide by zero
-        rules, implied = find_rules(frame, progress or (lambda *_: None))
-    types = {column.name: column.kind for column in frame}
+        rules, implied = find_rules(frame, progress or quietly)
+    kinds = {column.name: column.kind for column in frame}
     filled = {column.name: int((~column.gaps).sum()) for column in frame}
     needed = dict(filled)
     for rule in rules:
@@ -173,7 +188,7 @@ def inspect(table: Any, *, progress: Callable[[str, int, int], None] | None = No
             needed[rule.target] = rule.numbers + 2 * len(rule.exceptions) + int(unfilled)
     count = filled.keys() <= {rule.target for rule in rules}  # then no column tells the number of rows
     bits = sum(rule.checked for rule in rules if rule.kind == "quadratic")
-    return Inspection(rules, types, implied, sum(filled.values()), sum(needed.values()) + count, bits, _layout(frame))
+    return Inspection(rules, kinds, implied, sum(filled.values()), sum(needed.values()) + count, bits, _layout(frame))
 
 
 def check_width(frame: Frame, remedy: str) -> None:
