@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from monge import ConvergenceError
 from monge.cli import main
 
 TAXIS = "rider,red,green,blue\nAnn,2,3,9\nBob,4,10,9\nCy,9,9,4\n"
@@ -249,12 +251,88 @@ def test_map_of_routes(match):
     assert Path("map.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_ctrl_c_is_quiet(monkeypatch, capsys):
-    def interrupt(args):
-        raise KeyboardInterrupt
+@pytest.fixture
+def failing(monkeypatch, capsys):
+    """Run a command whose work raises this error; return the status and what is on standard error."""
+    monkeypatch.delenv("MONGE_TRACEBACK", raising=False)
 
-    monkeypatch.setattr("monge.cli.match.run.run", interrupt)
-    assert (main(["match", "any.csv"]), *capsys.readouterr()) == (130, "", "")
+    def failing(error, *options):
+        def run(args):
+            raise error
+
+        monkeypatch.setattr("monge.cli.match._run", run)
+        return main(["match", "any.csv", *options]), capsys.readouterr().err
+
+    return failing
+
+
+def test_ctrl_c_is_quiet(failing):
+    assert failing(KeyboardInterrupt()) == (130, "")
+
+
+@pytest.mark.parametrize(
+    "error", [KeyError("a"), ValueError("two\nlines"), OverflowError(), BaseException(), ModuleNotFoundError(name="x")]
+)
+def test_a_fault_of_ours_is_neither_bad_input_nor_a_failed_gate(failing, monkeypatch, error):
+    status, message = failing(error)
+    assert (status, message.count("\n")) == (70, 1)
+    assert "fault in monge" in message and "--traceback" in message
+    assert failing(error, "--traceback")[1].startswith("Traceback")
+    monkeypatch.setenv("MONGE_TRACEBACK", "1")
+    status, message = failing(error)
+    assert status == 70 and message.startswith("Traceback")
+
+
+@pytest.mark.parametrize(
+    "error", [OSError("full"), MemoryError(), ConvergenceError(), ModuleNotFoundError(name="torch")]
+)
+def test_what_the_user_can_mend_is_no_fault_of_ours(failing, error):
+    assert failing(error)[0] == 2
+
+
+@pytest.mark.parametrize("command", ["match", "compare", "inspect", "check", "fit", "sample", "score", "translate"])
+def test_every_command_offers_the_traceback(command, capsys):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    assert "--traceback" in capsys.readouterr().out
+
+
+STALLED_WRITER = """
+import signal, sys, monge.cli
+from monge.files import replacing
+
+def run(args):
+    with replacing(args.output) as scratch:
+        scratch.write_text("half")
+        print("writing", flush=True)
+        sys.stdin.read()
+
+signal.signal(signal.SIGHUP, signal.{on_hangup})
+monge.cli.match._run = run
+sys.exit(monge.cli.main(["match", "any.csv", "-o", "out.csv"]))
+"""
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows ends a process without telling it")
+@pytest.mark.parametrize(
+    ("name", "on_hangup", "status", "left"),
+    [("SIGTERM", "SIG_DFL", 143, []), ("SIGHUP", "SIG_DFL", 129, []), ("SIGHUP", "SIG_IGN", 0, ["out.csv"])],
+)
+def test_a_signal_leaves_no_part_file_and_nohup_is_honoured(tmp_path, name, on_hangup, status, left):
+    command = [sys.executable, "-c", STALLED_WRITER.format(on_hangup=on_hangup)]
+    with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as writer:
+        writer.stdout.readline()
+        assert len(list(tmp_path.iterdir())) == 1
+        writer.send_signal(signal.Signals[name])
+        if status:
+            writer.wait(60)
+    assert (writer.returncode, [path.name for path in tmp_path.iterdir()]) == (status, left)
+
+
+def test_signals_are_handled_as_before_once_the_command_is_done(failing):
+    before = signal.getsignal(signal.SIGTERM)
+    failing(OSError())
+    assert signal.getsignal(signal.SIGTERM) == before
 
 
 def test_closed_pipe_is_quiet():

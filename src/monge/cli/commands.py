@@ -16,5 +16,6 @@ def new_command(
     parser: argparse.ArgumentParser = commands.add_parser(
         name, help=help, usage=usage, description=description, epilog=examples, formatter_class=formatter
     )
+    parser.add_argument("--traceback", action="store_true", help="after an error, show where in the code it arose")
     parser.set_defaults(run=run)
     return parser
