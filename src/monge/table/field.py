@@ -16,6 +16,7 @@ from monge.table.sentinels import find_sentinels
 Role = Literal["measure", "category", "key", "personal", "free text"]
 
 _ENOUGH_TO_TELL = 20  # cells
+_FEWEST_SUBJECTS = 13  # a `customer` with fewer values is a kind of customer
 _NEARLY_ALL = 0.9
 _MOST_ROWS_OF_A_KEY = 20  # for each value. With more, a column such as store_id holds categories.
 _LEAST_EXPECTED_REPEATS = 40  # that amounts would have, if they lay as close together as these
@@ -101,7 +102,8 @@ class Field:
 
     @cached_property
     def is_headed_as_key(self) -> bool:
-        return headings.hints(self.name, headings.KEY, headings.PERSON_KEY)
+        names_subjects = headings.hints(self.name, headings.SUBJECT) and len(self.column.distinct) >= _FEWEST_SUBJECTS
+        return names_subjects or headings.hints(self.name, headings.KEY, headings.PERSON_KEY)
 
     @cached_property
     def is_personal_number(self) -> bool:

@@ -11,11 +11,13 @@ _THINGS = (
     "product|item|sku|brand|make|model|plan|category|class|type|kind|status|species|genus|variety|breed|colou?r"
     "|store|shop|station|site|team|company|firm|carrier|airline|manufacturer|department|occupation|industry|sector"
     "|city|town|county|state|province|region|zone|district|borough|neighbou?rhood|country|nation|continent|island"
+    "|village|ward|clinic|hospital|school|university|league|division|job|position|material|grade|currency|zip|postcode"
     "|airport|origin|dest|destination|language|religion|race|ethnicity|diagnosis|treatment|drug|genre|sex|gender"
 )
 
 KEY = re.compile(rf"\b(id|key|uuid|guid|account)( ?({_NUMBER}))?$|^id\b|^(index|unnamed: \d+|rownames)?$")
 PERSON_KEY = re.compile(rf"\b({_PERSON}) ?(id|{_NUMBER})$")
+SUBJECT = re.compile(rf"^({_PERSON}|participant|respondent)$")
 PERSON = re.compile(rf"\b({_PERSON}|{_CONTACT}|address|login)$")
 PERSONAL_NUMBER = re.compile(rf"\b({_CONTACT})( ?({_NUMBER}))?$|\b(account|card|social security) ({_NUMBER})$")
 PERSONAL_NAME = re.compile(rf"\b({_PERSON}|first|last|full|given|family|middle|maiden|sur|fore|nick) ?name$")

@@ -5,7 +5,7 @@ import numpy as np
 from monge.arrays import Floats
 from monge.table.column import Column
 
-_NINES = [10.0**digits - last for digits in range(2, 11) for last in (1, 0.1, 0.01)]
+_NINES = [*(10.0**digits - 1 for digits in range(2, 11)), 99.9, 99.99, 999.9, 999.99, 9999.9, 9999.99]
 _TYPE_LIMITS = [32767, -32768, 65535, 2**31 - 1, -(2**31), 2**32 - 1]
 _NUMBERS = np.array([*_NINES, *np.negative(_NINES), *_TYPE_LIMITS, -9])
 # Where databases, spreadsheets and pandas begin or end their calendars, and where people put "never".
@@ -41,7 +41,7 @@ def find_sentinels(column: Column) -> Floats:
 def _is_usual_mark(values: Floats, column: Column) -> np.ndarray:
     if column.kind == "time":
         return np.asarray(np.isin(_days(values), _DAYS) | _is_no_real_day(values))
-    return np.asarray(np.isclose(values[:, None], _NUMBERS, rtol=1e-7, atol=0).any(axis=1))
+    return np.isin(values.round(3), _NUMBERS)  # as float32 holds 999.9
 
 
 def _is_no_real_day(seconds: Floats) -> np.ndarray:

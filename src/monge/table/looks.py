@@ -1,0 +1,154 @@
+"""What a text looks like: a person's name, a contact, a place, everyday words or a code."""
+
+import re
+from collections import Counter
+from typing import Literal
+
+from monge.table import lexicon
+from monge.table.column import Column
+
+Look = Literal[
+    "email", "phone", "account", "full name", "name", "like a name", "unknown word", "place", "words", "prose", "code"
+]
+
+CONTACTS: tuple[Look, ...] = "email", "phone", "account"
+
+_EMAIL = re.compile(r"[\w.+-]@[\w-]+\.[^\W\d]")
+_PHONE = re.compile(
+    r"(\+\d[\d ().-]{7,18}\d|(\d{1,3}[ .-])?(\(\d{2,5}\) ?|\d{3,5}[ .-])\d{3,4}[ .-]\d{4}|0\d{1,4}([ /-]\d{2,8}){1,4})"
+    r"( ?x\d+)?"
+)
+_FEWEST_PHONE_DIGITS = 9
+_ACCOUNT = re.compile(
+    r"\d{3}-\d\d-\d{4}|(\d{4}[ -]?){3}\d{4}|[A-Z]{2}\d\d( ?[A-Z\d]){11,30}"  # social security, cards, IBANs
+    r"|(?i:[\da-f]{8}(-?[\da-f]{4}){4}[\da-f]{8,})"  # UUIDs and hashes
+    r"|(?i:([\da-f]{0,4}:){4,7}[\da-f]{1,4})"  # IPv6 and hardware addresses
+)
+_IP_ADDRESS = re.compile(r"\d{2,3}(\.[12]?\d?\d){3}")
+_LARGEST_VERSION_PART = 31  # 10.2.1.4 may be a version, and 192.168.0.7 is none
+UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3]+")  # Chinese, Japanese and Korean
+_CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{3})")
+_INITIAL = re.compile(r"(^|\s)[^\W\d_a-z]\.")
+_ABRIDGED = re.compile(r"\w+(_\w+|[a-z][A-Z]\w*)|[A-Z]{2,}[a-z]\w*")  # as bbq_ckn, CollgCr and NAmes are
+_NO_NAME = re.compile(r"[\d<>=%$€£&+#*:;?!]")
+_TITLES = frozenset({"mr", "mrs", "ms", "miss", "dr", "prof", "sir", "jr", "sr", "ii", "iii", "md", "phd", "dds"})
+_MOST_READ = 300  # values, spread over a column, that speak for all of it
+_MOST_WORDS_OF_A_NAME = 5
+_LEAST_WORDS_OF_PROSE = 8
+_LONGEST_ABBREVIATION = 3
+_SHORTEST_IN_A_LOGIN = 3  # letters of a name
+
+
+class Looks:
+    """The share of a column's values that has each look."""
+
+    def __init__(self, column: Column) -> None:
+        values = column.distinct
+        self.texts: list[str] = values.take(slice(None, None, 1 + len(values) // _MOST_READ)).cells()
+        self._counts = Counter(map(look_of, self.texts))
+
+    def share(self, *looks: Look) -> float:
+        return sum(self._counts[look] for look in looks) / len(self.texts)
+
+    def mostly(self, *looks: Look) -> bool:
+        return 2 * self.share(*looks) > 1
+
+
+def look_of(text: str) -> Look:
+    if _EMAIL.search(text):
+        return "email"
+    if _PHONE.fullmatch(text) and sum(map(str.isdigit, text)) >= _FEWEST_PHONE_DIGITS:
+        return "phone"
+    if _ACCOUNT.fullmatch(text):
+        return "account"
+    if _IP_ADDRESS.fullmatch(text) and max(map(int, text.split("."))) > _LARGEST_VERSION_PART:
+        return "account"
+    words = lexicon.words_of(_CAMEL_HUMP.sub(" ", text))
+    if len(words) >= _LEAST_WORDS_OF_PROSE:
+        return "prose"
+    if not words or (len(words) == 1 and _is_abbreviation(text, words[0])):
+        return "code"
+    if " ".join(words) in lexicon.places():
+        return "place"
+    if len(words) == 1 and UNSPACED.fullmatch(words[0]):
+        return _look_of_unspaced(words[0])
+    return _look_of_words(text, words)
+
+
+def _is_abbreviation(text: str, word: str) -> bool:
+    is_short = word.isascii() and len(word) <= _LONGEST_ABBREVIATION
+    is_name = word in lexicon.given_names() or word in lexicon.family_names()
+    return (is_short and not text.istitle()) or (word.isascii() and not is_name and (is_short or _is_acronym(text)))
+
+
+def _is_acronym(text: str) -> bool:
+    return text.isupper() and len(text.strip()) <= 2 * _LONGEST_ABBREVIATION
+
+
+def _look_of_words(text: str, words: list[str]) -> Look:
+    whole = [word for word in words if len(word) > 1 and word not in _TITLES]
+    unusual = [word for word in whole if not _is_everyday(word)]
+    given = lexicon.given_names().intersection(whole)
+    family = lexicon.family_names().intersection(whole)
+    names = (given | family).intersection(unusual)
+    could_be_name = not _NO_NAME.search(text) and len(whole) <= _MOST_WORDS_OF_A_NAME
+    has_both_parts = bool(given and family) and len(given | family) >= max(2, len(whole) - 1)
+    is_addressed = could_be_name and (words[0] in _TITLES or bool(_INITIAL.search(text)))
+
+    if len(whole) - len(unusual) > 1 and len(whole) > 2:  # as in Lenox Hill West
+        return "words"
+    if (names and has_both_parts) or (is_addressed and (given or family)):
+        return "full name"
+    if not unusual:
+        return "like a name" if has_both_parts and could_be_name and text.istitle() else "words"
+    if _ABRIDGED.fullmatch(text) and not (names and len(whole) == len(names)):
+        return "code"
+    if (names and could_be_name) or (text.islower() and len(whole) == 1 and (names or _is_login(whole[0]))):
+        return "name"
+    if not could_be_name:
+        return "code"
+    if len(unusual) < len(whole) or _is_in_sentence_case(text):
+        return "words"
+    return "like a name" if len(whole) > 1 and " " in text.strip() else "unknown word"
+
+
+def _is_in_sentence_case(text: str) -> bool:
+    """As Sceloporus graciosus is, and no name."""
+    return text[0].isupper() and text.split()[-1].islower() and " " in text.strip()
+
+
+def is_plainly_personal(text: str) -> bool:
+    """Whether a value names a person even among others that do not."""
+    look = look_of(text)
+    if look != "full name" or UNSPACED.fullmatch(text):
+        return look in (*CONTACTS, "full name")
+    *rest, last = [word for word in lexicon.words_of(text) if word not in _TITLES] or [""]
+    first, last = (last, rest[0]) if "," in text and rest else (rest[0] if rest else "", last)
+    is_given = len(first) <= 1 or (first in lexicon.given_names() and first not in lexicon.everyday_words())
+    return is_given and last in lexicon.family_names()
+
+
+def _is_login(word: str) -> bool:
+    """Whether a word is two names, or an initial and a family name, run together as in annlee and alee."""
+    given, family = lexicon.given_names(), lexicon.family_names()
+    if len(word) <= _SHORTEST_IN_A_LOGIN or _is_everyday(word):
+        return False
+    halves = [(word[:cut], word[cut:]) for cut in range(_SHORTEST_IN_A_LOGIN, len(word) - _SHORTEST_IN_A_LOGIN + 1)]
+    return word[1:] in family or any((a in given and b in family) or (a in family and b in given) for a, b in halves)
+
+
+def _is_everyday(word: str) -> bool:
+    known = lexicon.everyday_words()
+    return word in known or word in lexicon.places()
+
+
+def _look_of_unspaced(word: str) -> Look:
+    """The family name comes first, and has one or two characters."""
+    if word in lexicon.everyday_words():
+        return "words"
+    rests = [word[cut:] for cut in (1, 2, 3) if word[:cut] in lexicon.family_names() and len(word) <= cut + 3]
+    if any(rest in lexicon.given_names() for rest in rests):
+        return "full name"
+    if word in lexicon.given_names() or word in lexicon.family_names():
+        return "name"
+    return "like a name" if rests else "unknown word"
