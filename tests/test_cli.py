@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import signal
@@ -209,6 +210,8 @@ def test_numpy_files(tmp_path, capsys):
         ([], "absent.csv", "absent.csv: No such file"),
         ([TAXIS], "--max-cost nan", "not a finite number"),
         ([TAXIS], "--on x,y", "two files"),
+        ([OFFERS], "--all-costs", "list of pairs"),
+        ([TAXIS], "-o plan.xlsx", ".parquet"),
         ([TAXIS], "-o first.csv", "is an input"),
         ([TAXIS], "--plot absent/routes.png", "does not exist"),
         ([TAXIS.replace("10", "nan")], "", "row 3, column green is nan"),
@@ -237,6 +240,82 @@ def test_numpy_files(tmp_path, capsys):
 )
 def test_bad_input_gets_one_line(match, contents, options, message):
     assert message in match(*contents, options=options, status=2)
+
+
+@pytest.mark.parametrize(
+    ("contents", "options"),
+    [
+        ([DEPOTS, SHOPS], "--supply 2"),
+        ([DEPOTS, SHOPS], "--demand y --on x,y"),
+        ([DEPOTS, SHOPS], "--id x"),
+        ([DEPOTS, SHOPS], "--id stock --id order --supply stock"),
+        (["lat,lon\n5,1\n"] * 2, "--supply lat"),
+        (["id,A,B\n7,1,2\n8,3,1\n"], "--table --supply id"),
+    ],
+)
+def test_no_column_serves_two_purposes(match, contents, options):
+    assert "cannot give both" in match(*contents, options=options, status=2)
+
+
+def test_guessed_coordinates_must_correspond(match):
+    assert "--on" in match("x,y\n1,2\n", "x,z\n1,2\n", status=2)
+
+
+def test_the_answer_says_which_columns_it_used(match, answer):
+    assert answer(DEPOTS, SHOPS, options="--supply 4")["columns"] == [
+        {"table": "first.csv", "names": ["name"], "coordinates": ["x", "y"], "supply": ["stock"]},
+        {"table": "second.csv", "names": ["Name"], "coordinates": ["X", "Y"]},
+    ]
+    assert "coordinates from columns 1, 3; supply from column 2" in match("5,3,8\n", "5,8\n", options="--supply 2")
+    assert "names from column driver; partners from column job; costs from column minutes" in match(OFFERS)
+    assert answer(TAXIS)["columns"] == [{"table": "first.csv", "names": ["rider"], "costs": ["red", "green", "blue"]}]
+
+
+SHIFTS = "who,early,late,night\nAnn,20,31,90\nBob,40,10,95\nCy,90,97,41\nDi,50,60,70\n"
+
+
+@pytest.mark.parametrize(
+    "margin",
+    [
+        "Min,1,1,0\nMax,2,2,1",
+        "Max. staff,45,50,60\nMin. staff,30,20,50",
+        "Minimum,30,20,50",
+        "Max,2,2,1",
+        "max,200,150,300",
+        "Mittel,50,49.5,74",
+        "合計,200,198,296",
+        "kleinste,20,10,41\ngrößte,90,97,95",
+    ],
+)
+def test_limits_and_statistics_are_not_matched_as_people(match, answer, margin):
+    text = SHIFTS + margin + "\n"
+    transposed = "\n".join(map(",".join, zip(*(line.split(",") for line in text.splitlines()), strict=True)))
+    for table in text, transposed:
+        assert "--all-costs" in match(table, options="--table", status=2)
+        assert answer(table, options="--table --all-costs")["amount"] == 3
+
+
+def test_a_lower_limit_is_not_matched_once_the_upper_is_the_demand(match, answer):
+    assert "row Min" in match(SHIFTS + "Min,30,20,50\nMax,45,50,60\n", options="--demand Max", status=2)
+    assert answer(SHIFTS + "Max,2,2,1\n", options="--demand Max")["cost"] == 20 + 10 + 41 + 50
+
+
+@pytest.mark.parametrize("people", ["Max,30,70,60", "Max Weber,30,70,60\nMin Park,60,50,80"])
+def test_max_may_be_a_person(answer, people):
+    assert answer(SHIFTS + people)["cost"] == 71
+
+
+def test_output_as_parquet(match):
+    match(DEPOTS, SHOPS, options="--supply stock --demand order -o plan.parquet")
+    plan = pd.read_parquet("plan.parquet")
+    assert (plan["distance"].sum(), list(plan["amount"]), plan["second"].isna().sum()) == (20, [1, 4, 2, 2], 1)
+
+
+def test_standard_output_is_utf8_on_any_stream(match, monkeypatch):
+    stream = io.TextIOWrapper(io.BytesIO(), "cp1252")
+    monkeypatch.setattr(sys, "stdout", stream)
+    match(TAXIS.replace("Ann", "Łódź"), options="-o -")
+    assert "Łódź,green,3" in stream.buffer.getvalue().decode()
 
 
 def test_names_stay_text(match):

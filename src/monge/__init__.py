@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from monge.generate import fit as fit
     from monge.generate import load as load
     from monge.generate import translate as translate
+    from monge.matching import Matching, match
     from monge.measure.histograms import js_divergence, kl_divergence, total_variation
     from monge.measure.loop import Diagnosis, diagnose
     from monge.measure.pairwise import pairwise
@@ -43,6 +44,7 @@ __all__ = [
     "InfeasibleError",
     "InputError",
     "Inspection",
+    "Matching",
     "Points",
     "Rules",
     "Transport",
@@ -56,6 +58,7 @@ __all__ = [
     "inspect",
     "js_divergence",
     "kl_divergence",
+    "match",
     "pair",
     "pairwise",
     "rate_distance",
@@ -68,40 +71,29 @@ __all__ = [
 ]
 
 # Names load on first use, so that `import monge` does not wait for Numba.
-_HOMES = {
-    "Assignment": "monge.solve.results",
-    "Points": "monge.costs",
-    "Assignments": "monge.solve.batch",
-    "assign_batch": "monge.solve.batch",
-    "pair": "monge.solve.pair",
-    "EntropicTransport": "monge.solve.entropic.result",
-    "Grid": "monge.costs",
-    "js_divergence": "monge.measure.histograms",
-    "kl_divergence": "monge.measure.histograms",
-    "total_variation": "monge.measure.histograms",
-    "sinkhorn_divergence": "monge.measure.sinkhorn",
-    "sliced_wasserstein": "monge.measure.sliced",
-    "Transport": "monge.solve.results",
-    "assign": "monge.solve.assign",
-    "transport": "monge.solve.transport",
-    "wasserstein": "monge.measure.wasserstein",
-    "coding_rate": "monge.measure.rates",
-    "rate_distance": "monge.measure.rates",
-    "rate_reduction": "monge.measure.rates",
-    "dimension": "monge.structure.dimension",
-    "Dimension": "monge.structure.dimension",
-    "inspect": "monge.structure.inspection",
-    "Inspection": "monge.structure.inspection",
-    "Rules": "monge.structure.checking",
-    "pairwise": "monge.measure.pairwise",
-    "compare": "monge.comparison",
-    "Comparison": "monge.comparison",
-    "fit": "monge.generate",
-    "load": "monge.generate",
-    "translate": "monge.generate",
-    "diagnose": "monge.measure.loop",
-    "Diagnosis": "monge.measure.loop",
+_EXPORTS = {
+    "comparison": ["Comparison", "compare"],
+    "costs": ["Grid", "Points"],
+    "generate": ["fit", "load", "translate"],
+    "matching": ["Matching", "match"],
+    "measure.histograms": ["js_divergence", "kl_divergence", "total_variation"],
+    "measure.loop": ["Diagnosis", "diagnose"],
+    "measure.pairwise": ["pairwise"],
+    "measure.rates": ["coding_rate", "rate_distance", "rate_reduction"],
+    "measure.sinkhorn": ["sinkhorn_divergence"],
+    "measure.sliced": ["sliced_wasserstein"],
+    "measure.wasserstein": ["wasserstein"],
+    "solve.assign": ["assign"],
+    "solve.batch": ["Assignments", "assign_batch"],
+    "solve.entropic.result": ["EntropicTransport"],
+    "solve.pair": ["pair"],
+    "solve.results": ["Assignment", "Transport"],
+    "solve.transport": ["transport"],
+    "structure.checking": ["Rules"],
+    "structure.dimension": ["Dimension", "dimension"],
+    "structure.inspection": ["Inspection", "inspect"],
 }
+_HOMES = {name: f"monge.{module}" for module, names in _EXPORTS.items() for name in names}
 
 
 def __getattr__(name: str) -> Any:

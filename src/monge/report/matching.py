@@ -1,79 +1,32 @@
-"""Who goes to whom, by name: for a person, as JSON and as rows of a table."""
+"""Who goes to whom, by name: for a person, as JSON and as a table."""
 
-import math
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+import re
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from monge.errors import option
+from monge.matching.result import Matching, Side
 from monge.report.terminal import aligned, number, number_column, printable
+
+if TYPE_CHECKING:
+    from monge.table.frame import Frame
 
 _NAMES_SHOWN = 10
 _TOTAL_DIGITS = 8
-Coordinates = NDArray[np.float64]
-
-
-class Positions(NamedTuple):
-    rows: Coordinates
-    cols: Coordinates
-    axes: list[str]
-    on_globe: bool  # latitude, longitude
-
-
-class Route(NamedTuple):
-    row: int
-    col: int
-    amount: float
-    cost: float  # of one unit
-
-
-class Side(NamedTuple):
-    """The rows or the columns of a problem."""
-
-    title: str
-    names: list[str]
-    left_over: dict[int, float]  # what each item that is not fully served has left
-
-
-@dataclass(frozen=True)
-class Matching:
-    rows: Side
-    cols: Side
-    routes: list[Route]
-    cost: float
-    greedy_cost: float
-    greedy_amount: float
-    has_masses: bool
-    maximize: bool
-    max_cost: float | None
-    cost_title: str
-    reading: str  # how the input was understood
-    notes: list[str]
-
-    @property
-    def amount(self) -> float:
-        return sum(route.amount for route in self.routes)
-
-    @property
-    def saving(self) -> float | None:
-        """How much better the total is than greedy's; None if the two move different amounts."""
-        if not math.isclose(self.amount, self.greedy_amount, rel_tol=1e-9):
-            return None
-        saving = self.cost - self.greedy_cost if self.maximize else self.greedy_cost - self.cost
-        is_rounding = isinstance(saving, float) and math.isclose(self.cost, self.greedy_cost, rel_tol=1e-12)
-        return 0.0 if is_rounding else saving
+_LARGEST_INTEGER = 2**63 - 1
 
 
 def as_text(matching: Matching, limit: int | None) -> str:
     """The answer for a person, with at most `limit` routes."""
-    lines = [printable(line) for line in (matching.reading, *matching.notes)]
-    if shown := matching.routes[:limit]:
-        header, *body = as_rows(matching)[: len(shown) + 1]
-        starts, ends, *numbers = zip(*body, strict=True)
-        lines += ["", *aligned([header, *zip(starts, ends, *map(number_column, numbers), strict=True)], text_columns=2)]
-        if len(shown) < len(matching.routes):
-            lines.append(f"... and {len(matching.routes) - len(shown)} more (--all lists them, --output saves them)")
+    lines = list(map(printable, matching.notes))
+    if shown := len(matching.routes[:limit]):
+        columns = _columns(matching, with_unmatched=False)
+        starts, ends, *numbers = (cells[:shown] for cells in columns.values())
+        rows = zip(starts, ends, *map(number_column, numbers), strict=True)
+        lines += ["", *aligned([list(columns), *rows], text_columns=2)]
+        if more := len(matching.routes) - shown:
+            lists, saves = option("matches", flag="--all"), option("save", flag="--output")
+            lines.append(f"... and {more} more ({lists} lists them, {saves} saves them)")
     lines += ["", printable(headline(matching))]
     for side, word in (matching.rows, "Unsent supply"), (matching.cols, "Unmet demand"):
         if side.left_over:
@@ -90,35 +43,59 @@ def headline(matching: Matching) -> str:
 
 
 def as_json(matching: Matching) -> dict[str, Any]:
-    rows, cols = matching.rows, matching.cols
-
-    def unmatched(side: Side) -> list[dict[str, Any]]:
-        return [{"name": side.names[k], "amount": _plain(left)} for k, left in side.left_over.items()]
-
+    unsent, unmet = (
+        [{"name": name, "amount": _plain(left)} for name, left in side.items()] for side in matching.unmatched
+    )
     return {
         "cost": matching.cost,
         "amount": _plain(matching.amount),
         "maximize": matching.maximize,
         "max_cost": matching.max_cost,
         "matches": [
-            {"from": rows.names[row], "to": cols.names[col], "amount": _plain(amount), "cost": cost}
+            {"from": matching.rows.names[row], "to": matching.cols.names[col], "amount": _plain(amount), "cost": cost}
             for row, col, amount, cost in matching.routes
         ],
-        "unmatched": {"from": unmatched(rows), "to": unmatched(cols)},
+        "unmatched": {"from": unsent, "to": unmet},
         "greedy": {"cost": matching.greedy_cost, "amount": _plain(matching.greedy_amount), "saving": matching.saving},
-        "notes": [matching.reading, *matching.notes],
+        "columns": [{"table": uses.table, **uses.columns} for uses in matching.columns],
+        "notes": matching.notes,
     }
 
 
-def as_rows(matching: Matching) -> list[list[Any]]:
-    """A header, the routes, and then whatever is unmatched, with an empty partner."""
-    rows, cols, title = matching.rows, matching.cols, matching.cost_title
-    table: list[list[Any]] = [[rows.title, cols.title, "amount", f"{title} each", title]]
-    for row, col, amount, cost in matching.routes:
-        table.append([rows.names[row], cols.names[col], _plain(amount), cost, _plain(amount) * cost])
-    table += [[rows.names[k], "", _plain(left), "", ""] for k, left in rows.left_over.items()]
-    table += [["", cols.names[k], _plain(left), "", ""] for k, left in cols.left_over.items()]
-    return table if matching.has_masses else [[*row[:2], row[-1]] for row in table]
+def as_frame(matching: Matching, *, with_unmatched: bool) -> "Frame":
+    """The routes as a table. Names that are all whole numbers become integers."""
+    from monge.table.frame import as_frame
+
+    columns = _columns(matching, with_unmatched=with_unmatched)
+    for title, side in zip(columns, (matching.rows, matching.cols), strict=False):
+        if all(map(_spells_integer, side.names)):
+            columns[title] = [None if name is None else int(name) for name in columns[title]]
+    for title in list(columns)[2:]:
+        if any(isinstance(cell, float) or abs(cell or 0) > _LARGEST_INTEGER for cell in columns[title]):
+            columns[title] = [None if cell is None else float(cell) for cell in columns[title]]
+    return replace(as_frame(columns), library=matching.library)
+
+
+def _spells_integer(name: str) -> bool:
+    return re.fullmatch("0|[1-9][0-9]{0,17}", name) is not None
+
+
+def _columns(matching: Matching, *, with_unmatched: bool) -> dict[str, list[Any]]:
+    """The cells under each title: for the routes, and then for whatever is unmatched, with None as its partner."""
+    rows, cols = matching.rows, matching.cols
+    table: list[tuple[Any, ...]] = [
+        (rows.names[row], cols.names[col], _plain(amount), cost, _plain(amount) * cost)
+        for row, col, amount, cost in matching.routes
+    ]
+    if with_unmatched:
+        unsent, unmet = matching.unmatched
+        table += [(name, None, _plain(left), None, None) for name, left in unsent.items()]
+        table += [(None, name, _plain(left), None, None) for name, left in unmet.items()]
+    titles = [rows.title, cols.title, "amount", f"{matching.cost_title} each", matching.cost_title]
+    kept = range(len(titles)) if matching.has_masses else (0, 1, -1)
+    if len({titles[place] for place in kept}) < len(kept):
+        titles = ["from", "to", "amount", "cost each", "cost"]
+    return {titles[place]: [row[place] for row in table] for place in kept}
 
 
 def _plain(amount: float) -> float:
@@ -131,7 +108,7 @@ def _count(count: float, noun: str) -> str:
 
 def _left_over(side: Side, mass_word: str | None, limit: int | None) -> str:
     shown = list(side.left_over.items())[: _NAMES_SHOWN if limit else None]
-    names = ", ".join(f"{side.names[k]} ({number(left)})" if mass_word else side.names[k] for k, left in shown)
+    names = ", ".join(f"{side.names[item]} ({number(left)})" if mass_word else side.names[item] for item, left in shown)
     if len(shown) < len(side.left_over):
         names += f" and {len(side.left_over) - len(shown)} more"
     if mass_word:
@@ -141,7 +118,8 @@ def _left_over(side: Side, mass_word: str | None, limit: int | None) -> str:
 
 def _against_greedy(matching: Matching) -> str:
     method = f"Giving each in turn its {'best' if matching.maximize else 'cheapest'} free choice"
-    total, saving = number(matching.greedy_cost, _TOTAL_DIGITS), matching.saving
+    total = number(matching.greedy_cost, _TOTAL_DIGITS)
+    saving = matching.saving
     if saving is None:
         amount = matching.greedy_amount
         done = f"moves {number(amount, _TOTAL_DIGITS)}" if matching.has_masses else f"makes {_count(amount, 'pair')}"

@@ -10,18 +10,23 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
+from monge.arrays import Floats
 from monge.files import replacing
-from monge.report.matching import Coordinates, Matching, Positions, headline
+from monge.matching.problem import Positions
+from monge.matching.result import Matching
+from monge.report.matching import headline
 from monge.report.terminal import printable
 
 _COLOURS = ("#0072b2", "#d55e00")
 _MARKERS = ("o", "s")
 _MOST_LABELS = 40
 _LABEL_LENGTH = 32
+_MOST_STRETCH = 10  # of latitude against longitude, near a pole
 
 
-def save_plot(matching: Matching, positions: Positions | None, path: Path) -> None:
+def save_plot(matching: Matching, path: Path) -> None:
     """Draw the routes to a PNG, SVG or PDF file."""
+    positions = matching.positions
     # Names are the user's text: a pair of dollar signs must not start a formula.
     with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
@@ -38,18 +43,19 @@ def save_plot(matching: Matching, positions: Positions | None, path: Path) -> No
 
 
 def _draw_map(axes: Axes, matching: Matching, positions: Positions) -> None:
-    starts, ends, (across, up) = positions.rows[:, :2], positions.cols[:, :2], positions.axes[:2]
+    drawn = [1, 0] if positions.on_globe else [0, 1]
+    across, up = (positions.axes[axis] for axis in drawn)
+    places = np.vstack([positions.rows[:, drawn], positions.cols[:, drawn]])
     aspect = 1.0
     if positions.on_globe:
-        places = np.vstack([starts, ends])[:, ::-1].copy()
         places[:, 0] = _unwrap(places[:, 0])
-        starts, ends, across, up = places[: len(starts)], places[len(starts) :], up, across
-        aspect = 1 / max(np.cos(np.radians(places[:, 1].mean())), 0.1)
+        aspect = min(1 / np.cos(np.radians(places[:, 1].mean())), _MOST_STRETCH)
         axes.xaxis.set_major_formatter(FuncFormatter(lambda east, _: f"{(east + 180) % 360 - 180:.7g}"))
     if len(positions.axes) > 2:
         across += f" (the first two of {len(positions.axes)} coordinates)"
     axes.set(xlabel=printable(across), ylabel=printable(up))
     axes.set_aspect(aspect, adjustable="datalim")
+    starts, ends = np.split(places, [len(positions.rows)])
     _draw_routes(axes, matching, starts, ends)
     for side, places in (matching.rows, starts), (matching.cols, ends):
         if len(places) <= _MOST_LABELS / 2:
@@ -57,11 +63,11 @@ def _draw_map(axes: Axes, matching: Matching, positions: Positions) -> None:
                 axes.annotate(_label(name), place, (5, 5), textcoords="offset points", fontsize=8)
 
 
-def _unwrap(longitudes: Coordinates) -> Coordinates:
+def _unwrap(longitudes: Floats) -> Floats:
     """Cut the globe at the widest gap between places, so that a short route over the date line stays short."""
     ordered = np.sort(longitudes % 360)
     west = ordered[np.diff(ordered, prepend=ordered[-1] - 360).argmax()]
-    unwrapped: Coordinates = (longitudes % 360 - west) % 360 + west
+    unwrapped: Floats = (longitudes % 360 - west) % 360 + west
     return unwrapped
 
 
@@ -73,7 +79,7 @@ def _draw_lists(axes: Axes, matching: Matching, positions: Positions | None) -> 
     else:
         heights = [positions.rows[:, 0], positions.cols[:, 0]]
         axes.set(ylabel=printable(positions.axes[0]), xticks=[])
-    starts, ends = (np.column_stack([np.full(len(height), k), height]) for k, height in enumerate(heights))
+    starts, ends = (np.column_stack([np.full(len(height), x), height]) for x, height in enumerate(heights))
     _draw_routes(axes, matching, starts, ends)
     axes.set_xlim(-0.5, 1.5)
     for side, places, shift, align in (sides[0], starts, -9, "right"), (sides[1], ends, 9, "left"):
@@ -82,7 +88,7 @@ def _draw_lists(axes: Axes, matching: Matching, positions: Positions | None) -> 
                 axes.annotate(_label(name), place, (shift, 0), textcoords="offset points", ha=align, va="center")
 
 
-def _draw_routes(axes: Axes, matching: Matching, starts: Coordinates, ends: Coordinates) -> None:
+def _draw_routes(axes: Axes, matching: Matching, starts: Floats, ends: Floats) -> None:
     if routes := matching.routes:
         amounts = np.array([route.amount for route in routes])
         widths = np.clip(15 / np.sqrt(len(routes)), 0.4, 1.5)

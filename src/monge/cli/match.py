@@ -1,15 +1,19 @@
-"""`monge match`: its arguments. The work is in `run`, which loads only when the command is used."""
-
-from __future__ import annotations
+"""`monge match`."""
 
 import argparse
+import json
 import math
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 from monge.cli.commands import Commands, new_command
-from monge.cli.reading import add_reading_options
+from monge.cli.reading import add_reading_options, reading_options
+from monge.errors import InputError
+from monge.progress import progress_bar
+from monge.report.terminal import printable
 
+_STANDARD_OUTPUT = Path("-")
 _METRICS = ["euclidean", "sqeuclidean", "cityblock", "cosine", "haversine"]
 _EXAMPLES = """examples:
   monge match minutes.csv                               a table of costs
@@ -45,17 +49,17 @@ def add_command(commands: Commands) -> None:
     add("--pairs", metavar="FROM,TO,COST", help="the columns of a list of allowed pairs")
     add("--table", action="store_true", help="the file is a table of costs")
     add("--row-names", action=switch, help="the first column of a table of costs holds names")
-    add("--all-costs", action="store_true", help="no other row or column holds supplies, demands or totals")
+    add("--all-costs", action="store_true", help="no other row or column holds supplies, demands, limits or totals")
     add("--forbid", action="append", default=[], metavar="TEXT", help="a cost written so forbids its pair")
     add("--ignore-case", action=switch, help="Ann and ANN in a list of pairs are the same")
 
     add = parser.add_argument_group("two files (give --on or --id twice if their columns differ)").add_argument
-    add("--on", action="append", metavar="X,Y", help="the coordinate columns")
+    add("--on", action="append", nargs=1, metavar="X,Y", help="the coordinate columns")
     add("--id", action="append", metavar="COLUMN", help="the column of names")
     add("--metric", type=str.lower, choices=_METRICS, help="default: haversine (km) for lat and lon, else euclidean")
 
     add = parser.add_argument_group("output").add_argument
-    add("-o", "--output", type=Path, metavar="CSV", help="save every match; - for standard output")
+    add("-o", "--output", type=Path, metavar="FILE", help="save every match as .csv or .parquet; - prints it")
     add("--json", action="store_true", help="print the answer as JSON")
     add("--plot", type=Path, metavar="IMAGE", help="draw the routes to a .png, .svg or .pdf file")
     add("--all", action="store_true", help="print every match, not only the first 20")
@@ -72,6 +76,36 @@ def _limit(text: str) -> float:
 
 
 def _run(args: argparse.Namespace) -> None:
-    from monge.cli.match.run import run
+    from monge.matching import match
 
-    run(args)
+    _check_outputs(args)
+    with progress_bar() as progress:
+        matching = match(
+            args.file, args.other, maximize=args.maximize, max_cost=args.max_cost, supply=args.supply,
+            demand=args.demand, pairs=args.pairs, cost_table=args.table, row_names=args.row_names,
+            all_costs=args.all_costs, forbid=args.forbid, ignore_case=args.ignore_case, on=args.on, id=args.id,
+            metric=args.metric, progress=progress, **reading_options(args),
+        )  # fmt: skip
+    if args.plot:
+        matching.save_plot(args.plot)
+    if args.output:
+        matching.save(args.output)
+    if args.output == _STANDARD_OUTPUT:
+        print(*map(printable, matching.notes), sep="\n", file=sys.stderr)
+    elif args.json:
+        print(json.dumps(matching.to_json(), allow_nan=False))
+    else:
+        print(matching.to_text(None) if args.all else matching)
+
+
+def _check_outputs(args: argparse.Namespace) -> None:
+    """Refuse an output before the work, which may be long."""
+    from monge.matching.result import check_plot_output, check_table_output
+
+    inputs = [path for path in (args.file, args.other) if path]
+    if args.output == _STANDARD_OUTPUT and args.json:
+        raise InputError("--json and --output - both print the answer. Give --output a file name.")
+    if args.output:
+        check_table_output(args.output, inputs)
+    if args.plot:
+        check_plot_output(args.plot, inputs)

@@ -1,0 +1,95 @@
+"""What the cells of a table hold: costs, marks that forbid a pair, amounts or names."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from monge.arrays import Array, Floats
+from monge.errors import InputError, option
+from monge.files import Table
+from monge.files.table import SAMPLE_ROWS
+from monge.matching.request import Request
+from monge.table.headings import KEY, hints
+from monge.table.names import fold, words
+from monge.table.numbers import TEXT, Masked, NotANumberError, is_number, is_word, plain_number
+
+ALL_ROWS = slice(None)
+_CROSSES = "x", "X", "×", "✗", "✘"
+_COLUMNS_OF_A_LIST = 3
+
+
+def pairs_option() -> str:
+    return option("pairs", ("FROM", "TO", "COST"), flag="--pairs FROM,TO,COST")
+
+
+def forbidding_marks(request: Request) -> set[str]:
+    return {*_CROSSES, *request.forbid}
+
+
+def starts_with_row_counter(table: Table) -> bool:
+    """pandas and R save their index as a first column without a name."""
+    if table.header is None or len(table.header) <= _COLUMNS_OF_A_LIST:
+        return False
+    return fold(table.header[0]) in ("", "unnamed: 0", "index") and all(map(str.isdecimal, table.text(0, SAMPLE_ROWS)))
+
+
+def is_key_title(title: str) -> bool:
+    """As in id and job_id. A column of costs may well be for a task that is just called account or key."""
+    return hints(title, KEY) and (fold(title) == "id" or " " in words(title))
+
+
+def holds_names(table: Table, column: int, request: Request) -> bool:
+    """Whether a column holds text, as opposed to costs with one word that marks forbidden pairs."""
+    if not table.holds_text(column):
+        return False
+    cells = set(table.text(column, SAMPLE_ROWS)) - forbidding_marks(request)
+    words_among_costs = 1 if any(map(is_number, cells)) else 0
+    return sum(map(is_word, cells)) > words_among_costs
+
+
+def read_amounts(table: Table, columns: Sequence[int], rows: slice = ALL_ROWS) -> Floats:
+    """Read one column, or one row, of supplies or demands."""
+    amounts = table.finite_numbers(columns, rows).astype(np.float64)
+    for row, column in np.argwhere(amounts < 0):
+        place = table.place(range(len(table))[rows][row], columns[column])
+        raise InputError(f"{place} is negative. Supply and demand must be 0 or more.")
+    if not amounts.any():
+        raise InputError(f"{table.source} has only zeros as its supply or demand. Give at least one amount above 0.")
+    return amounts.ravel()
+
+
+def read_costs(table: Table, columns: Sequence[int], rows: slice, request: Request) -> Masked:
+    """Read costs, with the pairs that are not allowed masked."""
+    numbers = _unmarked_numbers(table, columns, rows, forbidding_marks(request))
+    if numbers.dtype.kind != "f":
+        return numbers
+    worst = -np.inf if request.maximize else np.inf
+    values = numbers.data
+    gaps = np.ma.getmaskarray(numbers)
+    for row, column in np.argwhere((np.isnan(values) | (values == -worst)) & ~gaps):
+        raise InputError(
+            f"{table.place(range(len(table))[rows][row], columns[column])} is {values[row, column]}. "
+            f"Give a number, or forbid the pair with {worst} or an empty cell."
+        )
+    return np.ma.MaskedArray(values, gaps | (values == worst))
+
+
+def _unmarked_numbers(table: Table, columns: Sequence[int], rows: slice, marks: set[str]) -> Masked:
+    def blank(cells: Array) -> Array:
+        if cells.dtype != TEXT:
+            return cells
+        marked = np.any([cells == mark for mark in marks], axis=0)
+        return np.where(marked, "", cells) if marked.any() else cells
+
+    try:
+        numbers = replace(table, columns=list(map(blank, table.columns))).numbers(columns, rows)
+    except NotANumberError as error:
+        raise InputError(
+            f"{error.cause} Correct it, or pass {option('forbid', [error.cell])} if it forbids the pair. "
+            f"A list of pairs takes {pairs_option()}."
+        ) from error
+    for mark in marks:
+        if number := plain_number(mark, "."):  # 999 also stands for 999.0
+            numbers[numbers.data == float(number)] = np.ma.masked
+    return numbers

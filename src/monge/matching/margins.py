@@ -1,0 +1,109 @@
+"""The margins of a table of costs: supplies, demands, limits and statistics, which must never be taken for costs."""
+
+import re
+from collections import Counter
+
+import numpy as np
+
+from monge.errors import InputError, option
+from monge.table.names import words
+from monge.table.numbers import Masked
+
+_SUPPLY = "supply|supplies|capacity|capacities|stock|inventory|available|availability|production"
+_DEMAND = "demands?|requirements?|required|needs?|needed|orders?"
+_LIMITS = "quantity|qty|amount|slots|seats|quota|limits?|minimum|maximum|at least|at most|(lower|upper) bound"
+_STATISTICS = r"(sub)?totals?|average|avg|median|^(sum|mean|count|std|st ?dev)$"
+_MARGIN = re.compile(rf"\b({_SUPPLY}|{_DEMAND}|{_LIMITS}|{_STATISTICS})\b")
+_MIN_OR_MAX = re.compile(r"\b(min|max)\b")  # which are also given names, and one of them a unit
+_FEWEST_TO_SUMMARISE = 3  # rows and columns; with fewer, a row is the mean of the others by chance
+_COLUMNS_TO_TELL = 20
+_ROUNDING = 0.005  # of a statistic as it is shown, as a share of its column's range
+
+
+def supply_title(titles: list[str]) -> str | None:
+    return _last_if_called(_SUPPLY, titles)
+
+
+def demand_title(titles: list[str]) -> str | None:
+    return _last_if_called(_DEMAND, titles)
+
+
+def _last_if_called(choices: str, titles: list[str]) -> str | None:
+    """The last title, if it is one of these words with at most a unit in brackets."""
+    return titles[-1] if re.fullmatch(rf"(total )?({choices})( ?[(\[].*)?", words(titles[-1])) else None
+
+
+def check_no_margins(
+    source: str, cells: Masked, row_titles: list[str], column_titles: list[str], taken: list[str]
+) -> None:
+    """Raise if what is about to be solved as costs may hold more margins than those `taken` off already."""
+    row = _margin(row_titles, cells, taken)
+    column = _margin(column_titles, cells.T, taken)
+    if not row and not column and _balances(cells):
+        row = row_titles[-1]
+        column = column_titles[-1]
+    places, options = [], []
+    for kind, name, title in ("column", "supply", column), ("row", "demand", row):
+        if title:
+            places.append(f"{kind} {title}")
+            options.append(option(name, title))
+    if places:
+        raise InputError(
+            f"{source}, {' and '.join(places)} may hold amounts, limits or totals, not costs. Pass {' '.join(options)} "
+            f"for amounts or {option('all_costs', True)} for costs; remove totals, statistics and lower limits."
+        )
+
+
+def _margin(titles: list[str], cells: Masked, taken: list[str]) -> str:
+    """The title of a row near an edge that may hold no costs, if there is one."""
+    spaced = [words(title) for title in titles]
+    margin_words = [found[0] if (found := _MARGIN.search(title)) else "" for title in spaced]
+    counts = Counter(margin_words)
+    all_titles = {*spaced, *map(words, taken)}
+    edges = [row for row in (len(titles) - 1, len(titles) - 2, 0) if row >= 0]
+    for row in edges:
+        if margin_words[row] and counts[margin_words[row]] == 1:  # order 1 and order 2 are only names
+            return titles[row]
+        if _MIN_OR_MAX.search(spaced[row]):
+            opposite = _MIN_OR_MAX.sub(lambda found: "max" if found[0] == "min" else "min", spaced[row])
+            is_lone = sum(bool(_MIN_OR_MAX.search(title)) for title in spaced) == 1
+            if opposite in all_titles or (is_lone and _could_be_limits(cells, row)):
+                return titles[row]
+    return titles[-1] if _ends_in_statistics(cells) else ""
+
+
+def _could_be_limits(cells: Masked, row: int) -> bool:
+    """Whether a row is unlike costs: all one value, counts of the other rows, or beyond them in every column."""
+    own = cells[row]
+    others = cells[np.arange(len(cells)) != row]
+    values = set(own.compressed().tolist())
+    are_counts = values <= set(range(len(others) + 1))
+    return are_counts or len(values) == 1 or not np.ma.any(others > own) or not np.ma.any(others < own)
+
+
+def _ends_in_statistics(cells: Masked) -> bool:
+    """Whether, under any name, the last row is the sum or the mean of those above, or the last two their extremes."""
+    if min(len(cells) - 1, cells.shape[1]) < _FEWEST_TO_SUMMARISE or np.ma.is_masked(cells[-2:]):
+        return False
+    cells = np.ma.MaskedArray(cells[:, :_COLUMNS_TO_TELL], dtype=np.float64)
+    last, above = cells[-1], cells[:-1]
+    if len(set(last.tolist())) < _FEWEST_TO_SUMMARISE:  # as in tables of flags and of ranks
+        return False
+    with np.errstate(over="ignore", invalid="ignore"):
+        slack = _ROUNDING * np.ma.ptp(above, axis=0)
+        if any((abs(last - summary) < slack).filled(False).all() for summary in (above.sum(0), above.mean(0))):
+            return True
+    extremes = cells[:-2].min(0).tolist(), cells[:-2].max(0).tolist()
+    are_extremes = tuple(cells[-2:].tolist()) in (extremes, extremes[::-1])
+    return are_extremes and len(cells) - 2 >= _FEWEST_TO_SUMMARISE and extremes[0] != extremes[1]
+
+
+def _balances(cells: Masked) -> bool:
+    """Whether the last row and column have one sum and meet in it or in the only gap, whatever they are called."""
+    if min(cells.shape) < _FEWEST_TO_SUMMARISE:
+        return False
+    row, column = (np.ma.filled(edge, 0).astype(float) for edge in (cells[-1, :-1], cells[:-1, -1]))
+    if min(row.min(), column.min()) <= 0 or row.sum() != column.sum():
+        return False
+    corner = cells[-1, -1]
+    return bool(np.ma.getmaskarray(cells).sum() == 1 if corner is np.ma.masked else corner == row.sum())

@@ -1,0 +1,183 @@
+"""Two tables of points, with the distance between them as the cost."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from monge.arrays import Floats
+from monge.costs import Points
+from monge.costs.metrics import Metric
+from monge.errors import InputError, option
+from monge.files import Table
+from monge.files.header import is_id_title
+from monge.matching.cells import read_amounts
+from monge.matching.problem import (
+    ColumnUses,
+    Positions,
+    Problem,
+    column_uses,
+    made_distinct,
+    named_column,
+    named_columns,
+    numbered,
+    side_titles,
+)
+from monge.matching.request import Request
+from monge.table.names import fold, listed, places_of, words
+from monge.table.numbers import counts_up, has_leading_zero
+
+_GLOBE_AXES = "latitude|lat", "longitude|long|lon|lng"
+_MOST_DEGREES = 90, 360
+_COST_TITLES = {"haversine": "km", "sqeuclidean": "squared distance"}
+_MOST_AXES_NAMED = 6
+
+
+class _Points(NamedTuple):
+    """What one of the tables holds."""
+
+    coordinates: Floats
+    names: list[str]
+    title: str  # of the column of names
+    amounts: Floats | None
+    uses: ColumnUses
+    notes: list[str]
+
+
+def read_points(tables: list[Table], request: Request) -> Problem:
+    amount_columns = list(map(named_column, tables, (request.supply, request.demand)))
+    id_columns = list(map(named_column, tables, request.id or (None, None)))
+    if request.on:
+        axes = list(map(named_columns, tables, request.on))
+    else:
+        axes = list(map(_usual_axes, tables, id_columns, amount_columns))
+    metric, axes = _metric_and_axes(tables, axes, request)
+    first, second = map(_read_side, tables, axes, id_columns, amount_columns, ("supply", "demand"), (metric, metric))
+
+    axis_names = first.uses.columns["coordinates"]
+    is_worth_naming = tables[0].header and len(axis_names) <= _MOST_AXES_NAMED
+    form = (
+        f"Read {len(tables[0])} points from {tables[0].source} and {len(tables[1])} from {tables[1].source}; "
+        f"{metric} on {', '.join(axis_names) if is_worth_naming else f'{len(axis_names)} coordinates'}."
+    )
+    first_stem, second_stem = (path.name.partition(".")[0] if path else "" for path in request.paths)
+    return Problem(
+        cost=Points(first.coordinates, second.coordinates, metric),
+        names=(first.names, second.names),
+        titles=side_titles((first_stem, second_stem), (first.title, second.title)),
+        uses=[first.uses, second.uses],
+        notes=[form, *first.notes, *second.notes],
+        cost_title=_COST_TITLES.get(metric, "distance"),
+        supply=first.amounts,
+        demand=second.amounts,
+        positions=Positions(first.coordinates, second.coordinates, axis_names, on_globe=metric == "haversine"),
+    )
+
+
+def _read_side(
+    table: Table, axes: list[int], id_column: int | None, amount_column: int | None, amount: str, metric: Metric
+) -> _Points:
+    """Read one table, whose `amount` is its supply or its demand."""
+    if id_column is None:
+        id_column = _usual_names(table, taken={*axes, amount_column})
+    uses = column_uses(table, names=[id_column], coordinates=axes, **{amount: [amount_column]})
+    coordinates = table.finite_numbers(axes).astype(np.float64)
+    if metric == "haversine":
+        _check_degrees(table, axes, coordinates)
+    notes = [str(uses)]
+    if id_column is None:
+        notes.append(f"{table.source}: points are numbered from 1; {option('id')} names them.")
+    if amount_column is None and places_of(table.names, amount):
+        notes.append(f"{table.source}: each point counts as 1; {option(amount, amount)} uses that column.")
+    names = numbered(len(table)) if id_column is None else made_distinct(table.text(id_column), "row", table.lines)
+    title = table.header[id_column] if table.header and id_column is not None else ""
+    amounts = None if amount_column is None else read_amounts(table, [amount_column])
+    return _Points(coordinates, names, title, amounts, uses, notes)
+
+
+def _metric_and_axes(tables: list[Table], axes: list[list[int]], request: Request) -> tuple[Metric, list[list[int]]]:
+    """The metric, and each table's coordinates in the order that it takes."""
+    first, second = tables
+    if len(axes[0]) != len(axes[1]) or not axes[0]:
+        raise InputError(
+            f"{first.source} has {len(axes[0])} coordinates and {second.source} has {len(axes[1])}. "
+            f"Choose as many from each with {option('on')}."
+        )
+    degrees = list(map(_latitude_longitude, tables, axes))
+    if not request.on and first.header and second.header and not all(degrees):
+        first_names, second_names = (
+            [fold(table.name(axis)) for axis in own] for table, own in zip(tables, axes, strict=True)
+        )
+        if first_names != second_names:
+            raise InputError(
+                f"{first.source} has the coordinates {listed(first_names)}, but {second.source} has "
+                f"{listed(second_names)}. Name those that correspond with {option('on')}."
+            )
+    metric = request.metric or ("haversine" if any(degrees) else "euclidean")
+    if metric != "haversine":
+        return metric, axes
+    if len(axes[0]) != 2:
+        raise InputError(
+            f"Distances on the globe take latitude and longitude alone. Give those two as {option('on')}, "
+            f"or choose another {option('metric')}."
+        )
+    # Where only one table names its coordinates, the other's are in the same order.
+    longitude_first = any(ordered and ordered != own for ordered, own in zip(degrees, axes, strict=True))
+    return metric, [
+        ordered or (own[::-1] if longitude_first else own) for ordered, own in zip(degrees, axes, strict=True)
+    ]
+
+
+def _usual_axes(table: Table, *taken: int | None) -> list[int]:
+    """Columns that are called as coordinates are, even if `taken`; without a header, all other numbers."""
+    columns = list(range(len(table.names)))
+    if table.header is None:
+        numeric = [column for column in columns[1 if table.holds_text(0) else 0 :] if column not in taken]
+        may_start_with_ids = table.row_names is None and len(numeric) > 2 and numeric[0] == 0
+        if may_start_with_ids and (counts_up(table.text(0)) or has_leading_zero(table.text(0))):
+            raise InputError(
+                f"{table.source}, column 1 may hold ids or coordinates. "
+                f"Say which with {option('id', 1)} or {option('on')}."
+            )
+        return numeric
+    plane = [table.find(axis) for axis in "xyz" if places_of(table.names, axis)]
+    globe = _latitude_longitude(table, columns)
+    if (len(plane) > 1) == bool(globe):  # neither, or both
+        raise InputError(
+            f"Name the coordinates with {option('on')}, from the columns of {table.source}: {listed(table.names, 12)}."
+        )
+    return globe or plane
+
+
+def _latitude_longitude(table: Table, columns: list[int]) -> list[int]:
+    """The latitude and the longitude among these columns, or nothing unless there is one of each."""
+    titles = {column: words(table.name(column)) for column in columns}
+    latitudes, longitudes = (
+        [column for column, title in titles.items() if re.search(rf"\b({axis})\b", title)] for axis in _GLOBE_AXES
+    )
+    if not latitudes and not longitudes:  # pickuplat and pickuplng differ in nothing else, unlike plate and colony
+        north, east = (
+            {re.sub(axis, "#", title): column for column, title in titles.items() if re.search(axis, title)}
+            for axis in _GLOBE_AXES
+        )
+        latitudes = [north[rest] for rest in north if rest in east]
+        longitudes = [east[rest] for rest in north if rest in east]
+    return latitudes + longitudes if len(latitudes) == len(longitudes) == 1 else []
+
+
+def _check_degrees(table: Table, axes: list[int], degrees: Floats) -> None:
+    for row, axis in np.argwhere(np.abs(degrees) > _MOST_DEGREES):
+        kind = "longitude" if axis else "latitude"
+        raise InputError(
+            f"{table.place(row, axes[axis])} is {degrees[row, axis]:g}, which is no {kind}. "
+            f"Give {option('on', 'latitude,longitude')} in degrees, or choose another {option('metric')}."
+        )
+
+
+def _usual_names(table: Table, taken: set[int | None]) -> int | None:
+    """A column that is called id or name, else one of text, else the index. One without repeats is preferred."""
+    free = [column for column in range(len(table.names)) if column not in taken]
+    candidates = [column for column in free if is_id_title(table.name(column))]
+    candidates = candidates or [column for column in free if table.holds_text(column)]
+    index = 0 if table.row_names and 0 in free else None
+    return min(candidates, key=lambda column: len(set(table.text(column))) < len(table), default=index)

@@ -1,0 +1,124 @@
+"""What `match` returns."""
+
+import math
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from monge.errors import InputError
+from monge.files import check_outputs
+from monge.matching.problem import ColumnUses, Positions
+from monge.views import view
+
+ROUTES_SHOWN = 20
+_PICTURES = ".png", ".svg", ".pdf"
+_SAME_AMOUNT = 1e-9
+_SAME_COST = 1e-12
+
+
+class Route(NamedTuple):
+    row: int
+    col: int
+    amount: float
+    cost: float  # of one unit
+
+
+class Side(NamedTuple):
+    """The rows or the columns of a problem."""
+
+    title: str
+    names: list[str]
+    left_over: dict[int, float]  # what each item that is not fully served has left
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Matching:
+    """Who goes to whom, by name. It prints as `monge match` does.
+
+    Attributes:
+        cost: The total; a Python integer for integer costs without supplies or demands.
+        greedy_cost: The total if each row in turn takes its cheapest free choice.
+        columns: For each table, its name and the columns that served each purpose.
+        notes: How the input was read, and what was left out.
+    """
+
+    cost: float
+    greedy_cost: float
+    greedy_amount: float
+    columns: list[ColumnUses]
+    notes: list[str]
+    rows: Side
+    cols: Side
+    routes: list[Route]
+    has_masses: bool
+    maximize: bool
+    max_cost: float | None
+    cost_title: str
+    positions: Positions | None
+    library: str  # of the caller's table, as in `Frame`
+    inputs: list[Path]
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    @property
+    def amount(self) -> float:
+        """The number of pairs, or the amount moved."""
+        return sum(route.amount for route in self.routes)
+
+    @property
+    def saving(self) -> float | None:
+        """How much better the total is than greedy's; None if the two move different amounts."""
+        if not math.isclose(self.amount, self.greedy_amount, rel_tol=_SAME_AMOUNT):
+            return None
+        saving = self.cost - self.greedy_cost if self.maximize else self.greedy_cost - self.cost
+        is_rounding = isinstance(saving, float) and math.isclose(self.cost, self.greedy_cost, rel_tol=_SAME_COST)
+        return 0.0 if is_rounding else saving
+
+    @property
+    def matches(self) -> Any:
+        """One row for each match, in the library of the first table: Arrow for a file, and records for an array."""
+        return view("matching").as_frame(self, with_unmatched=False).native()
+
+    @property
+    def unmatched(self) -> tuple[dict[str, float], dict[str, float]]:
+        """For each side, the names of the items that are not fully served, with the amount that each has left."""
+        rows, cols = (
+            {side.names[item]: left for item, left in side.left_over.items()} for side in (self.rows, self.cols)
+        )
+        return rows, cols
+
+    def to_text(self, limit: int | None = ROUTES_SHOWN) -> str:
+        """The answer for a person, with at most `limit` matches, or all for None."""
+        return str(view("matching").as_text(self, limit))
+
+    def to_json(self) -> dict[str, Any]:
+        """What `monge match --json` prints."""
+        return dict(view("matching").as_json(self))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write every match, then each unmatched item with an empty partner, as .csv, .csv.gz, .tsv or .parquet."""
+        from monge.files.write_frames import write_frames
+
+        check_table_output(Path(path), self.inputs)
+        write_frames([view("matching").as_frame(self, with_unmatched=True)], Path(path))
+
+    def save_plot(self, path: str | PathLike[str]) -> None:
+        """Draw the routes as .png, .svg or .pdf: on the first two coordinates, or between two lists."""
+        check_plot_output(Path(path), self.inputs)
+        view("routes").save_plot(self, Path(path))
+
+
+def check_table_output(path: Path, inputs: list[Path]) -> None:
+    from monge.files.write_frames import check_format
+
+    check_format(path)
+    if str(path) != "-":
+        check_outputs([path], inputs)
+
+
+def check_plot_output(path: Path, inputs: list[Path]) -> None:
+    if path.suffix.lower() not in _PICTURES:
+        raise InputError(f"{path} names no format that can be drawn. End it in .png, .svg or .pdf.")
+    check_outputs([path], inputs)
