@@ -123,6 +123,7 @@ def test_works_with_nowhere_to_write(installed):
     [
         "comparison.comparing",
         "costs.grid",
+        "matching.solving",
         "measure.loop",
         "measure.rates",
         "solve.assign",
@@ -148,6 +149,7 @@ def test_docstring_examples(module):
             for name in ("python", "entropic", "distances", "gradients", "training", "rules", "compare", "dimension")
         ),
         "docs/closed-loop.md",
+        "docs/command.md",
         "docs/gan.md",
     ],
 )
