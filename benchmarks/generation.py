@@ -1,14 +1,10 @@
-"""Benchmarks of `fit` and `sample`: an outside judge's figures, time, and mostlyai-engine beside them.
-
-The judge is `judge_table.py`, which lies beside the data folder.
-"""
+"""Benchmarks of `fit` and `sample`: an outside judge's figures, time, and mostlyai-engine beside them."""
 
 import contextlib
 import functools
 import importlib.util
 import io
 import os
-import runpy
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -56,6 +52,8 @@ def _split(options: Options, name: str) -> tuple[Any, Any]:
 
 def _trial(options: Options, name: str, target: str, fit: Callable[[Any], Callable[[int], Any]]) -> Trial:
     """`fit` returns the function that draws rows, which is timed at its better of two calls."""
+    from benchmarks.table_judge import judge
+
     train, held_out = _split(options, name)
     start = time.perf_counter()
     draw = fit(train)
@@ -64,7 +62,6 @@ def _trial(options: Options, name: str, target: str, fit: Callable[[Any], Callab
         start = time.perf_counter()
         sample = draw(len(train))
         speeds.append(len(train) / (time.perf_counter() - start))
-    judge = runpy.run_path(str(options.data.parent / "judge_table.py"))["judge"]
     # The judge reads files, so it never sees a generator's own dtypes.
     plain = _through_csv(sample)
     return Trial(seconds, max(speeds), judge(train, held_out, plain, target), sample)
