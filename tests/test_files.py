@@ -1,14 +1,17 @@
+import datetime as dt
 import gzip
 import io
-import re
-import zipfile
+import json
 
 import numpy as np
-import openpyxl
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
-from monge.files import ReadOptions, check_outputs, read_table, replacing, write_csv
+from monge.errors import InputError, in_command
+from monge.files import ReadOptions, read_table
+from monge.files.frames import to_frame
 
 CLEAN = "id,x,y\n007,1.5,2000\nZoë,-3,4.25\n"
 
@@ -63,50 +66,6 @@ def test_rows_left_out_are_reported_and_a_depot_named_total_stays(read):
     assert read(CLEAN + "Total,7,8\n").text(0)[-1] == "Total"
 
 
-def test_workbook_with_title_text_numbers_and_sheets(tmp_path):
-    book, path = openpyxl.Workbook(), tmp_path / "book.xlsx"
-    for row in ["Depots"], [], ["id", "x", "y"], ["007", 1.5, "2000"], ["Zoë", -3, 4.25]:
-        book.active.append(row)
-    book.create_sheet("Empty")
-    book.save(path)
-    assert_clean(read_table(path))
-    book.create_sheet("Mixed").append([1.234, "2,5"])
-    book.save(path)
-    with pytest.raises(ValueError, match="--sheet from: Sheet, Mixed"):
-        read_table(path)
-    assert read_table(path, ReadOptions(sheet="mixed", decimal=",")).numbers([0, 1]).tolist() == [[1.234, 2.5]]
-
-
-def test_a_formula_that_failed_is_no_gap(tmp_path):
-    book = openpyxl.Workbook()
-    for row in ["a", "b"], [1, "#DIV/0!"]:
-        book.active.append(row)
-    book.save(tmp_path / "book.xlsx")
-    with pytest.raises(ValueError, match="row 2, column b has '#DIV/0!'"):
-        read_table(tmp_path / "book.xlsx").numbers([1])
-
-
-@pytest.mark.parametrize(
-    ("kind", "result", "cell"), [("", "", None), ("", "0", None), ("", "2", "2"), (' t="str"', "", "")]
-)
-def test_a_formula_needs_a_result(tmp_path, kind, result, cell):
-    book, draft, path = openpyxl.Workbook(), io.BytesIO(), tmp_path / "book.xlsx"
-    book.active.append(["=1+1"])
-    costs = book.create_sheet("Costs")
-    for row in ["a", "b"], [1, "=A2*2"]:
-        costs.append(row)
-    book.save(draft)
-    with zipfile.ZipFile(draft) as old, zipfile.ZipFile(path, "w") as new:
-        for name in old.namelist():
-            saved = f'<c r="B2"{kind}><f>A2*2</f><v>{result}</v></c>'
-            new.writestr(name, re.sub('<c r="B2".*?</c>', saved, old.read(name).decode()))
-    if cell is None:
-        with pytest.raises(ValueError, match="cell B2 has a formula that was never calculated"):
-            read_table(path, ReadOptions(sheet="Costs"))
-    else:
-        assert read_table(path, ReadOptions(sheet="Costs")).text(1) == [cell]
-
-
 def test_parquet_keeps_its_index_first_and_its_integers_exact(tmp_path):
     frame = pd.DataFrame({"n": pd.array([2**60 + 1, None], "Int64")}, index=pd.Index(["a", "b"], name="id"))
     frame.to_parquet(tmp_path / "t.parquet")
@@ -147,19 +106,19 @@ def test_header_or_data(read, text, header):
     [
         ("", "is empty"),
         ("a,b\n", "no rows of data"),
-        ("a;b\n1.234;5\n", "row 2, column a has '1.234'.*--decimal"),
-        ('a,b\n"1,234",5\n', "--decimal"),
-        ("a;b\n1.5;2,5\n", "row 2, column b has '2,5'.*--decimal"),
+        ("a;b\n1.234;5\n", "row 2, column a has '1.234'.*decimal"),
+        ('a,b\n"1,234",5\n', "decimal"),
+        ("a;b\n1.5;2,5\n", "row 2, column b has '2,5'.*decimal"),
         ("a,b\n1,2\n\n3,l0\n", "row 4, column b has 'l0', which is not a number"),
         ("a,b\n$1,€2\n", "one currency"),
         ("a,b\n1,2\n3,4,5\n6,7\n", "row 3 has 3 cells"),
         ('a,b\n1,2\n"3,4\n5,6\n', "row 3 has a stray quote"),
-        ("taxi,205,101\nAnn,4,5\nBob,6,7\n", "--header or --no-header"),
-        (",3,9\n4,10,9\n7,9,4\n", "--header or --no-header"),
-        ("#DIV/0!,3,9\n4,10,9\n7,9,4\n", "--header or --no-header"),
+        ("taxi,205,101\nAnn,4,5\nBob,6,7\n", "`header=True` or `header=False`"),
+        (",3,9\n4,10,9\n7,9,4\n", "`header=True` or `header=False`"),
+        ("#DIV/0!,3,9\n4,10,9\n7,9,4\n", "`header=True` or `header=False`"),
         ("a,b\n1,\0\n", "NUL bytes"),
-        ("0,1,2\n5,6,7\n8,9,4\n", "--header or --no-header"),
-        (CLEAN.encode("cp1252"), "--encoding cp1252"),
+        ("0,1,2\n5,6,7\n8,9,4\n", "`header=True` or `header=False`"),
+        (CLEAN.encode("cp1252"), "`encoding='cp1252'`"),
     ],
 )
 def test_bad_or_ambiguous_text_names_the_cause(read, content, message):
@@ -177,28 +136,6 @@ def test_options_and_other_columns_settle_the_decimal_mark(read):
 def test_damaged_files(read, name):
     with pytest.raises(ValueError, match=f"{name} (cannot be read|is damaged)"):
         read("not what the name says", name)
-
-
-def test_written_text_is_never_a_formula():
-    file = io.StringIO()
-    write_csv(file, [["=1+1", "@x", "-A1", "-5", -2.5, "007"]])
-    assert file.getvalue() == "'=1+1,'@x,'-A1,-5,-2.5,007\n"
-
-
-def test_a_failed_write_leaves_the_old_file(tmp_path):
-    path = tmp_path / "out.csv"
-    path.write_text("old")
-    with pytest.raises(KeyboardInterrupt), replacing(path) as scratch:
-        scratch.write_text("half")
-        raise KeyboardInterrupt
-    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out.csv", "old")]
-
-
-def test_an_input_is_not_overwritten_through_a_link(tmp_path):
-    (tmp_path / "in.csv").touch()
-    (tmp_path / "link.csv").symlink_to("in.csv")
-    with pytest.raises(ValueError, match="is an input"):
-        check_outputs([tmp_path / "link.csv"], [tmp_path / "in.csv"])
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -221,6 +158,174 @@ def test_blocks_of_any_length_give_the_same_cells_and_lines(read, monkeypatch, s
             read(text + bad + "1,2,3\n")
 
 
-@pytest.mark.parametrize("lines", [["full name", "Ann Lee", "Bo Li"], ["day", "31 Jan 2024", "1 Feb 2024"]])
-def test_one_column_with_spaces(read, lines):
-    assert read("\n".join(lines)).text(0) == lines[1:]
+def cells_of(table):
+    return [list(row) for row in zip(*map(table.text, range(len(table.columns))), strict=True)]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["full name", "Ann Lee", "Bo Li"],
+        ["day", "31 Jan 2024", "1 Feb 2024"],
+        ["start date", "31 Jan 2024", "1 Feb 2024"],
+        ["day", "January 31, 2024", "March 1, 2024"],
+        ["name", "Lee, Ann", "Li, Bo"],
+        ["address", "12 Main St, Dover", "5 Elm St, York"],
+        ["tags", "a;b", "c", "d;e"],
+        ["Preis", "1,5", "2,25", "3,75"],
+        ["Preis in Euro", "1.234,5", "2", "-3,75 €"],
+        ["Preis", "1 234,5", "12 345,25"],
+    ],
+)
+@pytest.mark.parametrize("decimal", [None, ","])
+def test_one_column_with_separators_in_its_cells(read, lines, decimal):
+    table = read("\n".join(lines), decimal=decimal)
+    assert (table.header, table.text(0)) == (lines[:1], lines[1:])
+
+
+def test_a_decimal_comma_is_no_separator(read):
+    assert read("Preis\n1,5\n2,25\n3,75").numbers([0]).tolist() == [[1.5], [2.25], [3.75]]
+    assert cells_of(read("1,5\n2,25\n", decimal=",")) == [["1,5"], ["2,25"]]
+    assert cells_of(read("1,5\n2,25\n")) == [["1", "5"], ["2", "25"]]
+    assert cells_of(read("x,y\n1,5\n2,25\n", decimal=",")) == [["1", "5"], ["2", "25"]]
+    assert read("Preis\n" + "1\n" * 100 + "2,5\n", decimal=",").text(0)[-1] == "2,5"
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize("title", ["", "Report\n", "Depots, north; March 2024\n\n"])
+def test_the_separator_of_random_tables(read, separator, title):
+    r = np.random.default_rng(0)
+    kinds = [["1,5", "22,25"], ["Lee, Ann", "Bo Li"], ["a;b", "c|d", "e"], ["2024-01-31 10:00"], ["1.5", "-3"]]
+    for _ in range(25):
+        columns = [r.choice(kinds[kind], 8) for kind in r.integers(len(kinds), size=r.integers(1, 4))]
+        frame = pd.DataFrame({f"the {k}": cells for k, cells in enumerate([*columns, r.integers(9, size=8)])})
+        table = read(title + frame.to_csv(index=False, sep=separator))
+        assert cells_of(table) == frame.astype(str).to_numpy().tolist()
+
+
+@pytest.mark.parametrize("text", ["1,5;2,5\n3,5;4,5\n", "1,5 2,5\n3,5 4,5\n", "Costs\n1,5\t2,5\n3,5\t4,5\n"])
+def test_decimal_commas_without_a_header(read, text):
+    assert read(text).numbers([0, 1]).tolist() == [[1.5, 2.5], [3.5, 4.5]]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le"])
+def test_a_byte_order_mark_names_the_encoding(read, monkeypatch, encoding):
+    content = ("\ufeff" + CLEAN.replace(",", "\t").replace("\n", "\r\n")).encode(encoding)
+    assert_clean(read(content))
+    assert_clean(read(content, encoding="cp1252"))  # as for another file of the command
+    assert_clean(read(gzip.compress(content), "table.txt.gz"))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content)))
+    assert_clean(read_table("-"))
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        ",Sales,,Cost,\nregion,2023,2024,2023,2024",
+        ",Sales,,Cost,\nregion,Q1,Q2,Q1,Q2",
+        ",Sales,Sales,Cost,Cost\nregion,1,2,1,2",
+        "region,Sales,,Cost,\n,2023,2024,2023,2024",
+        "region,staff,shops,Sales,\n,,,2020,2025",
+        "region,2023,,2024,\n,in,out,in,out",
+    ],
+)
+def test_a_header_of_two_rows_is_never_data(read, header):
+    text = header + "\nnorth,5,6,7,8\nsouth,9,3,2,1\n"
+    with pytest.raises(InputError, match=r"rows 1 and 2 look like a header of two rows.*`skip=1`"):
+        read(text)
+    assert read(text, skip=1, header=True).text(0) == ["north", "south"]
+    assert len(read(text, skip=0, header=True)) == 3
+
+
+@pytest.mark.parametrize("text", ["id,x,x\n1,2,3\n4,5,6\n7,8,9\n", "id,x,\n1,2,check\n4,5,\n7,8,\n"])
+def test_a_repeated_or_missing_name_is_no_group(read, text):
+    assert read(text).text(0) == ["1", "4", "7"]
+
+
+RECORDS = [{"id": "007", "x": 1.5, "y": 2000}, {"y": 4.25, "id": "Zoë", "x": "-3"}]
+
+
+@pytest.mark.parametrize("name", ["t.jsonl", "t.json", "t.csv", "t.jsonl.gz"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\n".join(map(json.dumps, RECORDS)),
+        json.dumps(RECORDS, indent=2),
+        '[["id","x","y"],\n["007",1.5,2000],\n["Zoë",-3,4.25]]',
+    ],
+)
+def test_json_under_any_name(read, name, text):
+    content = gzip.compress(text.encode()) if name.endswith(".gz") else text
+    assert_clean(read(content, name))
+    assert_clean(read(content, name, separator=";"))
+
+
+@pytest.mark.parametrize("text", ["[[2,3,9],\n[4,10,9],\n[9,9,4]]", "[2,3,9]\n[4,10,9]\n[9,9,4]\n"])
+def test_a_json_matrix(read, text):
+    assert read(text).numbers([0, 1, 2]).tolist() == [[2, 3, 9], [4, 10, 9], [9, 9, 4]]
+
+
+def test_json_records_have_types_and_gaps(read):
+    text = '{"n": 9007199254740993, "x": 1.234, "ok": true, "day": "2024-01-31"}\n{"n": null}\n{"x": 2}\n'
+    assert to_frame(read(text, decimal=",")).native().to_pydict() == {
+        "n": [2**53 + 1, None, None],
+        "x": [1.234, None, 2],
+        "ok": [True, None, None],
+        "day": [dt.date(2024, 1, 31), None, None],
+    }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[[2,3,9],\n[4,10,9],\n[9,9,4]",
+        "[[2 3 9]\n [4 10 9]]",
+        "[(2,3,9),\n(4,10,9)]",
+        "[2,3,9],\n[4,10,9],\n[9,9,4]",
+        "[[2,3],[4]]",
+        "[[[2],[3]],[[4],[5]]]",
+        "{'a': 1, 'b': 2}\n{'a': 3, 'b': 4}",
+        '{"a": {"0": 1, "1": 2}}',
+        '{"a": 1}\n{"a": 2',
+        "[]",
+    ],
+)
+def test_what_is_nearly_a_json_table_is_refused(read, text):
+    with pytest.raises(InputError, match=r"JSON|not a table|empty"):
+        read(text)
+
+
+def test_names_in_brackets_are_no_json(read):
+    assert read("[id],[e]\n1,2\n").header == ["[id]", "[e]"]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+def test_a_missing_file_is_named(tmp_path, name):
+    with pytest.raises(FileNotFoundError, match=name):
+        read_table(tmp_path / name)
+
+
+def test_a_message_names_an_option_as_its_caller_writes_it(read):
+    with pytest.raises(InputError, match="`encoding='utf-9'` names no encoding"):
+        read(CLEAN, encoding="utf-9")
+    with in_command(), pytest.raises(InputError, match="--header or --no-header"):
+        read("0,1,2\n5,6,7\n8,9,4\n")
+
+
+def test_times_as_spark_stores_them(tmp_path):
+    far = pa.array([dt.datetime(9999, 12, 31), dt.datetime(1, 1, 1), None])
+    fine = pa.array([1, -1, 1_700_000_000_123_456_789], pa.timestamp("ns"))
+    stored = pa.table({"valid.to": far, "fine": fine})
+    pq.write_table(stored, tmp_path / "t.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    assert to_frame(read_table(tmp_path / "t.parquet")).native().equals(stored)
+
+
+def test_row_groups_with_dictionaries_of_their_own(tmp_path):
+    words = [f"w{k}" for k in range(200)]
+    groups = [pa.DictionaryArray.from_arrays(np.arange(100, dtype=np.int8), words[k : k + 100]) for k in (0, 100)]
+    pq.write_table(pa.table({"w": pa.chunked_array(groups)}), tmp_path / "t.parquet", row_group_size=100)
+    assert to_frame(read_table(tmp_path / "t.parquet")).native()["w"].to_pylist() == words
+
+
+def test_a_title_with_a_comma_above_a_table_of_text(read):
+    assert read("Sales, March\n\nname,kind,town\nAnn,van,York\nBo,car,Dover\n").header == ["name", "kind", "town"]

@@ -1,5 +1,9 @@
 import datetime as dt
+import errno
 import gzip
+import io
+import json
+import os
 from pathlib import Path
 
 import pandas as pd
@@ -7,6 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from monge.files import check_outputs, read_table, replacing
+from monge.files.frames import to_frame
 from monge.files.write_frames import write_frames
 from monge.table.frame import as_frame
 
@@ -59,3 +65,76 @@ def test_an_interrupted_stream_leaves_the_old_file(tmp_path, name):
 def test_a_format_that_cannot_be_written(tmp_path):
     with pytest.raises(ValueError, match=r"End it in \.csv"):
         write_frames(chunks(), tmp_path / "t.xlsx")
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    path = tmp_path / "out.csv"
+    path.write_text("old")
+    with pytest.raises(KeyboardInterrupt), replacing(path) as scratch:
+        scratch.write_text("half")
+        raise KeyboardInterrupt
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out.csv", "old")]
+
+
+def test_an_input_is_not_overwritten_through_a_link(tmp_path):
+    (tmp_path / "in.csv").touch()
+    (tmp_path / "link.csv").symlink_to("in.csv")
+    with pytest.raises(ValueError, match="is an input"):
+        check_outputs([tmp_path / "link.csv"], [tmp_path / "in.csv"])
+
+
+def test_written_text_is_never_a_formula(capsys):
+    write_frames([as_frame({"a": ["=1+1", "@x", "-A1", "-5", "007"]})], "-")
+    assert capsys.readouterr().out.split() == ["a", "'=1+1", "'@x", "'-A1", "-5", "007"]
+
+
+def test_standard_output_is_utf8_whatever_its_own_encoding(monkeypatch):
+    stream = io.TextIOWrapper(io.BytesIO(), "cp1252")
+    monkeypatch.setattr("sys.stdout", stream)
+    write_frames([as_frame({"city": ["Łódź"]})], "-")
+    assert stream.buffer.getvalue() == "city\nŁódź\n".encode()
+
+
+@pytest.mark.parametrize("name", ["t.jsonl", "t.jsonl.gz", "t.csv"])
+def test_text_reads_back(tmp_path, name):
+    write_frames(chunks(), tmp_path / name)
+    names = to_frame(read_table(tmp_path / name)).names
+    assert to_frame(read_table(tmp_path / name)).native().to_pylist() == MIXED.rename_columns(names).to_pylist()
+
+
+def test_json_lines_are_strict_json(tmp_path):
+    write_frames(
+        [as_frame({"x": [float("inf"), 2.0], "ok": [True, None], 'a "b"': ["=é", None]})], tmp_path / "t.jsonl"
+    )
+    lines = (tmp_path / "t.jsonl").read_text("utf-8").splitlines()
+    assert list(map(json.loads, lines)) == [
+        {"x": "inf", "ok": True, 'a "b"': "=é"},
+        {"x": 2, "ok": None, 'a "b"': None},
+    ]
+
+
+def test_a_lone_column_with_spaces_reads_back(tmp_path):
+    write_frames([as_frame({"room name": ["Room 1", "Room 2"]})], tmp_path / "t.csv")
+    assert read_table(tmp_path / "t.csv").text(0) == ["Room 1", "Room 2"]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.jsonl", "t.parquet"])
+def test_each_time_keeps_its_offset(tmp_path, name):
+    times = ["2024-01-31 23:30:00-05:00", "", "2024-07-01 09:00:00+05:30"]
+    (tmp_path / "in.csv").write_text("at,n\n" + "".join(f"{time},1\n" for time in times))
+    write_frames([to_frame(read_table(tmp_path / "in.csv"))], tmp_path / name)
+    assert read_table(tmp_path / name).text(0) == times
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("name", ["t.csv", "t.csv.gz", "t.parquet"])
+def test_a_full_disk_names_the_users_file(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(Path, "open", lambda path, mode: os.fdopen(os.open("/dev/full", os.O_WRONLY), mode))
+    with pytest.raises(OSError) as caught:
+        write_frames(chunks(), tmp_path / name)
+    assert (caught.value.errno, caught.value.filename) == (errno.ENOSPC, str(tmp_path / name))
+
+
+def test_an_error_in_another_file_keeps_its_name(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"input\.csv"), replacing(tmp_path / "out.csv"):
+        (tmp_path / "input.csv").read_text()

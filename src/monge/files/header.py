@@ -1,8 +1,9 @@
 """Whether a table's first row holds names or data."""
 
 import re
+from itertools import pairwise
 
-from monge.errors import InputError
+from monge.errors import InputError, option
 from monge.table.names import words
 from monge.table.numbers import (
     could_be_ids,
@@ -21,8 +22,30 @@ def has_header(rows: list[list[str]], place: str) -> bool:
     verdict = _verdict(rows[0], [list(column) for column in zip(*rows[1:], strict=True)])
     if verdict is None:
         start = ", ".join(rows[0][:4]) + (", ..." if len(rows[0]) > 4 else "")
-        raise InputError(f"{place} ({start}) may hold column names or data. Say which with --header or --no-header.")
+        choices = f"{option('header', True)} or {option('header', False)}"
+        raise InputError(f"{place} ({start}) may hold column names or data. Say which with {choices}.")
     return verdict
+
+
+def names_groups(upper: list[str], lower: list[str], below: list[list[str]]) -> bool:
+    """Whether a row names groups of columns, as Sales above 2023 and 2024, which the next row tells apart."""
+    starts = [k for k, name in enumerate(upper) if name and (k == 0 or name != upper[k - 1])]
+    spans = [range(start, stop) for start, stop in pairwise([*starts, len(upper)])]
+    groups = [span for span in spans if len(span) > 1 and all(lower[k] for k in span)]
+
+    def holds_names(group: range) -> bool:
+        names = [lower[k] for k in group]
+        if len(set(names)) < len(names):
+            return False
+        if is_word(upper[group[0]]) and (len(groups) > 1 or not all(lower) or all(map(is_year, names))):
+            return True
+        return all(is_word(lower[k]) and not mostly_words(row[k] for row in below) for k in group)
+
+    return bool(groups) and all(map(holds_names, groups))
+
+
+def is_year(cell: str) -> bool:
+    return re.fullmatch(r"(19|20)\d\d", cell) is not None
 
 
 def _verdict(first: list[str], below: list[list[str]]) -> bool | None:

@@ -7,8 +7,8 @@ from itertools import compress
 
 import numpy as np
 
-from monge.errors import InputError
-from monge.files.header import has_header
+from monge.errors import InputError, option
+from monge.files.header import has_header, is_year, names_groups
 from monge.files.options import ReadOptions
 from monge.files.page import Page, Row
 from monge.files.table import SAMPLE_ROWS, ArrowColumns, Table
@@ -16,6 +16,9 @@ from monge.table.names import fold
 from monge.table.numbers import Masked, NotANumberError, is_number, is_word
 
 _TOTALS = frozenset({"total", "totals", "sum", "grand total", "all", "summe", "gesamt"})
+_MOST_TITLE_ROWS = 20
+_MOST_ROWS_SET_APART = 2  # more rows than this above an empty one are a table
+_DISPLAY_ROUNDING = 1e-3
 
 
 def find_table(page: Page, source: str, options: ReadOptions, usual_decimal: str | None) -> Table:
@@ -26,31 +29,41 @@ def find_table(page: Page, source: str, options: ReadOptions, usual_decimal: str
     start = 0 if options.skip is not None else _title_length(head)
     stop = len(page) - _footnote_length(page.part(start))
     notes = [_left_out(source, rows) for rows in (head[:start], page.rows(stop)) if rows]
-    page, head = page.part(start, stop), head[start:stop]
+    page = page.part(start, stop)
 
-    top, width, named = head[0], int(page.lengths[0]), options.header
+    top = head[start]
+    width = int(page.lengths[0])
+    named = options.header
     if named is not False and _lacks_corner(page):
-        top, width, named = Row(top.line, ["", *top.cells[:-1]]), width + 1, True
-    for k in np.flatnonzero(page.reaches > width)[:1]:
+        top = Row(top.line, ["", *top.cells[:-1]])
+        width += 1
+        named = True
+    used = [bool(name) or not page.is_blank(column) for column, name in enumerate(top.cells)]
+    rows = [Row(row.line, list(compress(row.cells, used))) for row in (*head[:start], top, *head[start + 1 : stop])]
+    if options.skip is None and named is not False:
+        _check_one_header_row(rows, start, source)
+    for row in np.flatnonzero(page.reaches > width)[:1]:
         raise InputError(
-            f"{source}, row {page.lines[k]} has {page.reaches[k]} cells, but row {top.line} has {width}. "
-            "Quote cells that contain the separator, or set --separator or --skip."
+            f"{source}, row {page.lines[row]} has {page.reaches[row]} cells, but row {top.line} has {width}. "
+            f"Quote cells that contain the separator, or set {option('separator')} or {option('skip')}."
         )
 
-    used = [bool(top.cells[k]) or not page.is_blank(k) for k in range(width)]
     if named is None:
-        named = has_header([list(compress(row.cells, used)) for row in (top, *head[1:])], f"{source}, row {top.line}")
-    if not named:  # columns then go by position, which an empty one between them must not shift
-        left, right = used.index(True), width - used[::-1].index(True)
-        used[left:right] = [True] * (right - left)
-    page = page.part(int(named))
+        named = has_header([row.cells for row in rows[start:]], f"{source}, row {top.line}")
+    if named:
+        page = page.part(1)
+    else:  # columns then go by position, which an empty one between them must not shift
+        used = [any(used[: column + 1]) and any(used[column:]) for column in range(width)]
     if not len(page):
-        raise InputError(f"{source} has a header but no rows of data. Add rows, or set --separator or --no-header.")
+        raise InputError(
+            f"{source} has a header but no rows of data. "
+            f"Add rows, or set {option('separator')} or {option('header', False)}."
+        )
     first, last = page.lines[[0, -1]].tolist()
     arrays = list(compress(page.columns, used))
     table = Table(
         source,
-        header=list(compress(top.cells, used)) if named else None,
+        header=rows[start].cells if named else None,
         columns=ArrowColumns(arrays),
         lines=range(first, last + 1) if last - first < len(page) else page.lines.tolist(),
         options=options,
@@ -62,6 +75,23 @@ def find_table(page: Page, source: str, options: ReadOptions, usual_decimal: str
         return table
     notes.append(f"{source}: left out row {last}, which totals the others.")
     return replace(table, columns=ArrowColumns([array[:-1] for array in arrays]), lines=table.lines[:-1])
+
+
+def _check_one_header_row(rows: list[Row], start: int, source: str) -> None:
+    """Raise if the second row of a header would be read as data, or names repeat for want of the first."""
+    names = rows[start].filled
+    if start and len(set(names)) < len(names) and len(rows[start - 1].filled) > 1:
+        start -= 1
+    upper, *rest = rows[start:]
+    could_be_names = not any(map(is_number, upper.filled)) or all(map(is_year, filter(None, upper.cells[1:])))
+    if len(rest) < 2 or not could_be_names:
+        return
+    lower, *below = rest
+    if names_groups(upper.cells, lower.cells, [row.cells for row in below]):
+        raise InputError(
+            f"{source}, rows {upper.line} and {lower.line} look like a header of two rows. Join them into one, or set "
+            f"{option('skip', upper.line)} to use the second. If that is data, set {option('skip', upper.line - 1)}."
+        )
 
 
 def _left_out(source: str, rows: list[Row]) -> str:
@@ -79,12 +109,14 @@ def _title_length(head: list[Row]) -> int:
         return alone and (row.reach < reach or reach - margin > 2)
 
     lone = next((k for k, row in enumerate(head) if not is_title(row)), 0)
-    # Lines such as "Year, 2024" look like data, so they go only if a header follows them, with numbers below it.
-    for k in range(lone + 1, min(len(head) - 1, 20)):
+    # Lines such as "Year, 2024" look like data, so they go only if a header follows them, and on two signs of three.
+    for k in range(lone + 1, min(len(head) - 1, _MOST_TITLE_ROWS)):
         above, row, below = head[k - 1 : k + 2]
-        set_apart = above.reach < reach or (row.line > above.line + 1 and k - lone <= 2)
+        is_shorter = above.reach < reach
+        is_spaced = row.line > above.line + 1 and k - lone <= _MOST_ROWS_SET_APART
+        above_numbers = any(map(is_number, below.filled))
         is_header = row.reach >= reach and all(map(is_word, row.filled)) and len(row.filled) >= reach - margin - 1
-        if set_apart and is_header and any(map(is_number, below.filled)):
+        if is_header and is_shorter + is_spaced + above_numbers >= 2:
             return k
         if above.reach >= reach:
             break
@@ -93,7 +125,8 @@ def _title_length(head: list[Row]) -> int:
 
 def _footnote_length(page: Page) -> int:
     """Count the single cells of text at the end that an empty row or a # sets apart from the table."""
-    length, lines = 0, page.lines
+    length = 0
+    lines = page.lines
     if len(page.row(0).filled) == 1:
         return 0
     for k in range(len(page) - 1, max(1, len(page) - SAMPLE_ROWS), -1):
@@ -120,13 +153,13 @@ def is_total_title(title: str) -> bool:
 def ends_in_total(numbers: Masked) -> bool:
     """Whether the last row is the sum of the others, give or take the rounding of a display."""
     filled = numbers.filled(0)
-    return np.allclose(filled[:-1].sum(axis=0), filled[-1], rtol=1e-3, atol=0)
+    return np.allclose(filled[:-1].sum(axis=0), filled[-1], rtol=_DISPLAY_ROUNDING, atol=0)
 
 
 def _has_totals(table: Table, last: list[str]) -> bool:
     """Whether the last row is called a total and is one; a depot named Total is not."""
-    words = [cell for cell in last if is_word(cell)]
-    if len(table) < 3 or len(words) != 1 or not is_total_title(words[0]):
+    words = set(filter(is_word, last))
+    if len(table) < 3 or len(words) != 1 or not is_total_title(words.pop()):
         return False
     summed = [k for k, cell in enumerate(last) if is_number(cell) and not any(map(is_word, table.text(k, SAMPLE_ROWS)))]
     with suppress(NotANumberError):

@@ -30,6 +30,13 @@ class Row(NamedTuple):
         return next(k for k in range(len(self.cells), 0, -1) if self.cells[k - 1])
 
 
+def spell(cell: object, decimal: str | None) -> str:
+    """A cell of a format that mixes numbers with text, as it would be written under the user's decimal mark."""
+    if isinstance(cell, float):
+        return repr(cell).replace(".", decimal or ".")
+    return "" if cell is None else str(cell)
+
+
 def strings(cells: Iterable[str]) -> pa.Array:
     encoded = list(map(str.encode, cells))
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
@@ -62,8 +69,8 @@ class Page:
     @classmethod
     def of_rows(cls, rows: Sequence[Row]) -> Self:
         columns = map(strings, zip_longest(*(row.cells for row in rows), fillvalue=""))
-        lines, lengths = [row.line for row in rows], [len(row.cells) for row in rows]
-        return cls.of_columns(columns, np.array(lines, np.int64), np.array(lengths, np.int32))
+        lines = np.array([row.line for row in rows], np.int64)
+        return cls.of_columns(columns, lines, np.array([len(row.cells) for row in rows], np.int32))
 
     @classmethod
     def joined(cls, pages: Sequence[Self]) -> Self:

@@ -2,24 +2,28 @@
 
 import gzip
 import io
+import json
 import sys
 import zipfile
 import zlib
-from collections.abc import Sequence
-from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
+from xml.etree.ElementTree import ParseError
 
 import numpy as np
 
-from monge.errors import InputError
-from monge.files.formulas import uncalculated_cell
+from monge.errors import InputError, option
 from monge.files.options import ReadOptions
 from monge.files.table import ArrowColumns, Table
 from monge.table.numbers import TEXT
 
+_FIRST_LINES = 60  # show the format and the separator; few, since a title makes their block slow to split
+_MARKED_ENCODINGS = "utf-8-sig", "utf-16", "utf-32"
+_JSON_ENDINGS = ".json", ".jsonl", ".ndjson"
+
 
 def read_table(path: str | Path, options: ReadOptions | None = None) -> Table:
-    """Read delimited text (also gzipped, or `-` for standard input), a workbook, Parquet, or a NumPy array.
+    """Read delimited text or JSON (also gzipped, or `-` for standard input), a workbook, Parquet, or a NumPy array.
 
     Raises:
         OSError: The file cannot be opened.
@@ -46,85 +50,111 @@ def _choose_sheet(path: Path, sheets: list[str], wanted: str | None) -> str:
         if wanted is not None and sheet.casefold() == wanted.casefold():
             return sheet
     problem = "holds several tables" if wanted is None else f"has no table named {wanted!r}"
-    raise InputError(f"{path} {problem}. Choose with --sheet from: {', '.join(sheets)}.")
+    raise InputError(f"{path} {problem}. Choose with {option('sheet')} from: {', '.join(sheets)}.")
 
 
 def _read_text(path: Path, options: ReadOptions) -> Table:
-    from monge.files.delimited import split_text
-    from monge.files.layout import find_table
-
     source = "standard input" if str(path) == "-" else str(path)
+    content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
     try:
-        with ExitStack() as stack:
-            file = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
-            text = io.TextIOWrapper(
-                gzip.GzipFile(fileobj=file) if path.suffix.lower() == ".gz" else file, options.encoding
-            )
-            stack.callback(text.detach)  # or it would close standard input
-            page, separator = split_text(text, source, options.separator, options.skip or 0)
+        content = gzip.decompress(content) if path.suffix.lower() == ".gz" else content
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise _damaged(path, "gzip", error) from error
-    except (UnicodeError, LookupError) as error:
+    marked = json.detect_encoding(content)  # the standard library's reader of byte-order marks
+    encoding = marked if marked in _MARKED_ENCODINGS else options.encoding
+    try:
+        text = io.TextIOWrapper(io.BytesIO(content), encoding)
+    except LookupError as error:
+        raise InputError(f"{option('encoding', encoding)} names no encoding. Try utf-8 or cp1252.") from error
+    try:
+        return _text_table(text, source, options)
+    except UnicodeError as error:
         raise InputError(
-            f"{source} is not {options.encoding} text. Save it as UTF-8, or name its encoding, "
-            "such as --encoding cp1252 (Excel's CSV) or --encoding utf-16 (Excel's Unicode text)."
+            f"{source} is not {encoding} text. Save it as UTF-8, or name its encoding, "
+            f"such as {option('encoding', 'cp1252')} (Excel's CSV)."
         ) from error
+
+
+def _text_table(text: io.TextIOWrapper, source: str, options: ReadOptions) -> Table:
+    from monge.files.delimited import split_text
+    from monge.files.json_rows import JSON_START, json_table, json_values
+    from monge.files.layout import find_table
+    from monge.files.separator import find_separator
+
+    skipped = sum(1 for _ in islice(text, max(options.skip or 0, 0)))
+    start = "".join(islice(text, _FIRST_LINES))
+    if JSON_START.match(start) or source.lower().removesuffix(".gz").endswith(_JSON_ENDINGS):
+        start += text.read()
+        try:
+            return json_table(list(json_values(start)), source, options)
+        except (json.JSONDecodeError, RecursionError) as error:
+            if options.separator is None:
+                raise InputError(
+                    f"{source} cannot be read as JSON ({error}). Correct it or, if it is not JSON, "
+                    f"set {option('separator')}."
+                ) from error
+    separator = options.separator or find_separator(start, source, options.decimal)
+    page = split_text(start, text, skipped + 1, separator, source)
     # Semicolons and tabs are what spreadsheets write where 1.234 is over a thousand.
     return find_table(page, source, options, None if separator in ";\t" else ".")
 
 
 def _read_workbook(path: Path, options: ReadOptions) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetVisibleEnum
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
     from monge.files.layout import find_table
-    from monge.files.page import Page, Row
+    from monge.files.workbook import sheet_page
+    from monge.files.workbook_markup import is_ods
 
+    content = path.read_bytes()
     try:
-        with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
-        pages = {
-            sheet.name: book.get_sheet_by_name(sheet.name, load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheets = {
+            sheet.name: book.get_sheet_by_name(sheet.name, load_merged_cells=not is_ods(content))
             for sheet in book.sheets_metadata
             if options.sheet or sheet.visible == SheetVisibleEnum.Visible
         }
-    except CalamineError as error:
+        name = _choose_sheet(path, [name for name, sheet in sheets.items() if sheet.height], options.sheet)
+        source = f"{path} ({name})" if options.sheet else str(path)
+        page = sheet_page(content, book, sheets[name], source, options)
+    except (CalamineError, zipfile.BadZipFile, ParseError) as error:
         raise _damaged(path, "a workbook", error) from error
-    name = _choose_sheet(path, [name for name, page in pages.items() if page.height], options.sheet)
-    if address := uncalculated_cell(path, name):
-        raise InputError(
-            f"{path}, cell {address} has a formula that was never calculated. "
-            "Recalculate and save the file in Excel or LibreOffice."
-        )
-
-    def spell(cell: object) -> str:
-        if isinstance(cell, CellError):
-            return cell.value
-        if not isinstance(cell, float):
-            return str(cell)
-        return repr(cell).removesuffix(".0").replace(".", options.decimal or ".")
-
-    page: Sequence[Sequence[object]] = pages[name].to_python(skip_empty_area=False, preserve_errors=True)
-    rows = [Row(line, list(map(spell, cells))) for line, cells in enumerate(page, 1) if line > (options.skip or 0)]
-    return find_table(Page.of_rows(rows), f"{path} ({name})" if options.sheet else str(path), options, ".")
+    return find_table(page, source, options, ".")
 
 
 def _read_parquet(path: Path, options: ReadOptions) -> Table:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    try:
-        with path.open("rb") as file:
-            stored = pq.ParquetFile(file).read()
-    except pa.ArrowException as error:
-        raise _damaged(path, "Parquet", error) from error
+    with path.open("rb") as file:
+        try:
+            parquet = pq.ParquetFile(file)
+            stored = parquet.read()
+            # Arrow reads Spark's times as nanoseconds, which wrap around outside the years 1677 to 2262.
+            int96 = [column.path for column in parquet.schema if column.physical_type == "INT96"]
+            coarse = pq.ParquetFile(file, coerce_int96_timestamp_unit="us").read(int96)
+        except (pa.ArrowException, OSError) as error:
+            raise _damaged(path, "Parquet", error) from error
+    arrays = stored.columns
+    for place, name in enumerate(stored.column_names):
+        if name in int96:
+            try:
+                coarse[name].cast(arrays[place].type)
+            except pa.ArrowInvalid:
+                arrays[place] = coarse[name]
+        elif pa.types.is_dictionary(kind := arrays[place].type):
+            try:
+                arrays[place] = arrays[place].unify_dictionaries()
+            except pa.ArrowInvalid:  # each row group has its own, and the codes are too narrow for them all
+                arrays[place] = arrays[place].cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
 
     # pandas stores its index last, but the index names the rows.
     index = (stored.schema.pandas_metadata or {}).get("index_columns", [])
     names = stored.column_names
-    order = sorted(range(len(names)), key=lambda k: names[k] not in index)
-    header = ["" if names[k].startswith("__index_level_") else names[k] for k in order]
-    columns = ArrowColumns([stored.column(k) for k in order], typed=True)
-    row_names = True if names and names[order[0]] in index else None
+    order = sorted(range(len(names)), key=lambda place: names[place] not in index)
+    header = ["" if names[place].startswith("__index_level_") else names[place] for place in order]
+    columns = ArrowColumns([arrays[place] for place in order], typed=True)
+    row_names = True if any(name in index for name in names) else None
     return Table(str(path), header, columns, range(1, stored.num_rows + 1), options, row_names=row_names)
 
 

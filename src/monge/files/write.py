@@ -1,15 +1,12 @@
-"""Writing results: whole or not at all, never over an input, and with the user's text kept as text."""
+"""Writing results: whole or not at all, and never over an input."""
 
-import csv
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO
 
 from monge.errors import InputError
-from monge.table.numbers import is_number
 
 
 def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
@@ -27,16 +24,28 @@ def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
             raise InputError(f"The folder {output.parent} is read-only. Write somewhere else.")
 
 
+def check_ending(path: Path | None, endings: Sequence[str]) -> None:
+    """Raise, before any work is done, if an output is asked for in a format that cannot be written."""
+    if path and not path.name.lower().endswith(tuple(endings)):
+        *others, last = endings
+        choices = f"{', '.join(others)} or {last}" if others else last
+        raise InputError(f"{path} names no format that can be written. End it in {choices}.")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` once the block has succeeded."""
-    path = path.resolve()
-    scratch = path.with_name(f".{os.urandom(6).hex()}.part")
+    target = path.resolve()
+    scratch = target.with_name(f".{os.urandom(6).hex()}.part")
     try:
         yield scratch
-        if path.exists():
-            shutil.copymode(path, scratch)
-        scratch.replace(path)
+        if target.exists():
+            shutil.copymode(target, scratch)
+        scratch.replace(target)
+    except OSError as error:
+        if str(error.filename or scratch) != str(scratch):
+            raise
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         scratch.unlink(missing_ok=True)
 
@@ -45,15 +54,3 @@ def write_text(path: Path, text: str) -> None:
     check_outputs([path], [])
     with replacing(path) as scratch:
         scratch.write_text(text, "utf-8", "backslashreplace")
-
-
-def write_csv(file: TextIO, rows: Iterable[Sequence[object]], separator: str = ",") -> None:
-    """Write rows of Python values, in which text stays text."""
-    writer = csv.writer(file, delimiter=separator, lineterminator="\n")
-    writer.writerows([as_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
-
-
-def as_text(cell: str) -> str:
-    """The cell, with an apostrophe before it if a spreadsheet would run it as a formula."""
-    cell = cell.replace("\r", "\n")  # the writer quotes only its own line ending
-    return "'" + cell if cell.lstrip().startswith(("=", "+", "-", "@")) and not is_number(cell) else cell

@@ -1,36 +1,48 @@
-"""Writing typed tables a chunk at a time, as delimited text or Parquet."""
+"""Writing typed tables a chunk at a time, as delimited text, JSON Lines or Parquet."""
 
 import gzip
+import json
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from monge.errors import InputError
-from monge.files.write import as_text, replacing
+from monge.files.write import check_ending, replacing
 from monge.table.arrow import to_arrow
-from monge.table.column import Column
+from monge.table.column import Column, spell_offset
 from monge.table.frame import Frame
+from monge.table.numbers import is_number
 
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
+_JSON_LINES = ".jsonl", ".ndjson"
 _PARQUET = ".parquet", ".pq"
+_FORMULA_STARTS = "=", "+", "-", "@"
 _NEEDS_QUOTES = re.compile(r'[",;|\t\n]')
+_NEEDS_QUOTES_ALONE = re.compile(r'[",;|\t\n ]')  # a reader may split a lone column at its spaces
 _CELLS_AT_ONCE = 1_000_000
+_FEWEST_ROWS_AT_ONCE = 2000
 
 
 def check_format(path: Path) -> None:
     """Raise, before any work is done, if `write_frames` has no format for this name."""
-    if path.suffix.lower() not in _PARQUET and _separator(path) is None:
-        raise InputError(f"{path} names no format that can be written. End it in .csv, .csv.gz, .tsv or .parquet.")
+    if _text_ending(path) not in (*_SEPARATORS, *_JSON_LINES) and path.suffix.lower() not in _PARQUET:
+        check_ending(path, [".csv", ".csv.gz", ".tsv", ".jsonl", ".parquet"])
 
 
-def write_frames(frames: Iterable[Frame], path: Path) -> None:
-    """Write chunks with the same columns as one table, whole or not at all. `-` is CSV on standard output."""
+def write_frames(frames: Iterable[Frame], path: str | Path) -> None:
+    """Write chunks with the same columns as one table, whole or not at all. `-` is CSV on standard output.
+
+    Text is always UTF-8.
+    """
+    path = Path(path)
     check_format(path)
     rest = iter(frames)
     first = next(rest, None)
@@ -39,60 +51,104 @@ def write_frames(frames: Iterable[Frame], path: Path) -> None:
     frames = chain([first], rest)
     if str(path) == "-":
         sys.stdout.flush()
-        sys.stdout.buffer.writelines(_delimited(first.names, frames, ","))
+        sys.stdout.buffer.writelines(_text(first.names, frames, ".csv"))
         return
     with replacing(path) as scratch, scratch.open("wb") as file:
-        separator = _separator(path)
-        if separator is None:
-            import pyarrow.parquet as pq
-
-            with pq.ParquetWriter(file, _arrow_table(first.take(slice(0))).schema) as writer:
-                for frame in frames:
-                    writer.write_table(_arrow_table(frame).cast(writer.schema))
+        if path.suffix.lower() in _PARQUET:
+            _write_parquet(first, frames, file)
         elif path.suffix.lower() == ".gz":
             with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as packed:
-                packed.writelines(_delimited(first.names, frames, separator))
+                packed.writelines(_text(first.names, frames, _text_ending(path)))
         else:
-            file.writelines(_delimited(first.names, frames, separator))
+            file.writelines(_text(first.names, frames, _text_ending(path)))
 
 
-def _separator(path: Path) -> str | None:
-    return _SEPARATORS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
+def _text_ending(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _arrow_table(frame: Frame) -> pa.Table:
-    return pa.table({column.name: to_arrow(column) for column in frame})
+def _write_parquet(first: Frame, frames: Iterable[Frame], file: BinaryIO) -> None:
+    import pyarrow.parquet as pq
+
+    # Parquet has one zone for a column, so only text keeps each time's own offset.
+    spelled = {column.name for column in first if column.offsets is not None}
+
+    def arrow_table(frame: Frame) -> pa.Table:
+        return pa.table(
+            {cells.name: _local_times(cells) if cells.name in spelled else to_arrow(cells) for cells in frame}
+        )
+
+    with pq.ParquetWriter(file, arrow_table(first.take(slice(0))).schema) as writer:
+        for frame in frames:
+            writer.write_table(arrow_table(frame).cast(writer.schema))
 
 
-def _delimited(names: list[str], frames: Iterable[Frame], separator: str) -> Iterator[bytes]:
-    yield (separator.join(map(_quoted, names)) + "\n").encode()
-    step = max(_CELLS_AT_ONCE // len(names), 2000)
+def _text(names: list[str], frames: Iterable[Frame], ending: str) -> Iterator[bytes]:
+    separator = _SEPARATORS.get(ending)
+    quote = partial(_quoted, _NEEDS_QUOTES if len(names) > 1 else _NEEDS_QUOTES_ALONE)
+    if separator:
+        yield (separator.join(map(quote, names)) + "\n").encode()
+    step = max(_CELLS_AT_ONCE // len(names), _FEWEST_ROWS_AT_ONCE)
     for frame in frames:
         for start in range(0, len(frame), step):
             columns = [frame[name].take(slice(start, start + step)) for name in names]
-            cells = [_spelled(column).cast(pa.string()) for column in columns]
-            empty = np.all([column.gaps for column in columns], axis=0)
-            cells[0] = pc.if_else(empty, "NA", cells[0])  # readers skip an empty row
-            lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
+            lines = _delimited_lines(columns, separator, quote) if separator else _json_lines(columns)
             yield ("\n".join(lines.to_pylist()) + "\n").encode()
 
 
-def _quoted(text: str) -> str:
-    text = as_text(text)
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+def _delimited_lines(columns: list[Column], separator: str, quote: Callable[[str], str]) -> pa.Array:
+    cells = [_words(column, quote) if column.kind in ("text", "boolean") else _spelled(column) for column in columns]
+    empty = np.all([column.gaps for column in columns], axis=0)
+    cells[0] = pc.if_else(empty, "NA", cells[0])  # readers skip an empty row
+    return pc.binary_join_element_wise(*cells, separator, null_handling="replace")
+
+
+def _json_lines(columns: list[Column]) -> pa.Array:
+    quote = partial(json.dumps, ensure_ascii=False)
+    members = []
+    for column in columns:
+        cells = _words(column, quote) if column.kind in ("text", "boolean") else _spelled(column)
+        if column.kind == "boolean":
+            cells = pc.ascii_lower(pc.ascii_trim(cells, '"'))
+        elif column.kind in ("time", "duration", "float"):  # JSON has no times, and no infinity
+            is_bare = np.isfinite(column.values) & (column.kind == "float")
+            cells = pc.if_else(is_bare, cells, _joined('"', cells, '"'))
+        members.append(_joined(quote(column.name), ":", cells.fill_null("null")))
+    return _joined("{", pc.binary_join_element_wise(*members, ","), "}")
+
+
+def _quoted(needs_quotes: re.Pattern[str], text: str) -> str:
+    """A cell of delimited text, with an apostrophe before it if a spreadsheet would run it as a formula."""
+    text = text.replace("\r", "\n")
+    if text.lstrip().startswith(_FORMULA_STARTS) and not is_number(text):
+        text = "'" + text
+    return '"' + text.replace('"', '""') + '"' if needs_quotes.search(text) else text
+
+
+def _words(column: Column, quote: Callable[[str], str]) -> pa.Array:
+    words = [quote(str(cell)) for cell in column.distinct.cells()]
+    return pa.array(words, pa.string()).take(pa.array(column.codes, mask=column.gaps))
 
 
 def _spelled(column: Column) -> pa.Array:
-    """The cells as text, with nulls for gaps."""
-    if column.kind in ("text", "boolean"):
-        words = [_quoted(str(cell)) for cell in column.distinct.cells()]
-        return pa.array(words, pa.string()).take(pa.array(column.codes, mask=column.gaps))
-    cells = _clock(column) if column.kind == "duration" else to_arrow(column).cast(pa.string())
+    """Numbers, times or durations as text, with nulls for gaps."""
+    if column.kind == "duration":
+        cells = _clock(column)
+    else:
+        cells = to_arrow(column).cast(pa.string()) if column.offsets is None else _local_times(column)
     if column.kind == "float" and not column.storage.decimal:  # 2.0 must not come back as an integer
         cells = pc.if_else(pc.ascii_is_decimal(pc.ascii_ltrim(cells, "-")), _joined(cells, ".0"), cells)
     elif column.kind in ("time", "duration") and np.datetime_data(column.values.dtype)[0] in ("ms", "us", "ns"):
         cells = pc.replace_substring_regex(cells, r"\.0+($|[Z+-])", r"\1")
     return pc.if_else(column.gaps, pa.scalar(None, cells.type), cells)
+
+
+def _local_times(column: Column) -> pa.Array:
+    """Each time as its own clocks show it, and their offset."""
+    offsets = np.fix(column.utc_offsets / 60).astype(np.int64) * 60  # ISO 8601 has no seconds in an offset
+    local = pa.array(column.values + offsets.astype("m8[s]"), mask=column.gaps).cast(pa.string())
+    distinct, codes = np.unique(offsets, return_inverse=True)
+    return _joined(local, pa.array(map(spell_offset, distinct.tolist()), pa.string()).take(codes))
 
 
 def _clock(column: Column) -> pa.Array:
