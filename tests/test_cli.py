@@ -235,6 +235,7 @@ def test_numpy_files(tmp_path, capsys):
         ([DEPOTS, SHOPS], "--on x,z", "no column 'z'. Its columns are: name, x, y, stock"),
         ([DEPOTS, SHOPS.replace("0,4", ",4")], "", "second.csv, row 2, column Y needs a finite number"),
         ([DEPOTS.replace("5", "-5"), SHOPS], "--supply stock", "row 2, column stock is negative"),
+        (["x,y,n\n0,0,1e308\n1,1,1e308\n"] * 2, "--supply n", "too large to add up"),
         (["lat,lon\n95,0\n", "lat,lon\n0,0\n"], "", "95, which is no latitude"),
     ],
 )
@@ -282,6 +283,7 @@ SHIFTS = "who,early,late,night\nAnn,20,31,90\nBob,40,10,95\nCy,90,97,41\nDi,50,6
         "Minimum,30,20,50",
         "Max,2,2,1",
         "max,200,150,300",
+        "Max,90,97,95",
         "Mittel,50,49.5,74",
         "合計,200,198,296",
         "kleinste,20,10,41\ngrößte,90,97,95",
@@ -303,6 +305,10 @@ def test_a_lower_limit_is_not_matched_once_the_upper_is_the_demand(match, answer
 @pytest.mark.parametrize("people", ["Max,30,70,60", "Max Weber,30,70,60\nMin Park,60,50,80"])
 def test_max_may_be_a_person(answer, people):
     assert answer(SHIFTS + people)["cost"] == 71
+
+
+def test_max_may_rank_his_choices(answer):
+    assert answer("who,A,B,C\nAnn,1,2,3\nBob,1,3,2\nCy,2,1,3\nMax,3,2,1\n")["cost"] == 3
 
 
 def test_output_as_parquet(match):

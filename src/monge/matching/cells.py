@@ -56,6 +56,8 @@ def read_amounts(table: Table, columns: Sequence[int], rows: slice = ALL_ROWS) -
         raise InputError(f"{place} is negative. Supply and demand must be 0 or more.")
     if not amounts.any():
         raise InputError(f"{table.source} has only zeros as its supply or demand. Give at least one amount above 0.")
+    if amounts.max() > np.finfo(np.float64).max / amounts.size:
+        raise InputError(f"{table.source} has supplies or demands too large to add up. Scale them down.")
     return amounts.ravel()
 
 

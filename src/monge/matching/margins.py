@@ -73,12 +73,17 @@ def _margin(titles: list[str], cells: Masked, taken: list[str]) -> str:
 
 
 def _could_be_limits(cells: Masked, row: int) -> bool:
-    """Whether a row is unlike costs: all one value, counts of the other rows, or beyond them in every column."""
-    own = cells[row]
+    """Whether a row is unlike costs: all one value, counts of the other rows, their extremes or out of their range."""
+    own = cells[row].compressed()
     others = cells[np.arange(len(cells)) != row]
-    values = set(own.compressed().tolist())
-    are_counts = values <= set(range(len(others) + 1))
-    return are_counts or len(values) == 1 or not np.ma.any(others > own) or not np.ma.any(others < own)
+    if len(others) < 2 or not len(own) or not others.count():
+        return False
+    if all(sorted(other.compressed()) == sorted(own) for other in others):  # each ranks the same choices
+        return False
+    are_counts = np.isin(own, np.arange(len(others) + 1)).all()
+    is_out_of_range = own.min() > others.max() or own.max() < others.min()
+    are_extremes = cells[row].tolist() in (others.min(0).tolist(), others.max(0).tolist())
+    return bool(own.min() == own.max() or are_counts or is_out_of_range or are_extremes)
 
 
 def _ends_in_statistics(cells: Masked) -> bool:
