@@ -1,69 +1,152 @@
-"""Pretrained encoders. Only safetensors weights are loaded, and never a model's own code."""
+"""Pretrained encoders, each of which gives its own embedding or is refused."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
-from PIL.Image import Image
+from PIL import Image
+from torch import Tensor
 
 from monge.arrays import Array
+from monge.embed.sentences import SentenceModules
 from monge.errors import InputError
+from monge.progress import Progress
 
-_BATCH = 32
-_LONGEST = 512  # tokens
+_TEXTS_AT_ONCE = 32
+_MOST_TOKENS = 512
+_INPUTS = {"images": "pixel_values", "text": "input_ids"}
 _EXAMPLES = {"images": "facebook/dinov2-small", "text": "sentence-transformers/all-MiniLM-L6-v2"}
+_UNUSED_WEIGHTS = {"pooler", "mask_token", "num_batches_tracked", "decoder"}  # that a model's files may lack
 
-
-def _load(name: str, data: str, preparer: Any) -> tuple[Any, Any]:
-    """A model for "images" or "text", on a GPU if there is one, and what prepares its input."""
-    advice = f"Name a Hugging Face model for {data}, such as {_EXAMPLES[data]}, or a folder that holds one."
-    transformers.utils.logging.disable_progress_bar()
-    try:
-        model = transformers.AutoModel.from_pretrained(
-            name, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
-        )
-        if model.main_input_name != ("pixel_values" if data == "images" else "input_ids"):
-            raise InputError(f"it does not take {data}")
-        prepare = preparer.from_pretrained(name, trust_remote_code=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"The model {name!r} cannot be used ({str(error).splitlines()[0]}). {advice}") from error
-    return model.to("cuda" if torch.cuda.is_available() else "cpu").eval(), prepare
+# By `model_type`: those whose classifiers read something else than their pooler's output.
+_BY_CLASS_TOKEN = {"deit", "pvt", "vit", "vit_mae", "vit_msn"}
+_BY_MEAN_TOKEN = {"ijepa"}
+_BY_MEAN_OF_MAP = {"poolformer", "segformer", "swiftformer"}
+_TEXT_TOWERS = {"clip_text_model", "siglip_text_model"}  # halves of models of images and text
 
 
 class ImageEmbedder:
-    """Gives a transformer's class token for each picture, or the mean of a convolutional network's last map."""
+    """Gives the vector that a model's own classifier, or its half for text, would get for each picture."""
 
     def __init__(self, name: str) -> None:
-        self.model, self.prepare = _load(name, "images", transformers.AutoImageProcessor)
+        with _refusing(name, "images"):
+            self.model, self._has_pooler = _load(name, "images")
+            self.prepare = transformers.AutoImageProcessor.from_pretrained(name, trust_remote_code=False)
+            if self([Image.new("RGB", (224, 224))]).ndim != 2:
+                raise InputError("it gives no one vector for an image")
 
-    def __call__(self, pictures: Sequence[Image]) -> Array:
-        pixels = self.prepare(list(pictures), return_tensors="pt")["pixel_values"]
+    def __call__(self, pictures: Sequence[Image.Image]) -> Array:
+        inputs = dict(self.prepare(list(pictures), return_tensors="pt").to(self.model.device))
         with torch.inference_mode():
-            output = self.model(pixel_values=pixels.to(self.model.device))
-        states = output.last_hidden_state
-        return np.array((states[:, 0] if states.ndim == 3 else states.mean((2, 3))).cpu().numpy())
+            return np.array(self._embedded(inputs).cpu().numpy())
+
+    def _embedded(self, inputs: dict[str, Tensor]) -> Tensor:
+        model, kind = self.model, self.model.config.model_type
+        if _has_two_towers(model):
+            return model.get_image_features(**inputs).pooler_output
+        if kind == "vit_mae":  # which would hide most patches, and shuffle the others
+            model.config.mask_ratio = 0.0
+            in_order = torch.arange(model.embeddings.patch_embeddings.num_patches, device=model.device)
+            inputs["noise"] = in_order.expand(len(inputs["pixel_values"]), -1)
+        output = model(**inputs)
+        if "image_embeds" in output:
+            return output.image_embeds
+        if kind in _BY_CLASS_TOKEN:
+            return output.last_hidden_state[:, 0]
+        if kind in _BY_MEAN_TOKEN:
+            return output.last_hidden_state.mean(1)
+        if kind in _BY_MEAN_OF_MAP:
+            return output.last_hidden_state.mean((2, 3))
+        if "pooler_output" not in output or not self._has_pooler:
+            raise InputError("it has no embedding of a whole image")
+        return output.pooler_output.squeeze((-1, -2) if output.pooler_output.ndim == 4 else ())
 
 
 class TextEmbedder:
-    """Gives the mean of a model's token vectors, at unit length. A text is cut after 512 tokens."""
+    """Gives a sentence model's own embedding, or the mean of a plain model's token vectors, at unit length.
 
-    def __init__(self, name: str) -> None:
-        self.model, self.prepare = _load(name, "text", transformers.AutoTokenizer)
-        self.prepare.pad_token = self.prepare.pad_token or self.prepare.eos_token
+    Args:
+        by_mean: Take the mean whatever the model's own modules are, as earlier model files need.
+    """
 
-    def __call__(self, texts: Sequence[str], progress: Callable[[str, int, int], None] | None = None) -> Array:
+    def __init__(self, name: str, by_mean: bool = False) -> None:
+        with _refusing(name, "text"):
+            self.model, _ = _load(name, "text")
+            self.modules = SentenceModules() if by_mean else SentenceModules.of(name, self.model.device)
+            self.prepare = transformers.AutoTokenizer.from_pretrained(
+                name, trust_remote_code=False, padding_side="right"
+            )
+            self.prepare.pad_token = self.prepare.pad_token or self.prepare.eos_token
+            positions = getattr(self.model.config.get_text_config(), "max_position_embeddings", _MOST_TOKENS)
+            self.longest = self.modules.most_tokens or min(self.prepare.model_max_length, positions, _MOST_TOKENS)
+            if self(["a"]).ndim != 2:
+                raise InputError("it gives no one vector for a text")
+
+    def __call__(self, texts: Sequence[str], progress: Progress | None = None) -> Array:
         order = np.argsort([len(text) for text in texts], kind="stable")  # like lengths need little padding
-        encoder = self.model.get_encoder() if self.model.config.is_encoder_decoder else self.model
-        longest, parts = min(self.prepare.model_max_length, _LONGEST), []
-        for lo in range(0, len(texts), _BATCH):
+        parts = []
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
             if progress:
-                progress("Embedding text", lo, len(texts))
-            batch = [texts[k] for k in order[lo : lo + _BATCH]]
-            tokens = self.prepare(batch, padding=True, truncation=True, max_length=longest, return_tensors="pt")
+                progress("Embedding text", start, len(texts))
+            batch = [self.modules.prompted(texts[place]) for place in order[start : start + _TEXTS_AT_ONCE]]
             with torch.inference_mode():
-                states = encoder(**tokens.to(self.model.device)).last_hidden_state
-                summed = (states * tokens["attention_mask"][..., None]).sum(1)
-                parts.append(torch.nn.functional.normalize(summed, dim=1).cpu().numpy())
+                parts.append(torch.nn.functional.normalize(self._embedded(batch), dim=1).cpu().numpy())
         return np.concatenate(parts)[np.argsort(order)]
+
+    def _embedded(self, texts: list[str]) -> Tensor:
+        model = self.model
+        is_tower = _has_two_towers(model) or model.config.model_type in _TEXT_TOWERS
+        padding = "max_length" if is_tower else "longest"  # SigLIP reads the last position, padded or not
+        tokens = self.prepare(texts, padding=padding, truncation=True, max_length=self.longest, return_tensors="pt")
+        tokens = tokens.to(model.device)
+        if _has_two_towers(model):
+            return model.get_text_features(**tokens).pooler_output
+        output = (model.get_encoder() if model.config.is_encoder_decoder else model)(**tokens)
+        if is_tower:
+            return output["text_embeds" if "text_embeds" in output else "pooler_output"]
+        return self.modules.embedded(output.last_hidden_state, tokens["attention_mask"])
+
+
+@contextmanager
+def _refusing(name: str, data: str) -> Iterator[None]:
+    """Whatever goes wrong in loading a model and trying it once means that it is not one that we can use."""
+    try:
+        yield
+    except Exception as error:  # transformers, its hub and safetensors each have errors of their own
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"The model {name!r} cannot be used ({cause}). Name a Hugging Face model for {data}, such as "
+            f"{_EXAMPLES[data]}, or a folder that holds one."
+        ) from error
+
+
+def _load(name: str, data: str) -> tuple[Any, bool]:
+    """A model for "images" or "text", and whether its pooler was trained. Only safetensors load, and never code."""
+    transformers.utils.logging.disable_progress_bar()
+    config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+    saved_as = (config.architectures or [""])[0]
+    is_part = saved_as.endswith(("WithProjection", "EncoderModel"))  # AutoModel would drop a layer, or add a decoder
+    loader = getattr(transformers, saved_as) if is_part else transformers.AutoModel
+    model, loading = loader.from_pretrained(
+        name,
+        config=config,
+        use_safetensors=True,
+        trust_remote_code=False,
+        dtype=torch.float32,
+        output_loading_info=True,
+    )
+    if model.main_input_name != _INPUTS[data] and not _has_two_towers(model):
+        raise InputError(f"it does not take {data}")
+    missing = sorted(loading["missing_keys"])
+    if needed := [key for key in missing if _UNUSED_WEIGHTS.isdisjoint(key.split("."))]:
+        raise InputError(f"its files lack weights such as {needed[0]}, which would be random")
+    model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+    return model, not any("pooler" in key for key in missing)
+
+
+def _has_two_towers(model: Any) -> bool:
+    """Whether it embeds both images and text, as CLIP and SigLIP do."""
+    return hasattr(model, "get_image_features") and hasattr(model, "get_text_features")
