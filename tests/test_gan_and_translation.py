@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from pictures import SIDE, bars, directions, places
+from pictures import SIDE, bars, directions, places, save_all
 
 import monge
 
@@ -103,3 +103,29 @@ def test_images_change_what_differs_and_keep_the_rest(cycle, tmp_path):
 def test_bad_sets_are_named(source, target, options, words):
     with pytest.raises(ValueError, match=words):
         monge.translate(source, target, **options)
+
+
+def test_tables_are_translated_from_file_to_file(tmp_path):
+    x = R(0).normal(size=100)
+    for name, shift in ("a", 0), ("b", 5):
+        table = pd.DataFrame({"id": np.arange(100) + shift, "x": x + shift})
+        table.to_csv(tmp_path / f"{name}.csv", index=False, sep="|", decimal=",")
+    paths, reading = (tmp_path / "a.csv", tmp_path / "b.csv"), {"separator": "|", "decimal": ","}
+    model = monge.translate(*paths, output=tmp_path / "out.csv", steps=5, **reading)
+    moved = pd.read_csv(tmp_path / "out.csv")
+    assert moved["id"].tolist() == list(range(100)) and moved["x"].mean() == pytest.approx(x.mean() + 5, abs=0.2)
+    assert np.array(model.forward(paths[0], **reading)["x"]) == pytest.approx(moved["x"])
+    model.write(moved, tmp_path / "back.npy", backward=True)
+    assert np.load(tmp_path / "back.npy")[:, 0] == pytest.approx(x, abs=0.05)
+    assert monge.translate(*paths, types={"id": "number"}, steps=1, **reading).forms[0].names == ["id", "x"]
+    with pytest.raises(ValueError, match="is an input"):
+        monge.translate(*paths, back=paths[0], **reading)
+
+
+def test_folders_of_deep_files_are_translated_on_one_scale(tmp_path):
+    images = bars(20)[0].astype(np.uint16)
+    names = save_all(tmp_path / "dim", images * 4)
+    save_all(tmp_path / "bright", images * 16)
+    model = monge.translate(tmp_path / "dim", tmp_path / "bright", output=tmp_path / "out", steps=1)
+    assert np.array_equal(model.forms[0].read(tmp_path / "dim").items[..., 0], images // 4)
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == names

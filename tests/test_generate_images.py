@@ -276,3 +276,24 @@ def test_twelve_bits_and_alpha_are_kept(tmp_path):
     assert np.array_equal(monge.fit(tmp_path, steps=1).form.read(tmp_path).items[..., 0], NEW[:12])
     clear = np.repeat(NEW[:12, ..., None], 4, 3)
     assert monge.fit(clear, size=6, steps=1).form.read(clear).items[..., 3].mean() == pytest.approx(clear.mean(), abs=5)
+
+
+def test_the_scale_of_files_comes_from_all_of_them_and_stays_with_the_model(tmp_path):
+    images = NEW[:200].astype(np.uint16)
+    images[1] *= 16  # not among the files that decide the size
+    names = save_all(tmp_path / "deep", images)
+    monge.fit(tmp_path / "deep", steps=1).save(tmp_path / "m.monge")
+    canvas = monge.load(tmp_path / "m.monge").form
+    for same in (tmp_path / "deep", images, images.astype(float)):
+        assert np.array_equal(canvas.read(same).items[..., 0], images // 16)
+    assert np.array_equal(canvas.read(tmp_path / "deep" / names[0]).items[0, ..., 0], images[0] // 16)
+    with pytest.raises(ValueError, match="Scale them"):
+        canvas.read(Image.fromarray(images[1] * 16))
+
+
+def test_deep_files_are_scored_on_the_scale_of_the_arrays_that_were_fitted(model, tmp_path):
+    images = NEW[:12].astype(np.uint16) * 16
+    names = save_all(tmp_path, np.r_[images, images[:1] // 8])
+    assert np.array_equal(model.encode(tmp_path)[:12], model.encode(np.r_[NEW[:12], NEW[:1]])[:12])
+    deep = monge.fit(images, steps=1)
+    assert np.array_equal(deep.encode(tmp_path / names[12]), deep.encode(images[0] // 8))

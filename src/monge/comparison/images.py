@@ -7,7 +7,9 @@ import numpy as np
 
 from monge.comparison.results import Note
 from monge.comparison.sample import LABEL, Sample
-from monge.files.images import Images, as_bytes, convert_images, resized
+from monge.files.captions import with_listed_labels
+from monge.files.images import Convert, Images, as_bytes, convert_images, pixel_extents, resized
+from monge.files.pixel_ranges import shared_ranges
 from monge.progress import Progress
 from monge.table.frame import Frame, as_frame
 
@@ -16,19 +18,7 @@ _MOST_PIXELS = 64 * 64  # of arrays that are compared as they are
 
 
 def image_samples(sets: list[Images], names: Sequence[str], embed: str | None, progress: Progress) -> list[Sample]:
-    shape, *others = {each.items.shape[1:] if isinstance(each.items, np.ndarray) else None for each in sets}
-    if embed:
-        from monge.embed import ImageEmbedder
-
-        embedder = ImageEmbedder(embed)
-        sets, how = [convert_images(each, embedder, progress) for each in sets], f"embedded by {embed}."
-    elif others or shape is None or shape[0] * shape[1] > _MOST_PIXELS:
-        sets = [convert_images(each, resized(_THUMBNAIL, _THUMBNAIL), progress) for each in sets]
-        how = f"compared by pixels, at {_THUMBNAIL} × {_THUMBNAIL}. Embed them to compare what they show."
-    else:
-        how = "compared by pixels."
-        if len({each.items.dtype == np.uint8 for each in sets}) > 1:
-            sets, how = [replace(each, items=as_bytes(each.items)) for each in sets], "compared by pixels, as bytes."
+    sets, how = _comparable(list(map(with_listed_labels, sets)), embed, progress)
     samples = []
     for each, name in zip(sets, names, strict=True):
         labels = [] if each.labels is None else as_frame({LABEL: each.labels}).columns
@@ -36,3 +26,24 @@ def image_samples(sets: list[Images], names: Sequence[str], embed: str | None, p
         notes = [Note(None, "reading", f"{name}: {note}") for note in each.notes] + [Note("image", "vectors", how)]
         samples.append(Sample(name, frame, {"image": each.items.reshape(len(frame), -1)}, notes=notes))
     return samples
+
+
+def _comparable(sets: list[Images], embed: str | None, progress: Progress) -> tuple[list[Images], str]:
+    """The sets as arrays of one shape and on one scale, and how they were brought to it."""
+    extents = pixel_extents(sets)
+    ranges = shared_ranges(extents, stretch=True)
+    shape, *others = {each.items.shape[1:] if each.is_array else None for each in sets}
+    convert: Convert
+    if embed:
+        from monge.embed import ImageEmbedder
+
+        convert = ImageEmbedder(embed)
+        how = f"embedded by {embed}."
+    elif others or shape is None or shape[0] * shape[1] > _MOST_PIXELS:
+        convert = resized(_THUMBNAIL, _THUMBNAIL)
+        how = f"compared by pixels, at {_THUMBNAIL} × {_THUMBNAIL}. Embed them to compare what they show."
+    elif len(set(ranges.values())) > 1:
+        return [replace(each, items=as_bytes(each.items, ranges)) for each in sets], "compared by pixels, as bytes."
+    else:
+        return sets, "compared by pixels."
+    return [convert_images(each, convert, progress, ranges) for each in sets], how

@@ -1,60 +1,140 @@
-"""Captions for the images of a folder, from a table that names their files."""
+"""Captions and labels for the images of a folder, from tables that name their files."""
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
-from monge.errors import InputError
-from monge.files.images import CAPTIONS_FILE, is_image_file
+import numpy as np
+
+from monge.arrays import Array
+from monge.errors import InputError, option
+from monge.files.images import NAMES_SHOWN, Images, find_images, is_image_file
+from monge.files.options import Reading, read_options
+from monge.files.read import read_table
 from monge.files.table import Table
-from monge.table.names import words
+from monge.table.names import find_column, listed, words
 
-_TITLE = re.compile(r"(.* )?(caption|text|prompt|description|comment)s?")
+_CAPTION_TITLE = re.compile(r"(.* )?(caption|text|prompt|description|comment)s?")
+_LABEL_TITLE = re.compile("labels?")
 _FILE_TITLE = re.compile("file|path|image")
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,17}")
+
+
+class Listing(NamedTuple):
+    """A table, and the images that it may name."""
+
+    table: Table
+    images: dict[str, int]  # each one's position in its set, by its name within the table's folder
+    folder: str = ""  # the name of that folder
+
+    def positions(self, files: Sequence[str]) -> list[int | None]:
+        positions = list(self.images.values())
+        places = places_of(files, list(self.images), self.folder)
+        return [None if place is None else positions[place] for place in places]
 
 
 def find_captions(folder: Path) -> Path | None:
     """The folder's own captions file, if it has one."""
-    found = sorted(path for path in folder.iterdir() if CAPTIONS_FILE.fullmatch(path.name))
-    if len(found) > 1:
-        raise InputError(f"{folder} has both {found[0].name} and {found[1].name}. Name one with --captions.")
-    return found[0] if found else None
+    return next((path for path, subfolder in find_images(folder).tables.items() if not subfolder), None)
+
+
+def own_listings(images: Images, reading: Reading) -> Iterator[Listing]:
+    """A folder's own tables. As on the Hugging Face Hub, a subfolder may have metadata for the images in it."""
+    seen: dict[tuple[str, bool], Path] = {}
+    for path, subfolder in images.tables.items():
+        if (other := seen.setdefault((subfolder, _is_metadata(path)), path)) != path:
+            raise InputError(
+                f"{path.parent} has both {other.name} and {path.name}. Remove one, or name one with "
+                f"{option('captions')}."
+            )
+        names = enumerate(images.names or [])
+        if below := {name.removeprefix(subfolder): place for place, name in names if name.startswith(subfolder)}:
+            yield Listing(read_table(path, *read_options(reading, 1)), below, path.parent.resolve().name)
+
+
+def listed_labels(images: Images, reading: Reading, title: str | None = None) -> Array | None:
+    """The labels in a folder's own tables, from the column with this title or else from one titled 'label'."""
+    labels: dict[int | None, str] = {}
+    for listing in own_listings(images, reading):
+        table = listing.table
+        titled = [table.find(find_column(table.names, title, table.source))] if title else _titled(table, _LABEL_TITLE)
+        # A captions file with no column titled as captions has them in its one column of text, whatever its title.
+        if titled and (title or _is_metadata(table.source) or _titled(table, _CAPTION_TITLE)):
+            files = table.text(_column_of_files(table, list(listing.images), option("labels", False)))
+            for position, label in zip(listing.positions(files), table.text(titled[0]), strict=True):
+                if position is not None and label and labels.setdefault(position, label) != label:
+                    raise InputError(
+                        f"{table.source} gives an image both {labels[position]!r} and {label!r}. Keep one."
+                    )
+    if not labels:
+        return None
+    if bare := [name for position, name in enumerate(images.names or []) if position not in labels]:
+        raise InputError(f"The folder's table has no label for {listed(bare, NAMES_SHOWN)}. Give each image one.")
+    cells = np.array([labels[position] for position in range(len(labels))])
+    if not title and images.labels is not None and _are_same_classes(cells, images.labels):
+        return images.labels
+    return cells.astype(np.int64) if all(map(_WHOLE_NUMBER.fullmatch, set(labels.values()))) else cells
+
+
+def with_listed_labels(images: Images, reading: Reading | None = None) -> Images:
+    """For answers that hold without labels, so that a table which gives none is only noted."""
+    try:
+        labels = listed_labels(images, reading or {})
+    except InputError as error:
+        return replace(images, tables={}, notes=[*images.notes, f"The folder's table gives no labels. {error}"])
+    return images if labels is None else replace(images, labels=labels)
+
+
+def _are_same_classes(first: Array, second: Array) -> bool:
+    return len(set(first)) == len(set(second)) == len(set(zip(first, second, strict=True))) > 1
 
 
 def caption_rows(table: Table, names: Sequence[str]) -> list[tuple[str, str]]:
     """Each row's file and caption; or none, for a file of metadata that has no column titled as captions are."""
-    titled = [k for k, title in enumerate(table.names) if _TITLE.fullmatch(words(title))]
-    if not titled and Path(table.source).name.lower().startswith("metadata"):
+    titled = _titled(table, _CAPTION_TITLE)
+    if not titled and _is_metadata(table.source):
         return []
-    columns = [table.text(k) for k in range(len(table.columns))]
-    files = _column_of_files(table, columns, names)
-    headless = table.header is None or places_of([table.header[files]], names)[0] is not None
-    chosen = [k for k in titled if k != files and not headless]
-    chosen = chosen or [k for k in range(len(columns)) if k != files and table.holds_text(k)]
+    without = option("captions", False)
+    files = _column_of_files(table, names, without)
+    is_headless = table.header is None or places_of([table.header[files]], names)[0] is not None
+    chosen = [column for column in titled if column != files and not is_headless]
+    chosen = chosen or [column for column in range(len(table.columns)) if column != files and table.holds_text(column)]
     if len(chosen) != 1:
         raise InputError(
             f"{table.source} has {len(chosen)} columns that could hold captions. Title just one of them 'caption', or "
-            "pass the file over with --no-captions."
+            f"pass the file over with {without}."
         )
-    first = [(table.header[files], table.header[chosen[0]])] if table.header and headless else []
-    return [*first, *zip(columns[files], columns[chosen[0]], strict=True)]
+    first = [(table.header[files], table.header[chosen[0]])] if table.header and is_headless else []
+    return [*first, *zip(table.text(files), table.text(chosen[0]), strict=True)]
 
 
-def _column_of_files(table: Table, columns: list[list[str]], names: Sequence[str]) -> int:
+def _is_metadata(path: str | Path) -> bool:
+    return Path(path).name.lower().startswith("metadata")
+
+
+def _titled(table: Table, title: re.Pattern[str]) -> list[int]:
+    return [column for column, name in enumerate(table.names) if title.fullmatch(words(name))]
+
+
+def _column_of_files(table: Table, names: Sequence[str], way_out: str) -> int:
     """Row numbers can match 0.png, 1.png and so on by chance, so a column whose names have a suffix comes first."""
+    columns = {column: table.text(column) for column in range(len(table.columns))}
     suffixed = [
-        k for k, cells in enumerate(columns) if 2 * sum(is_image_file(cell.strip()) for cell in cells) > len(cells)
+        column for column, cells in columns.items() if np.mean([is_image_file(cell.strip()) for cell in cells]) > 0.5
     ]
-    places = {k: _matches(columns[k], names)[0] for k in suffixed or range(len(columns))}
-    best = [k for k, found in places.items() if any(place is not None for place in found)]
+    places = {column: _matches(columns[column], names)[0] for column in suffixed or columns}
+    best = [column for column, found in places.items() if any(place is not None for place in found)]
     if not best:
         raise InputError(
-            f"No column of {table.source} names an image, such as {names[0]}. Give it a column of files and one of "
-            "captions, or pass it over with --no-captions."
+            f"No column of {table.source} names an image, such as {names[0]}. Give it a column of files, or pass it "
+            f"over with {way_out}."
         )
-    best = [k for k in best if _FILE_TITLE.search(words(table.name(k)))] or best
-    if any(places[k] != places[best[0]] for k in best):
+    best = [column for column in best if _FILE_TITLE.search(words(table.name(column)))] or best
+    if any(places[column] != places[best[0]] for column in best):
         raise InputError(
             f"Columns {table.name(best[0])} and {table.name(best[1])} of {table.source} both name images, and differ. "
             "Title just the right one 'file'."
@@ -64,33 +144,45 @@ def _column_of_files(table: Table, columns: list[list[str]], names: Sequence[str
 
 def places_of(files: Sequence[str], names: Sequence[str], folder: str = "") -> list[int | None]:
     """Where each file is among the `names` in a `folder`: by its path or, if that is unambiguous, by its end."""
-    found, homes = _matches(files, names)
-    # One file may list train/1.png and test/1.png, of which only one is here.
-    foreign = set(homes) - {""}
-    own = {home for home in foreign if home.rpartition("/")[2] == folder.casefold()}
-    claims = Counter(place for place, _ in set(zip(found, homes, strict=True)))
-    return [
-        place if not home or (home in own if own else claims[place] == 1) else None
-        for place, home in zip(found, homes, strict=True)
-    ]
+    places, prefixes = _matches(files, names)
+    # One table may list train/1.png and test/1.png, of which only one is here.
+    own_prefixes = {prefix for prefix in prefixes if prefix and prefix.rpartition("/")[2] == _folded(folder)}
+    claims = Counter(place for place, _ in set(zip(places, prefixes, strict=True)))
+
+    def is_here(place: int | None, prefix: str) -> bool:
+        return prefix in own_prefixes if own_prefixes else claims[place] == 1
+
+    pairs = zip(places, prefixes, strict=True)
+    return [place if not prefix or is_here(place, prefix) else None for place, prefix in pairs]
 
 
 def _matches(files: Sequence[str], names: Sequence[str]) -> tuple[list[int | None], list[str]]:
     """The place of each file, and the folders at the start of its path that had to be left off."""
-    spellings = [_spellings(name) for name in names]
-    counts = Counter(key for keys in spellings for key in set(keys))
-    places = {key: k for k, keys in enumerate(spellings) for key in keys if counts[key] == 1}
-    places |= {name: k for k, name in enumerate(names)}
-    found, homes = [], []
+    spellings = [{*_endings(name), *_without_suffix(name)} for name in names]
+    counts = Counter(key for keys in spellings for key in keys)
+    known = {key: place for place, keys in enumerate(spellings) for key in keys if counts[key] == 1}
+    known |= {unicodedata.normalize("NFC", name): place for place, name in enumerate(names)}
+    known |= {name: place for place, name in enumerate(names)}
+    places, prefixes = [], []
     for file in files:
-        path, *ends = _spellings(file)[:-2] or [""]
-        key = next((key for key in (file, path, *ends) if key in places), None)
-        found.append(None if key is None else places[key])
-        homes.append("" if key in (None, file) else path.removesuffix(str(key)).rstrip("/"))
-    return found, homes
+        endings = _endings(file)
+        key = next((key for key in (file, *endings) if key in known), None)
+        places.append(None if key is None else known[key])
+        prefixes.append("" if key is None or key == file else endings[0].removesuffix(key).rstrip("/"))
+    return places, prefixes
 
 
-def _spellings(name: str) -> list[str]:
-    """The path, then without one folder after another, and last the path and the name without their suffix."""
-    path = PurePosixPath(name.strip().replace("\\", "/").casefold() or "?")
-    return [*("/".join(path.parts[k:]) for k in range(len(path.parts))), str(path.parent / path.stem), path.stem]
+def _folded(name: str) -> str:
+    """macOS writes accents apart from their letters, and Windows has backslashes and ignores case."""
+    return unicodedata.normalize("NFC", name.strip().replace("\\", "/").casefold())
+
+
+def _endings(name: str) -> list[str]:
+    """The path, and then without one folder after another."""
+    parts = PurePosixPath(_folded(name)).parts
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def _without_suffix(name: str) -> list[str]:
+    path = PurePosixPath(_folded(name))
+    return [str(path.parent / path.stem), path.stem]

@@ -2,11 +2,11 @@
 
 import os
 import re
+import unicodedata
 import warnings
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -18,34 +18,45 @@ from monge.arrays import Array, Indices
 from monge.arrays.convert import as_real
 from monge.arrays.tensors import is_tensor
 from monge.errors import InputError
+from monge.files.image_arrays import ARRAY_SUFFIXES, channels_last, image_array_names, read_image_arrays
+from monge.files.pixel_ranges import BYTES, PixelKind, PixelRange, Ranges, extent_of, kind_of, shared_ranges, union
+from monge.progress import Progress
+from monge.table.names import listed
 
 Convert = Callable[[list[Image.Image]], Array]  # one row for each picture
 
-CAPTIONS_FILE = re.compile(r"(captions|metadata)\.(csv|tsv|txt|xlsx|parquet)(\.gz)?", re.IGNORECASE)
+NAMES_SHOWN = 3
+_FOLDER_TABLE = re.compile(r"(captions|(.*/)?metadata)\.(csv|tsv|txt|jsonl|xlsx|parquet)(\.gz)?", re.IGNORECASE)
 _SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".webp", ".avif", ".bmp", ".gif", ".tif", ".tiff", ".ppm", ".pgm"}
 _FORMATS = ["PNG", "JPEG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM"]  # Pillow hands some others to outside programs
-_BATCH, _BATCH_PIXELS = 32, 1 << 25
+_DEEP_MODES = "I", "F"  # the beginnings of those that Pillow would clip at 255
+_BATCH_IMAGES = 32
+_BATCH_PIXELS = 1 << 25
 _UNREADABLE = OSError, ValueError, SyntaxError, Image.DecompressionBombError
-_LABELS = "labels", "label", "y", "targets", "target"
-_DAMAGED = ValueError, EOFError, zipfile.BadZipFile, zlib.error
 
 
 @dataclass(frozen=True)
 class Images:
     """Images that have not been decoded yet, or what they were converted to."""
 
-    items: Any  # paths or pictures; or an array with one row for each image
+    items: Any  # a list of paths, pictures or arrays; or one array with a row for each image
     names: list[str] | None = None  # within their folder
     labels: Array | None = None  # the names of subfolders, or a NumPy file's `labels`
     notes: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
     resized: int = 0  # how many had to be
+    in_folder: bool = False
+    tables: dict[Path, str] = field(default_factory=dict)  # of captions and labels, each with its subfolder or ""
+
+    @property
+    def is_array(self) -> bool:
+        return isinstance(self.items, np.ndarray)
 
     def take(self, rows: Indices) -> Self:
         if len(rows) == len(self.items):  # rows ascend, so this is all of them
             return self
-        items = self.items[rows] if isinstance(self.items, np.ndarray) else [self.items[k] for k in rows]
-        names = None if self.names is None else [self.names[k] for k in rows]
+        items = self.items[rows] if self.is_array else [self.items[row] for row in rows]
+        names = None if self.names is None else [self.names[row] for row in rows]
         return replace(self, items=items, names=names, labels=None if self.labels is None else self.labels[rows])
 
 
@@ -57,7 +68,7 @@ def holds_images(source: Any) -> bool:
     """Whether this is a folder, a list of pictures or image files, or an array or NumPy file of 3 or 4 dimensions."""
     if isinstance(source, str | os.PathLike):
         path = Path(source)
-        return path.is_dir() or (path.suffix.lower() in (".npy", ".npz") and bool(_image_arrays(path)))
+        return path.is_dir() or (path.suffix.lower() in ARRAY_SUFFIXES and bool(image_array_names(path)))
     if isinstance(source, list | tuple):
         first = source[0] if source else None
         return isinstance(first, Image.Image) or is_image_file(first) or getattr(first, "ndim", 0) in (2, 3)
@@ -68,49 +79,73 @@ def find_images(source: Any) -> Images:
     """List a folder and those below it, or bring an array into the shape (n, height, width, channels).
 
     Raises:
-        ValueError: There are no images, or an array has no shape that images have.
+        InputError: There are no images, or an array has no shape that images have.
     """
     if isinstance(source, str | os.PathLike):
         path = Path(source)
-        return (
-            _list_folder(path) if path.is_dir() else find_images([path]) if is_image_file(path) else _read_arrays(path)
-        )
-    if isinstance(source, list | tuple):
-        if all(isinstance(each, str | os.PathLike) for each in source):
-            return _list_files([Path(each) for each in source])
-        is_picture = [isinstance(each, Image.Image) for each in source]
-        if any(is_picture) or len({np.shape(each) for each in source}) > 1:
-            return Images(
-                [each if known else _from_array(each) for each, known in zip(source, is_picture, strict=True)]
-            )
-        source = np.stack([as_real(each, "images") for each in source])
-    return Images(_channels_last(as_real(source, "images")))
+        if path.is_dir():
+            return _list_folder(path)
+        if is_image_file(path):
+            return _list_files([path])
+        pixels, labels = read_image_arrays(path)
+        return Images(pixels, labels=labels)
+    if not isinstance(source, list | tuple):
+        return Images(channels_last(as_real(source, "images")))
+    if all(isinstance(each, str | os.PathLike) for each in source):
+        return _list_files([Path(each) for each in source])
+    items: list[Any] = [each if isinstance(each, Image.Image) else as_real(each, "images") for each in source]
+    if all(isinstance(each, np.ndarray) and each.shape == np.shape(items[0]) for each in items):
+        return Images(channels_last(np.stack(items)))
+    return Images([each if isinstance(each, Image.Image) else channels_last(each[None])[0] for each in items])
+
+
+def pixel_extents(sets: Sequence[Images]) -> Ranges:
+    """The least and the greatest value of each kind of pixel. Only files that hold more than bytes are decoded."""
+    extents: dict[PixelKind, list[PixelRange]] = defaultdict(list)
+    for images in sets:
+        for item in [images.items] if images.is_array else images.items:
+            with suppress(*_UNREADABLE), warnings.catch_warnings(action="ignore"):
+                pixels = item if isinstance(item, np.ndarray) else _deep_pixels(item)
+                if pixels is None:
+                    extents["bytes"].append(BYTES)
+                else:
+                    extents[kind_of(pixels)].append(extent_of(pixels))
+    return {kind: union(found) for kind, found in extents.items()} or {"bytes": BYTES}
 
 
 def convert_images(
-    images: Images, convert: Convert, progress: Callable[[str, int, int], None] | None = None, deep_white: int = 65535
+    images: Images, convert: Convert, progress: Progress | None = None, ranges: Ranges | None = None
 ) -> Images:
-    """Decode a few at a time, upright and in RGB, and convert them. Unreadable files are left out and named."""
-    items = as_bytes(images.items) if isinstance(images.items, np.ndarray) else images.items
+    """Decode a few at a time, upright and in RGB, and convert them. Unreadable files are left out and named.
+
+    Args:
+        ranges: Of their pixels, if those are shared with other images.
+    """
+    ranges = ranges or shared_ranges(pixel_extents([images]))
     rows, batch, kept, unreadable = [], [], [], []
-    for k, item in enumerate(items):
+    batch_pixels = 0
+    for place, item in enumerate(images.items):
         try:
-            batch.append(_decode(item, deep_white))
-            kept.append(k)
+            picture = _decode(item, ranges)
         except _UNREADABLE:
-            unreadable.append(images.names[k] if images.names else f"image {k}")
-        full = len(batch) == _BATCH or sum(each.width * each.height for each in batch) > _BATCH_PIXELS
-        if batch and (full or k == len(items) - 1):
+            unreadable.append(images.names[place] if images.names else f"image {place}")
+        else:
+            batch.append(picture)
+            kept.append(place)
+            batch_pixels += picture.width * picture.height
+        is_full = len(batch) == _BATCH_IMAGES or batch_pixels > _BATCH_PIXELS
+        if batch and (is_full or place == len(images.items) - 1):
             rows.append(convert(batch))
-            batch = []
+            batch, batch_pixels = [], 0
             if progress:
-                progress("Reading images", k + 1, len(items))
+                progress("Reading images", place + 1, len(images.items))
     if not kept:
-        raise InputError(f"No image can be read: {some(unreadable)}. Give PNG, JPEG, WebP or TIFF files.")
-    notes = [f"Left out, since they cannot be read as images: {some(unreadable)}."] if unreadable else []
-    return replace(
-        images.take(np.array(kept)), items=np.concatenate(rows), notes=images.notes + notes, unreadable=unreadable
-    )
+        raise InputError(
+            f"No image can be read: {listed(unreadable, NAMES_SHOWN)}. Give PNG, JPEG, WebP or TIFF files."
+        )
+    notes = [f"Left out, since they cannot be read as images: {listed(unreadable, NAMES_SHOWN)}."] if unreadable else []
+    readable = images.take(np.array(kept))
+    return replace(readable, items=np.concatenate(rows), notes=images.notes + notes, unreadable=unreadable)
 
 
 def resized(width: int, height: int, mode: str = "RGB") -> Convert:
@@ -123,14 +158,8 @@ def resized(width: int, height: int, mode: str = "RGB") -> Convert:
     return convert
 
 
-def as_bytes(pixels: Array) -> Array:
-    """Pixels from 0 to 255, given those from -1 to 1, 0 to 1, 0 to 255 or 0 to 65,535."""
-    if pixels.dtype == np.uint8:
-        return pixels
-    low, high = float(pixels.min()), float(pixels.max())
-    white = 1 if high <= 1.5 else 255 if high <= 300 else 65535
-    black = -1 if white == 1 and low < -0.5 else 0
-    return np.rint(np.clip((pixels.astype(np.float32) - black) / (white - black), 0, 1) * 255).astype(np.uint8)
+def as_bytes(pixels: Array, ranges: Ranges) -> Array:
+    return ranges[kind_of(pixels)].to_bytes(pixels)
 
 
 def picture_of(pixels: Array) -> Image.Image:
@@ -138,54 +167,32 @@ def picture_of(pixels: Array) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
-def _from_array(array: Any) -> Image.Image:
-    return _decode(as_bytes(_channels_last(as_real(array, "images")[None]))[0])
+def _opened(item: Path | Image.Image) -> AbstractContextManager[Image.Image]:
+    return Image.open(item, formats=_FORMATS) if isinstance(item, Path) else nullcontext(item)
 
 
-def deep_white_of(images: Images) -> int:
-    """The white of those files and pictures that have 16 bits: that of the least even depth that holds them."""
-    brightest = 0
-    for item in images.items:
-        with suppress(*_UNREADABLE), _opened(item) as picture:
-            brightest = max(brightest, int(np.asarray(picture).max()) if picture.mode.startswith("I;16") else 0)
-    return next(white for white in ((1 << bits) - 1 for bits in range(8, 17, 2)) if white >= (brightest or 65535))
+def _deep_pixels(item: Path | Image.Image) -> Array | None:
+    """The pixels, if they are more than bytes."""
+    with _opened(item) as picture:
+        return np.asarray(picture) if picture.mode.startswith(_DEEP_MODES) else None
 
 
-@contextmanager
-def _opened(item: Path | Image.Image) -> Iterator[Image.Image]:
-    with (
-        warnings.catch_warnings(action="ignore"),
-        Image.open(item, formats=_FORMATS) if isinstance(item, Path) else nullcontext(item) as picture,
-    ):
-        yield picture
-
-
-def _decode(item: Path | Image.Image | Array, deep_white: int = 65535) -> Image.Image:
-    if isinstance(item, Path):
-        with _opened(item) as opened:
-            return _decode(opened, deep_white)
+def _decode(item: Path | Image.Image | Array, ranges: Ranges) -> Image.Image:
     if isinstance(item, np.ndarray):
-        item = picture_of(item)
-    picture = ImageOps.exif_transpose(item)
-    if picture.mode.startswith("I;16"):  # Pillow would clip these at 255
-        picture = Image.fromarray((np.asarray(picture) // ((deep_white + 1) // 256)).clip(max=255).astype(np.uint8))
-    elif picture.mode in ("I", "F"):
-        picture = Image.fromarray(as_bytes(np.nan_to_num(np.asarray(picture))))
+        return _in_rgb(picture_of(as_bytes(item, ranges)))
+    with warnings.catch_warnings(action="ignore"), _opened(item) as opened:
+        picture = ImageOps.exif_transpose(opened)
+        if not picture.mode.startswith(_DEEP_MODES):
+            picture = _in_rgb(picture)
+            if ranges["bytes"] == BYTES:
+                return picture
+        return _in_rgb(Image.fromarray(as_bytes(np.asarray(picture), ranges)))
+
+
+def _in_rgb(picture: Image.Image) -> Image.Image:
     if picture.has_transparency_data:
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
-    return picture.convert("RGB")
-
-
-def _channels_last(pixels: Array) -> Array:
-    shape = pixels.shape
-    if pixels.ndim == 4 and shape[3] not in (1, 3, 4) and shape[1] in (1, 3, 4):
-        pixels = np.moveaxis(pixels, 1, 3)
-    pixels = pixels[..., None] if pixels.ndim == 3 else pixels
-    if pixels.ndim != 4 or pixels.shape[3] not in (1, 3, 4) or not pixels.size:
-        raise InputError(f"Images cannot have the shape {shape}. Give (n, height, width), with 1, 3 or 4 channels.")
-    if pixels.dtype.kind == "f" and not (finite := np.isfinite(pixels).all(axis=(1, 2, 3))).all():
-        raise InputError(f"Image {finite.argmin()} has pixels that are not finite. Drop or fill it.")
-    return pixels
+    return picture if picture.mode == "RGB" else picture.convert("RGB")
 
 
 def _list_files(paths: list[Path]) -> Images:
@@ -201,61 +208,31 @@ def _list_folder(folder: Path) -> Images:
     for parent, folders, files in os.walk(folder, followlinks=True):
         seen.add(Path(parent).resolve())
         folders[:] = [name for name in folders if _is_shown(name) and Path(parent, name).resolve() not in seen]
-        found += [Path(parent, name).relative_to(folder) for name in files if _is_shown(name)]
-    paths = sorted(path for path in found if is_image_file(path) and (folder / path).is_file())
+        within = Path(parent).relative_to(folder).parts
+        found += [(*within, name) for name in files if _is_shown(name)]
+    paths, names, others, tables = [], [], [], {}
+    for parts in sorted(found):
+        path = folder.joinpath(*parts)
+        name = os.fsencode("/".join(parts)).decode(errors="replace")
+        if path.suffix.lower() in _SUFFIXES and path.is_file():
+            paths.append(path)
+            names.append(name)
+        elif _FOLDER_TABLE.fullmatch(name):
+            tables[path] = name.removesuffix(path.name)
+        else:
+            others.append(name)
     if not paths:
         raise InputError(f"{folder} holds no images. Give a folder of PNG, JPEG, WebP or TIFF files.")
-    others = sorted(path.as_posix() for path in set(found) - set(paths) if not CAPTIONS_FILE.fullmatch(str(path)))
-    names = [os.fsencode(path.as_posix()).decode(errors="replace") for path in paths]
-    labels = np.array([name.split("/")[0] for name in names]) if all(len(path.parts) > 1 for path in paths) else None
-    notes = [f"Left out, since they are of no known image format: {some(others)}."] if others else []
-    return Images([folder / path for path in paths], names, labels, notes)
+    notes = [f"Left out, since they are of no known image format: {listed(others, NAMES_SHOWN)}."] if others else []
+    return Images(paths, names, subfolders(names), notes, in_folder=True, tables=tables)
+
+
+def subfolders(names: Sequence[str], depth: int = 0) -> Array | None:
+    """The subfolder of each file, if all have one at this depth. macOS writes their accents apart."""
+    if any(name.count("/") <= depth for name in names):
+        return None
+    return np.array([unicodedata.normalize("NFC", name.split("/")[depth]) for name in names])
 
 
 def _is_shown(name: str) -> bool:
     return not name.startswith(".") and name not in ("__MACOSX", "Thumbs.db")
-
-
-def _image_arrays(path: Path) -> list[str]:
-    """The names of a NumPy file's arrays of three or four dimensions, from their headers alone."""
-    try:
-        if not zipfile.is_zipfile(path):
-            return [""] * (np.load(path, mmap_mode="r", allow_pickle=False).ndim in (3, 4))
-        with zipfile.ZipFile(path) as archive:
-            return [name.removesuffix(".npy") for name in archive.namelist() if _dimensions(archive, name) in (3, 4)]
-    except _DAMAGED:
-        return []  # the reader of tables says what is wrong
-
-
-def _dimensions(archive: zipfile.ZipFile, name: str) -> int:
-    with archive.open(name) as file:
-        old = np.lib.format.read_magic(file) == (1, 0)
-        return len((np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0)(file)[0])
-
-
-def _read_arrays(path: Path) -> Images:
-    path.stat()
-    names = _image_arrays(path)
-    if not names:
-        raise InputError(
-            f"{path} holds no images. Give a folder, an image, or a NumPy file of three or four dimensions."
-        )
-    if len(names) != 1 and "images" not in names:
-        raise InputError(f"{path} holds {len(names)} arrays of images. Save one, or name the right one 'images'.")
-    try:
-        with path.open("rb") as file:
-            loaded = np.load(file, allow_pickle=False)
-            arrays = {"": loaded} if isinstance(loaded, np.ndarray) else loaded
-            pixels = arrays["images" if "images" in names else names[0]]
-            labels = next((arrays[name] for name in _LABELS if name in arrays and name not in names), None)
-    except _DAMAGED as error:
-        raise InputError(f"{path} is damaged or holds Python objects. Save arrays of numbers in it.") from error
-    if pixels.dtype.kind not in "biuf":
-        raise InputError(f"{path} holds values of type {pixels.dtype}. Save real numbers in it.")
-    if labels is not None and labels.shape not in ((len(pixels),), (len(pixels), 1)):
-        raise InputError(f"{path} has {len(pixels):,} images and labels of shape {labels.shape}. Give one for each.")
-    return Images(_channels_last(pixels), labels=None if labels is None else labels.ravel())
-
-
-def some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")

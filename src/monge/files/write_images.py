@@ -1,10 +1,9 @@
 """Writing images: a folder of PNG files, a NumPy file, or a contact sheet. Each is written whole or not at all."""
 
 import math
-import os
-import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,12 @@ from PIL import Image
 
 from monge.arrays import Array
 from monge.errors import InputError
+from monge.files.image_arrays import ARRAY_SUFFIXES
 from monge.files.images import is_image_file, picture_of
 from monge.files.write import check_outputs, replacing
 
-ON_A_SHEET = 100
-_ARRAYS = ".npy", ".npz"
-_CELL, _MARGIN = 64, 2  # pixels; smaller images are enlarged by a whole factor
+_SMALLEST_CELL = 64  # pixels; smaller images are enlarged by a whole factor
+_MARGIN = 2
 
 
 def sheet_for(path: Path) -> Path:
@@ -26,7 +25,7 @@ def sheet_for(path: Path) -> Path:
 
 
 def is_array_file(path: Path) -> bool:
-    return path.suffix.lower() in _ARRAYS
+    return path.suffix.lower() in ARRAY_SUFFIXES
 
 
 def check_target(path: Path, inputs: Sequence[Path]) -> None:
@@ -35,31 +34,29 @@ def check_target(path: Path, inputs: Sequence[Path]) -> None:
     if inside := [each for each in inputs if each.resolve() in path.resolve().parents]:
         raise InputError(f"{path} is inside the input {inside[0]}, and would become part of it. Write somewhere else.")
     if is_array_file(path):
-        check_outputs([path, sheet], inputs)
-        return
-    if path != sheet and not path.is_dir() and (is_image_file(path) or path.suffix.lower() in (".csv", ".parquet")):
-        raise InputError(f"Images cannot go to {path}. Name a folder, an .npy or .npz file, or a .png contact sheet.")
-    if path != sheet and (
-        path.resolve() == Path.cwd() or (path.exists() and (not path.is_dir() or any(path.iterdir())))
-    ):
-        raise InputError(f"{path} is in use, and nothing in it is replaced. Name a new or empty folder.")
+        check_outputs([path], inputs)
+    elif path != sheet:
+        if not path.is_dir() and (is_image_file(path) or path.suffix.lower() in (".csv", ".parquet")):
+            raise InputError(
+                f"Images cannot go to {path}. Name a folder, an .npy or .npz file, or a .png contact sheet."
+            )
+        is_free = not any(path.iterdir()) if path.is_dir() else not path.exists()
+        if not is_free or path.resolve() == Path.cwd():
+            raise InputError(f"{path} is in use, and nothing in it is replaced. Name a new or empty folder.")
     check_outputs([sheet], inputs)
 
 
 def write_folder(images: Iterable[tuple[str, Array]], folder: Path) -> None:
     """From names within the folder, and bytes of shape (height, width, channels)."""
     folder = folder.resolve()
-    scratch = folder.with_name(f".{os.urandom(6).hex()}.part")
-    scratch.mkdir()
-    try:
+    with TemporaryDirectory(".part", ".", folder.parent) as scratch:
+        filled = Path(scratch, folder.name)
         for name, pixels in images:
-            (scratch / name).parent.mkdir(parents=True, exist_ok=True)
-            picture_of(pixels).save(scratch / name, "PNG")
+            (filled / name).parent.mkdir(parents=True, exist_ok=True)
+            picture_of(pixels).save(filled / name, "PNG")
         if folder.exists():
             folder.rmdir()
-        scratch.rename(folder)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        filled.rename(folder)
 
 
 def write_arrays(path: Path, **arrays: Array | None) -> None:
@@ -75,11 +72,14 @@ def write_arrays(path: Path, **arrays: Array | None) -> None:
 def write_sheet(pixels: Array, path: Path, columns: int | None = None) -> None:
     """Bytes of shape (n, height, width, channels), row by row on a grey ground."""
     count, height, width, _ = pixels.shape
-    columns, zoom = columns or math.ceil(math.sqrt(count)), max(_CELL // max(height, width), 1)
+    columns = columns or math.ceil(math.sqrt(count))
+    zoom = max(_SMALLEST_CELL // max(height, width), 1)
     across, down = width * zoom + _MARGIN, height * zoom + _MARGIN
     pictures = [picture_of(each).resize((width * zoom, height * zoom), Image.Resampling.NEAREST) for each in pixels]
-    sheet = Image.new(pictures[0].mode, (columns * across + _MARGIN, -(-count // columns) * down + _MARGIN), "grey")
-    for k, picture in enumerate(pictures):
-        sheet.paste(picture, (k % columns * across + _MARGIN, k // columns * down + _MARGIN))
+    size = columns * across + _MARGIN, math.ceil(count / columns) * down + _MARGIN
+    sheet = Image.new(pictures[0].mode, size, "grey")
+    for place, picture in enumerate(pictures):
+        row, column = divmod(place, columns)
+        sheet.paste(picture, (column * across + _MARGIN, row * down + _MARGIN))
     with replacing(path) as scratch:
         sheet.save(scratch, "PNG")

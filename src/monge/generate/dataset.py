@@ -1,5 +1,6 @@
 """Images or points as networks take them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
     from monge.generate.points import Axes
 
 FEWEST = 10
+_PIXELS_AT_ONCE = 250_000
+_POINTS_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,12 @@ class Dataset:
 
     def batch(self, rows: Indices, device: torch.device) -> Tensor:
         return as_floats(self.samples[rows], device)
+
+
+def slices(count: int, shape: tuple[int, ...]) -> Iterator[slice]:
+    """Batches for running a network on samples of this shape. At least one, so that no samples still have a shape."""
+    size = _POINTS_AT_ONCE if len(shape) == 1 else max(_PIXELS_AT_ONCE // (shape[0] * shape[1]), 1)
+    return (slice(start, start + size) for start in range(0, max(count, 1), size))
 
 
 def as_floats(samples: Tensor, device: torch.device) -> Tensor:

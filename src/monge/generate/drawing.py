@@ -1,9 +1,9 @@
 """Sampling images or points a batch at a time, for whichever network draws them."""
 
-import operator
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,18 +15,26 @@ from torch import Tensor
 
 from monge.arrays import Array, Indices
 from monge.errors import InputError
-from monge.files import write_images
+from monge.files.write_images import check_target, is_array_file, sheet_for, write_arrays, write_folder, write_sheet
 from monge.generate.images.canvas import Canvas, to_bytes
 from monge.generate.labels import Classes
 from monge.generate.saved import Saved
 from monge.progress import Progress
 
-_PIXELS_AT_ONCE = 250_000
+_ON_A_SHEET = 100
 
 
 class Drawn(NamedTuple):
     samples: Tensor
     places: Indices | None  # of the classes that they were drawn for, if any
+
+
+class Named(NamedTuple):
+    """Images on their way to files."""
+
+    samples: Tensor
+    names: Sequence[str]  # within a folder
+    labels: Array | None
 
 
 class Drawing(Saved):
@@ -46,11 +54,11 @@ class Drawing(Saved):
     def _places(self, n: int | None, given: Any, random: np.random.Generator) -> Indices:
         if given is None:
             return self.classes.draw(count_of(n, None), random)
-        labels, each = listed(given)
+        labels, each = as_conditions(given)
         return self.classes.places(labels)[in_turn(n, len(labels), each)]
 
 
-def listed(given: Any) -> tuple[list[Any], bool]:
+def as_conditions(given: Any) -> tuple[list[Any], bool]:
     """One condition or several as a list, and whether there is one for each sample."""
     if isinstance(given, dict | set):
         raise InputError(
@@ -70,18 +78,12 @@ def in_turn(n: int | None, conditions: int, one_each: bool) -> Indices:
 def count_of(n: int | None, conditions: int | None) -> int:
     if n is None and conditions is None:
         raise InputError("Say how many samples to draw.")
-    count = operator.index(conditions if n is None else n)  # type: ignore[arg-type]
-    if count < 0:
-        raise InputError(f"`n` is {count}. Ask for 0 samples or more.")
+    count = conditions if n is None else n
+    if not isinstance(count, Integral) or count < 0:
+        raise InputError(f"`n` is {count}. Ask for a whole number of samples, 0 or more.")
     if conditions not in (None, 1, count):
         raise InputError(f"There are {conditions:,} conditions, which give one sample each, and not {count:,}.")
-    return count
-
-
-def slices(count: int, form: Any) -> Iterator[slice]:
-    """At least one, so that no samples still have a shape."""
-    size = max(_PIXELS_AT_ONCE // (form.height * form.width), 1) if isinstance(form, Canvas) else 8192
-    return (slice(start, start + size) for start in range(0, max(count, 1), size))
+    return int(count)
 
 
 def noise(count: int, size: int, random: np.random.Generator, device: torch.device) -> Tensor:
@@ -89,38 +91,48 @@ def noise(count: int, size: int, random: np.random.Generator, device: torch.devi
 
 
 def write_drawn(
-    batches: Iterator[Drawn], count: int, canvas: Canvas, labels: list[Any], path: str | PathLike[str],
-    progress: Progress | None = None,
-) -> Path:  # fmt: skip
+    model: Drawing, batches: Iterator[Drawn], n: int, path: str | PathLike[str], progress: Progress | None
+) -> Path:
     """To a folder, with a subfolder for each label, or to a NumPy file; and the first ones to a contact sheet."""
     path = Path(path)
-    first: list[Drawn] = []
-    if not count:
+    check_target(path, [])
+    if not count_of(n, None):
         raise InputError("There are no images to write. Ask for 1 or more.")
-    while sum(len(each.samples) for each in first) < min(count, write_images.ON_A_SHEET):
+    first: list[Drawn] = []
+    while sum(len(each.samples) for each in first) < min(n, _ON_A_SHEET):
         first.append(next(batches))
-    sheet, batches = write_images.sheet_for(path), chain(first, batches)
-    if write_images.is_array_file(path):
-        parts = [(canvas.array(each.samples), each.places) for each in batches]
-        known = None if parts[0][1] is None else np.array(labels)[np.concatenate([part[1] for part in parts])]
-        write_images.write_arrays(path, images=np.concatenate([part[0] for part in parts]), labels=known)
-    elif path != sheet:
-        write_images.write_folder(_named(batches, count, labels, progress), path)
-    pixels = to_bytes(torch.cat([each.samples for each in first])[: write_images.ON_A_SHEET])
+    write_named(_numbered(chain(first, batches), n, model.labels, progress), model.form, path)
+    pixels = to_bytes(torch.cat([each.samples for each in first])[:_ON_A_SHEET])
     if first[0].places is not None:
-        pixels = pixels[np.concatenate([each.places for each in first])[: len(pixels)].argsort(kind="stable")]
-    write_images.write_sheet(pixels, sheet)
-    return sheet
+        pixels = pixels[np.concatenate([each.places for each in first])[:_ON_A_SHEET].argsort(kind="stable")]
+    write_sheet(pixels, sheet_for(path))
+    return sheet_for(path)
 
 
-def _named(
-    batches: Iterator[Drawn], count: int, labels: list[Any], progress: Progress | None
-) -> Iterator[tuple[str, Array]]:
-    folders, done = [_folder_name(str(label)) for label in labels], 0
+def write_named(batches: Iterable[Named], canvas: Canvas, path: Path) -> None:
+    """To a NumPy file or a folder. For the path of a contact sheet there is nothing to write."""
+    if is_array_file(path):
+        images, labels = zip(*((canvas.array(each.samples), each.labels) for each in batches), strict=True)
+        write_arrays(path, images=np.concatenate(images), labels=None if labels[0] is None else np.concatenate(labels))
+    elif path != sheet_for(path):
+        write_folder(
+            chain.from_iterable(zip(each.names, to_bytes(each.samples), strict=True) for each in batches), path
+        )
+
+
+def numbered_name(place: int, count: int) -> str:
+    return f"{place + 1:0{len(str(count))}}.png"
+
+
+def _numbered(batches: Iterable[Drawn], count: int, labels: list[Any], progress: Progress | None) -> Iterator[Named]:
+    folders = [_folder_name(str(label)) for label in labels]
+    done = 0
     for samples, places in batches:
-        for k, pixels in enumerate(to_bytes(samples)):
-            done += 1
-            yield f"{'' if places is None else folders[places[k]] + '/'}{done:0{len(str(count))}}.png", pixels
+        names = [numbered_name(done + place, count) for place in range(len(samples))]
+        if places is not None:
+            names = [f"{folders[place]}/{name}" for place, name in zip(places, names, strict=True)]
+        yield Named(samples, names, None if places is None else np.array(labels)[places])
+        done += len(samples)
         if progress:
             progress("Writing images", done, count)
 

@@ -1,5 +1,6 @@
 """A model's classes, and priors over them."""
 
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ from monge.arrays.tensors import is_tensor, to_numpy
 from monge.errors import InputError
 from monge.generate.workers import ALONE, Workers
 from monge.table.frame import as_frame
+from monge.table.names import listed
 
 _MOST_LISTED = 30
 _MOST_CLASSES = 1000
@@ -44,22 +46,25 @@ class Classes:
     @cached_property
     def _places(self) -> dict[Any, int]:
         """Folder names and arguments are text, so 7 and "7" are the same label."""
-        return {key: k for k, label in enumerate(self.labels) for key in (str(label), label)}
+        return {key: place for place, label in enumerate(self.labels) for key in (_spelled(label), label)}
 
     def find(self, label: Any) -> int | None:
-        return self._places.get(label if isinstance(label, int | float) else str(label))
+        return self._places.get(label if isinstance(label, int | float) else _spelled(label))
 
     def places(self, labels: Sequence[Any]) -> Indices:
         found = [self.find(label) for label in labels]
         if None in found:
-            known = (
-                f"Its labels are {listing([*map(repr, self.labels)])}" if self.labels else "It was fitted without any"
-            )
+            names = listing([*map(repr, self.labels)])
+            known = f"Its labels are {names}" if self.labels else "It was fitted without any"
             raise InputError(f"The model has no label {labels[found.index(None)]!r}. {known}.")
         return np.array(found, np.int64)
 
     def draw(self, n: int, random: np.random.Generator) -> Indices:
         return random.choice(len(self.counts), n, p=self.shares)
+
+
+def _spelled(label: Any) -> str:
+    return unicodedata.normalize("NFC", str(label))
 
 
 def as_labels(labels: Any, count: int, noun: str) -> Array:
@@ -96,5 +101,4 @@ def log_prior_ratios(prior: Any, labels: list[Any], shares: Floats, places: Call
 
 
 def listing(words: list[str]) -> str:
-    more = f" and {len(words) - _MOST_LISTED:,} more" if len(words) > _MOST_LISTED else ""
-    return ", ".join(words[:_MOST_LISTED]) + more or "nothing"
+    return listed(words, _MOST_LISTED) or "nothing"

@@ -1,6 +1,6 @@
 """Points: columns of numbers, scaled for a network and given back in their own units and types."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,12 +13,13 @@ from monge.errors import InputError
 from monge.generate.dataset import FEWEST, Dataset
 from monge.generate.labels import Classes, as_labels
 from monge.generate.tables.container import Container
-from monge.generate.tables.identifiers import is_identifier
-from monge.generate.tables.wishes import find_name
 from monge.table.column import Column
 from monge.table.frame import Frame, as_frame
+from monge.table.names import find_column
+from monge.table.schema import Schema
 
 _MOST_COLUMNS = 2048
+_LONGEST_AXIS = 41  # rows; so few consecutive numbers, with no heading of a key, may well be a coordinate
 _ALIKE = 10  # columns whose spreads are within this factor are taken to share a unit
 
 
@@ -40,7 +41,8 @@ class Axes:
                 f"There are {len(frame):,} points with {len(names):,} coordinates. A model needs at least {FEWEST} "
                 f"points, and from 1 to {_MOST_COLUMNS:,} columns of numbers."
             )
-        points, dtypes = coordinates(frame, names), [frame[name].values.dtype.name for name in names]
+        points = coordinates(frame, names)
+        dtypes = [frame[name].values.dtype.name for name in names]
         centres, scales = points.mean(0).tolist(), points.std(0).tolist()
         return cls(Container.of(data, frame), list(names), dtypes, centres, scales, label)
 
@@ -80,12 +82,13 @@ def in_one_geometry(*sides: Axes) -> list[Axes]:
     return [replace(side, scales=scales.tolist()) for side, scales in zip(sides, shared, strict=True)]
 
 
-def read_points(data: Any, labels: Any) -> Dataset:
+def read_points(data: Any, labels: Any, types: Mapping[Any, str] | None = None) -> Dataset:
     """All columns are coordinates, but for the one that `labels` may name."""
     frame = as_frame(data, "data")
-    label = None if labels is None or np.ndim(labels) else find_name(frame.names, labels, "table")
+    label = None if labels is None or np.ndim(labels) else find_column(frame.names, labels)
     axes = Axes.of(data, frame, [name for name in frame.names if name != label], label)
-    if keys := [name for name in axes.names if is_key(frame, name)]:
+    schema = Schema(frame, types)
+    if keys := [name for name in axes.names if is_key(schema, name)]:
         raise InputError(
             f"Column {keys[0]!r} looks like an identifier, which a GAN would take for a coordinate. Leave it out."
         )
@@ -94,8 +97,14 @@ def read_points(data: Any, labels: Any) -> Dataset:
     return Dataset(axes, axes.scaled(frame), *classes)
 
 
-def is_key(frame: Frame, name: str) -> bool:
-    return frame.library != "numpy" and is_identifier(frame[name])
+def is_key(schema: Schema, name: str) -> bool:
+    """Whether a column of numbers names things, and so is no coordinate."""
+    field = schema[name]
+    if field.asked:
+        return not field.is_measure
+    if schema.frame.library == "numpy" or not field.names_rows:
+        return False
+    return field.is_headed_as_key or field.is_personal_number or len(schema.frame) > _LONGEST_AXIS
 
 
 def is_coordinate(column: Column) -> bool:
@@ -103,14 +112,14 @@ def is_coordinate(column: Column) -> bool:
 
 
 def coordinates(frame: Frame, names: Sequence[str]) -> Floats:
-    for name in names:
-        column = frame[find_name(frame.names, name, "table")]
+    columns = [frame[find_column(frame.names, name)] for name in names]
+    for column in columns:
         if not is_coordinate(column):
-            raise InputError(f"Column {name!r} holds no amounts, and points have only numbers. Leave it out.")
+            raise InputError(f"Column {column.name!r} holds no amounts, and points have only numbers. Leave it out.")
         if not (finite := np.isfinite(column.numbers)).all():
             row = frame.row_names(np.flatnonzero(~finite))[0]
-            raise InputError(f"Column {name!r} has a gap or infinity in row {row}. Drop or fill that row.")
-    return np.stack([frame[name].numbers for name in names], axis=1)
+            raise InputError(f"Column {column.name!r} has a gap or infinity in row {row}. Drop or fill that row.")
+    return np.stack([column.numbers for column in columns], axis=1)
 
 
 def _typed(values: Floats, dtype: np.dtype[Any]) -> Any:

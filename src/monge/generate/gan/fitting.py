@@ -26,7 +26,9 @@ class GanTask(Task):
     name, rate, decay, slack, momentum, converges = "Learning the GAN", 4e-3, 0.0, 0.2, 0.0, False
 
     def __init__(self, data: Dataset, split: Split, job: Job) -> None:
-        self.data, (self.training, self.held_out), self.seed = data, split, job.own_seed
+        self.data = data
+        self.training, self.held_out = split
+        self.seed = job.own_seed
         images, root = data.samples.ndim == 4, math.sqrt(sum(data.classes.counts))
         self.steps = job.steps or (min(max(round(33 * root), 1000), 16_000) if images else 3000)
         self.batch = max(64 // job.workers.count, 32) if images else 256
@@ -41,11 +43,9 @@ class GanTask(Task):
         """The sliced distance, which unlike the exact one in many dimensions does not reward blur."""
         rows = np.resize(self.held_out, max(len(self.held_out), 256))
         real, fake, _ = self.both(network[0], rows, generator(self.seed, 15))
-        return (
-            float(sliced_wasserstein(real.flatten(1), fake.flatten(1), directions=64))
-            if fake.isfinite().all()
-            else math.inf
-        )
+        if not fake.isfinite().all():
+            return math.inf
+        return float(sliced_wasserstein(real.flatten(1), fake.flatten(1), directions=64))
 
     def both(self, drawer: Generator, rows: Indices, random: torch.Generator) -> tuple[Tensor, Tensor, Tensor]:
         """These real samples, as many new ones of the same classes, and the classes."""
@@ -56,14 +56,15 @@ class GanTask(Task):
 
 
 def fit_gan(data: Dataset, job: Job) -> GanModel:
-    split, classes, workers = hold_out(data.places[:, None], job.seed), len(data.classes.counts), job.workers
+    split = hold_out(data.places[:, None], job.seed)
+    classes = len(data.classes.counts)
     with seeded(job.seed):
         drawer, _ = network = nn.ModuleList(players(data.batch(split[0][:512], job.device), classes)).to(job.device)
     with job.checkpoint("wgan", data.samples.numpy(), data.places) as kept:
         task = GanTask(data, split, job)
         runs = {"gan": job.train(network, task, kept, _SHARE)}
         record = job.record([split], kept, runs)
-        return GanModel(data.form, data.classes, drawer, data.notes, record, workers.first(_quality(drawer, task)))
+        return GanModel(data.form, data.classes, drawer, data.notes, record, job.workers.first(_quality(drawer, task)))
 
 
 @torch.no_grad()

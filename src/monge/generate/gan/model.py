@@ -13,8 +13,8 @@ from torch import Tensor
 from monge.errors import InputError
 from monge.files.write import check_outputs
 from monge.files.write_frames import write_frames
-from monge.files.write_images import check_target
-from monge.generate.drawing import Drawing, Drawn, count_of, noise, slices, write_drawn
+from monge.generate.dataset import slices
+from monge.generate.drawing import Drawing, Drawn, noise, write_drawn
 from monge.generate.gan.networks import Generator
 from monge.generate.images.canvas import Canvas, looks_like_images
 from monge.generate.labels import Classes
@@ -53,10 +53,7 @@ class GanModel(Drawing):
     ) -> Path | None:  # fmt: skip
         """Write points to a table, or images to a new folder or a NumPy file. Images return their contact sheet."""
         if isinstance(self.form, Canvas):
-            check_target(Path(path), [])
-            return write_drawn(
-                self.batches(n, given=given, seed=seed), count_of(n, None), self.form, self.labels, path, progress
-            )
+            return write_drawn(self, self.batches(n, given=given, seed=seed), n, path, progress)
         check_outputs([Path(path)], [])
         write_frames(self.chunks(n, given=given, seed=seed), Path(path))
         return None
@@ -71,7 +68,7 @@ class GanModel(Drawing):
             raise InputError("A GAN draws for labels only. Fit with the default method to give it an image.")
         random, device = np.random.default_rng(seed), device_of(self.generator)
         places = self._places(n, given, random)
-        for part in slices(len(places), self.form):
+        for part in slices(len(places), self.form.shape):
             starts = noise(len(places[part]), self.generator.size, random, device)
             samples = self.generator(starts, torch.as_tensor(places[part], device=device))
             yield Drawn(samples, places[part] if self.labels else None)
@@ -89,18 +86,13 @@ class GanModel(Drawing):
         return Frame(columns, len(drawn.samples)).select(self.form.container.names)
 
     def to_saved(self) -> tuple[dict[str, Any], Mapping[str, Tensor]]:
-        form = {"canvas" if isinstance(self.form, Canvas) else "axes": asdict(self.form)}
-        plain = {name: getattr(self, name) for name in _PLAIN}
-        return {
-            **form,
-            "classes": asdict(self.classes),
-            "networks": self.generator.sizes,
-            **plain,
-        }, self.generator.state_dict()
+        form: dict[str, Any] = {"canvas" if isinstance(self.form, Canvas) else "axes": asdict(self.form)}
+        description = form | {"classes": asdict(self.classes), "networks": self.generator.sizes}
+        return description | {name: getattr(self, name) for name in _PLAIN}, self.generator.state_dict()
 
     @classmethod
     def from_saved(cls, saved: Mapping[str, Any], tensors: Mapping[str, Tensor], device: torch.device) -> Self:
-        form = Canvas(**saved["canvas"]) if "canvas" in saved else Axes.from_json(saved["axes"])
+        form = Canvas.from_json(saved["canvas"]) if "canvas" in saved else Axes.from_json(saved["axes"])
         classes = Classes(**saved["classes"])
         with seeded(0):
             generator = Generator(saved["networks"], len(classes.counts))

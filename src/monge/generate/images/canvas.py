@@ -1,7 +1,8 @@
 """The size, range and kind of a model's images: how others are brought to it, and how new ones are given back."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any, Self
 
@@ -12,15 +13,29 @@ from torch import Tensor
 
 from monge.arrays import Array
 from monge.arrays.tensors import is_tensor
-from monge.errors import InputError
-from monge.files.images import Images, as_bytes, convert_images, deep_white_of, find_images, picture_of, resized
+from monge.errors import InputError, option
+from monge.files.captions import with_listed_labels
+from monge.files.images import Images, as_bytes, convert_images, find_images, picture_of, pixel_extents, resized
+from monge.files.pixel_ranges import (
+    BIT_DEPTHS,
+    BYTES,
+    SIGNED_FRACTIONS,
+    PixelKind,
+    PixelRange,
+    Ranges,
+    kind_of,
+    nominal_range,
+    shared_ranges,
+)
 from monge.progress import Progress
 
-USUAL_SIDE, LONGEST_SIDE = 64, 128
-_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
-_RANGES = (0, 1), (-1, 1), (0, 255), (0, 65535)
-_MEASURED = 64  # files whose sizes decide the model's
-_AT_ONCE = 1024
+Size = int | tuple[int, int] | None  # the longer side, or (height, width)
+
+_USUAL_SIDE = 64
+_LONGEST_SIDE = 128
+_MODES = {1: "L", 3: "RGB", 4: "RGBA"}  # by the number of channels
+_MEASURED_FILES = 64  # whose sizes decide the model's
+_STANDARDISED_WHITE = 1 / 16  # of a bit depth. Floats that stay below it and go negative were standardised.
 
 
 @dataclass(frozen=True)
@@ -34,28 +49,39 @@ class Canvas:
     black: float = 0
     white: float = 255
     accelerated: bool = False  # a tensor that was not on the CPU
-    deep_white: int = 65535  # in files of 16 bits, which often use only 10 or 12
+    file_ranges: Ranges = field(default_factory=dict)  # of the training files or pictures, which give bytes back
 
     @classmethod
-    def of(cls, source: Any, images: Images, size: int | tuple[int, int] | None) -> Self:
+    def of(cls, source: Any, images: Images, size: Size, ranges: Ranges | None = None) -> Self:
         """For these images, which were found in `source`. Files count as colour until all have been read."""
-        first = source[0] if isinstance(source, list | tuple) else source
-        if not isinstance(images.items, np.ndarray):
-            some = images.take(np.unique(np.linspace(0, len(images.items) - 1, _MEASURED, dtype=int)))
-            sizes = convert_images(some, lambda pictures: np.array([each.size[::-1] for each in pictures])).items
-            shapes, counts = np.unique(sizes, axis=0, return_counts=True)
-            usual = shapes[counts.argmax()] if 2 * counts.max() > len(sizes) else np.median(sizes, axis=0)
+        ranges = ranges or shared_ranges(pixel_extents([images]), stretch=True)
+        is_list = isinstance(source, list | tuple)
+        first = source[0] if is_list else source
+        if not images.is_array:
             library = "pillow" if isinstance(first, Image.Image) else "numpy"
-            return cls(*_fitted(usual[0], usual[1], size), 3, library, "uint8", 3, deep_white=deep_white_of(some))
+            height, width = _usual_size(images, ranges)
+            return cls(*_fitted(height, width, size), 3, library, channel_axis=3, file_ranges=ranges)
         _, height, width, channels = images.items.shape
-        axis = None if channels == 1 else 3
-        if hasattr(first, "shape") and first.ndim + (first is not source) == 4:
-            axis = 3 if tuple(first.shape[-3:]) == (height, width, channels) else 1
-        library, dtype = ("torch", str(first.dtype)[6:]) if is_tensor(first) else ("numpy", images.items.dtype.name)
-        ends = _range_of(images.items)
-        return cls(
-            *_fitted(height, width, size), channels, library, dtype, axis, *ends, is_tensor(first) and not first.is_cpu
-        )
+        channel_axis = None if channels == 1 else 3
+        if getattr(first, "ndim", 0) == (3 if is_list else 4):
+            channel_axis = 3 if tuple(first.shape[-3:]) == (height, width, channels) else 1
+        ((black, white),) = ranges.values()
+        dtype = images.items.dtype
+        if dtype.kind in "iu":
+            white = min(white, np.iinfo(dtype).max)
+        canvas = cls(*_fitted(height, width, size), channels, "numpy", dtype.name, channel_axis, black, white)
+        if not is_tensor(first):
+            return canvas
+        name = str(first.dtype).removeprefix("torch.")
+        return replace(canvas, library="torch", dtype=name, accelerated=not first.is_cpu)
+
+    @classmethod
+    def from_json(cls, saved: Mapping[str, Any]) -> Self:
+        fields = dict(saved)
+        if white := fields.pop("deep_white", None):  # all that earlier files say of the training files' range
+            fields["file_ranges"] = {"bytes": BYTES, "whole": (0, white)}
+        fields["file_ranges"] = {kind: PixelRange(*ends) for kind, ends in fields["file_ranges"].items()}
+        return cls(**fields)
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -67,38 +93,67 @@ class Canvas:
             raise InputError(
                 f"These look like flattened images. Give `x.reshape(-1, {self.height}, {self.width}, {self.channels})`."
             )
-        return self.convert(find_images([x] if self.is_one(x) else x), progress)
+        images = with_listed_labels(find_images([x] if self._is_one_image(x) else x))
+        extents = pixel_extents([images])
+        ranges = {kind: self._range_for(kind, extent, images.is_array) for kind, extent in extents.items()}
+        return self.convert(images, progress, ranges)
 
-    def is_one(self, x: Any) -> bool:
-        if isinstance(x, Image.Image) or getattr(x, "ndim", 0) != 3:
+    def _is_one_image(self, x: Any) -> bool:
+        if getattr(x, "ndim", 0) != 3:
             return isinstance(x, Image.Image) or getattr(x, "ndim", 0) == 2
-        first, height, width = x.shape
-        if self.channels == 1 and (height, width) == self.shape[:2]:
+        first, middle, last = x.shape
+        if self.channels == 1 and (middle, last) == (self.height, self.width):
             return False
-        return width in _MODES or (self.channels > 1 and first == self.channels)
+        return last in _MODES or (self.channels > 1 and first == self.channels)
 
-    def convert(self, images: Images, progress: Progress | None) -> Images:
-        if isinstance(images.items, np.ndarray):
-            images = replace(images, items=self._levels(images.items))
-            if images.items.shape[1:] == self.shape:
-                return images
-        fit, others = resized(self.width, self.height, _MODES[self.channels]), []
+    def _range_for(self, kind: PixelKind, extent: PixelRange, is_array: bool) -> PixelRange:
+        """New pixels are on the scale of the training images, unless they are plainly in other units."""
+        trained = self._trained_range(kind, is_array)
+        if kind == "bytes":
+            return trained if extent.white <= trained.white + trained.span else BYTES
+        if is_array or kind not in self.file_ranges:
+            if kind == "float" and trained in BIT_DEPTHS and SIGNED_FRACTIONS.holds(extent):
+                return nominal_range(kind, extent)
+            if not is_array and not trained.holds(extent):  # files of a depth that the model never saw
+                return shared_ranges({kind: extent})[kind]
+        is_standardised = extent.black < 0 and extent.white < _STANDARDISED_WHITE * trained.span
+        if (kind == "float" and trained in BIT_DEPTHS and is_standardised) or not trained.with_overshoot.holds(extent):
+            raise InputError(
+                f"These pixels run from {extent.black:g} to {extent.white:g}, and the model's from {trained.black:g} "
+                f"to {trained.white:g}. Scale them as the training images were."
+            )
+        return trained
+
+    def _trained_range(self, kind: PixelKind, is_array: bool) -> PixelRange:
+        if kind == "bytes" and not is_array:
+            return self.file_ranges.get(kind, BYTES)
+        if kind != "bytes" and self.file_ranges and "bytes" not in self.file_ranges:  # only deep files
+            return self.file_ranges.get(kind, next(iter(self.file_ranges.values())))
+        of_samples = PixelRange(self.black, self.white)
+        return of_samples if is_array else self.file_ranges.get(kind, of_samples)
+
+    def convert(self, images: Images, progress: Progress | None, ranges: Ranges | None = None) -> Images:
+        """As bytes of this shape. The training images need no `ranges`."""
+        ranges = ranges or self.file_ranges or {kind_of(images.items): PixelRange(self.black, self.white)}
+        if images.is_array and images.items.shape[1:] == self.shape:
+            return replace(images, items=as_bytes(images.items, ranges))
+        resize = resized(self.width, self.height, _MODES[self.channels])
+        of_other_size: list[bool] = []
 
         def convert(pictures: list[Image.Image]) -> Array:
-            others.append(sum(picture.size != (self.width, self.height) for picture in pictures))
-            return fit(pictures)
+            of_other_size.extend(picture.size != (self.width, self.height) for picture in pictures)
+            return resize(pictures)
 
-        if isinstance(images.items, np.ndarray) and images.items.shape[3] == self.channels == 4:  # decoding drops alpha
-            fitted = np.concatenate([convert([picture_of(each)]) for each in images.items])
-            return replace(images, items=fitted, resized=len(fitted))
-        return replace(convert_images(images, convert, progress, self.deep_white), resized=sum(others))
+        if images.is_array and images.items.shape[3] == self.channels == 4:  # decoding would drop the alpha channel
+            pixels = [convert([picture_of(each)]) for each in as_bytes(images.items, ranges)]
+            images = replace(images, items=np.concatenate(pixels))
+        else:
+            images = convert_images(images, convert, progress, ranges)
+        return replace(images, resized=sum(of_other_size))
 
     def all_of(self, x: Any) -> Tensor:
         """As `read`, where an answer for each image is wanted and so none may be left out."""
-        images = x if isinstance(x, Images) else self.read(x)
-        if images.unreadable and images is not x:
-            raise InputError(f"{images.unreadable[0]} cannot be read as an image. Remove it, or use `monge score`.")
-        return as_tensor(images.items)
+        return as_tensor(x.items) if isinstance(x, Images) else all_readable(self.read(x))
 
     def native(self, images: Tensor) -> Any:
         """From floats with their channels first."""
@@ -116,26 +171,11 @@ class Canvas:
         values = values[:, 0] if self.channel_axis is None else np.moveaxis(values, 1, self.channel_axis)
         return np.ascontiguousarray(values if dtype.kind == "f" else np.rint(values), dtype)
 
-    def _levels(self, pixels: Array) -> Array:
-        """From black at 0 to white at 255. Bytes and floats up to 1 may stand for each other."""
-        span, ends = self.white - self.black, (self.black, self.white)
-        if pixels.dtype == np.uint8 and ends == (0, 255):
-            return pixels
-        low, high = float(pixels.min()), float(pixels.max())
-        of_whole_numbers = ends in _RANGES[2:] and pixels.dtype.kind in "fb"
-        if (pixels.dtype == np.uint8 and high > self.white + span) or (of_whole_numbers and -1 <= low <= high <= 1):
-            return as_bytes(pixels)
-        is_standardised = of_whole_numbers and low < 0 and high < span / 16
-        if is_standardised or low < self.black - span / 4 or high > self.white + span / 4:
-            raise InputError(
-                f"These pixels run from {low:g} to {high:g}, and the model's from {self.black:g} to {self.white:g}. "
-                "Scale them as the training images were."
-            )
-        levels = np.empty(pixels.shape, np.uint8)
-        for start in range(0, len(pixels), _AT_ONCE):
-            part = pixels[start : start + _AT_ONCE].astype(np.promote_types(pixels.dtype, np.float32))
-            levels[start : start + _AT_ONCE] = np.rint(((part - self.black) / span).clip(0, 1) * 255)
-        return levels
+
+def all_readable(images: Images) -> Tensor:
+    if images.unreadable:
+        raise InputError(f"{images.unreadable[0]} cannot be read as an image. Remove it, or use `monge score`.")
+    return as_tensor(images.items)
 
 
 def as_tensor(pixels: Array) -> Tensor:
@@ -152,24 +192,19 @@ def looks_like_images(given: Any) -> bool:
     return isinstance(first, Image.Image | PathLike) or getattr(first, "ndim", 0) >= 2
 
 
-def _fitted(height: float, width: float, size: int | tuple[int, int] | None) -> tuple[int, int]:
-    sides = np.atleast_1d(min(round(max(height, width)), USUAL_SIDE) if size is None else size)
-    if (
-        sides.dtype.kind not in "iu"
-        or sides.shape not in ((1,), (2,))
-        or not 0 < sides.min() <= sides.max() <= LONGEST_SIDE
-    ):
-        raise InputError(f"`size` is {size}. Give the longer side, or (height, width), of up to {LONGEST_SIDE} pixels.")
+def _usual_size(images: Images, ranges: Ranges) -> Array:
+    """The height and width that most files have, or else the median."""
+    some = images.take(np.unique(np.linspace(0, len(images.items) - 1, _MEASURED_FILES, dtype=int)))
+    sizes = convert_images(some, lambda pictures: np.array([each.size[::-1] for each in pictures]), None, ranges).items
+    distinct, counts = np.unique(sizes, axis=0, return_counts=True)
+    return np.asarray(distinct[counts.argmax()] if 2 * counts.max() > len(sizes) else np.median(sizes, axis=0))
+
+
+def _fitted(height: float, width: float, size: Size) -> tuple[int, int]:
+    sides = np.atleast_1d(min(round(max(height, width)), _USUAL_SIDE) if size is None else size)
+    is_one_or_two = sides.dtype.kind in "iu" and sides.shape in ((1,), (2,))
+    if not (is_one_or_two and 0 < sides.min() <= sides.max() <= _LONGEST_SIDE):
+        raise InputError(f"{option('size')} is {size}. Give the longer side or both, of up to {_LONGEST_SIDE} pixels.")
     if len(sides) == 1:
         sides = np.rint(np.array([height, width]) * sides / max(height, width)).clip(min=1)
     return int(sides[0]), int(sides[1])
-
-
-def _range_of(pixels: Array) -> tuple[float, float]:
-    """A usual range if the pixels fill a quarter of one, and else their own."""
-    low, high = float(pixels.min()), float(pixels.max())
-    if pixels.dtype == np.uint8:  # so that they mean what they do in a file
-        return 0, 255 if high > 1 else 1
-    usual = (ends for ends in _RANGES if ends[0] <= low <= high <= ends[1] and 4 * (high - low) >= ends[1] - ends[0])
-    fits = (ends for ends in usual if pixels.dtype.kind in "fb" or ends[1] <= np.iinfo(pixels.dtype).max)
-    return next(fits, (low, high if high > low else low + 1))

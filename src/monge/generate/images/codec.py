@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from monge.generate.checkpoint import Checkpoint
-from monge.generate.dataset import Dataset, as_floats
+from monge.generate.dataset import Dataset, as_floats, slices
 from monge.generate.images.networks import Decoder, Encoder, Sizes
 from monge.generate.job import Job, generator
 from monge.generate.layers import device_of, seeded
@@ -22,7 +22,6 @@ _REALISM, _REALISM_UP_TO = 0.05, 28 * 28  # numbers; on larger images the full w
 _LABELS = 0.3  # the weight of reading them
 _SHARPNESS = 10  # of that reading, for codes of unit length
 _SHIFTED = 16  # parts of a batch, of which every other one is moved a little
-_PIXELS_AT_ONCE = 250_000
 
 
 class Codec(ClosedLoop):
@@ -37,9 +36,9 @@ class Codec(ClosedLoop):
 
     def each(self, function: Callable[[Tensor], Tensor], batch: Tensor) -> Tensor:
         """Of codes or of images as bytes, a few at a time and without gradients."""
-        device, size = device_of(self), max(_PIXELS_AT_ONCE // (self.sizes.height * self.sizes.width), 1)
+        parts = slices(len(batch), (self.sizes.height, self.sizes.width))
         with torch.no_grad():
-            return torch.cat([function(as_floats(part, device)) for part in batch.split(size)])
+            return torch.cat([function(as_floats(batch[part], device_of(self))) for part in parts])
 
 
 class CodecTask(Task):
@@ -49,7 +48,9 @@ class CodecTask(Task):
     converges = False  # the error stalls for a while when the encoder learns to tell decoded images
 
     def __init__(self, data: Dataset, split: Split, job: Job) -> None:
-        self.data, (self.training, self.held_out), self.seed = data, split, job.own_seed
+        self.data = data
+        self.training, self.held_out = split
+        self.seed = job.own_seed
         batch = _BATCH if math.prod(data.samples.shape[1:3]) <= _SMALL else _BATCH // 2
         usual = round(_IMAGES_SEEN * math.sqrt(sum(data.classes.counts)) / batch)
         self.steps = job.steps or min(max(usual, 500), 20_000)
@@ -70,9 +71,8 @@ class CodecTask(Task):
         codec, reader = network
         samples = self.data.samples[self.held_out]
         codes, images = codec.each(codec.encode, samples), as_floats(samples, device_of(codec))
-        error = (codec.each(codec.decode, codes) - images).square().mean() / images.var(0, correction=0).mean().clamp(
-            min=1e-4
-        )
+        variance = images.var(0, correction=0).mean().clamp(min=1e-4)
+        error = (codec.each(codec.decode, codes) - images).square().mean() / variance
         misread = reader(_SHARPNESS * codes).argmax(1).numpy(force=True) != self.data.places[self.held_out]
         return float(error) + float(misread.mean()) / 2
 

@@ -33,7 +33,7 @@ _DOUBTED, _SURE = 0.01, 0.9  # a sample is steered if its label is less likely t
 def fit_images(data: Dataset, text_model: str, job: Job) -> ImageModel:
     assert isinstance(data.form, Canvas)
     workers, texts = job.workers, [text for _, text in data.captions]
-    captions = Embedded.of(text_model, texts, job.progress) if texts else None
+    captions = Embedded.of(text_model, texts, progress=job.progress) if texts else None
     split = training, held_out = hold_out(data.places[:, None], job.seed)
     with job.checkpoint((data.captions, text_model), data.samples.numpy(), data.places) as kept:
         codec, codec_run = learn_codec(data, split, job, kept, _CODEC_SHARE)
@@ -77,10 +77,8 @@ def _read_captions(captions: Embedded, codes: Tensor, job: Job) -> tuple[Reader,
 def _notes(data: Dataset) -> list[str]:
     counts = zip(data.classes.labels, data.classes.counts, strict=False)
     small = [f"{label} ({count})" for label, count in counts if count < _SMALL_CLASS]
-    warning = (
-        f"Classes with so few images are hard to recognise, and their samples may be near copies: {listing(small)}."
-    )
-    return data.notes + [warning] * bool(small)
+    warning = "Classes with so few images are hard to recognise, and their samples may be near copies"
+    return [*data.notes, f"{warning}: {listing(small)}."] if small else data.notes
 
 
 def _quality(model: ImageModel, data: Dataset, split: Split, job: Job) -> dict[str, Any]:

@@ -17,8 +17,8 @@ from monge.arrays.convert import as_real
 from monge.arrays.tensors import in_kind
 from monge.errors import InputError
 from monge.files.images import Images, is_image_file
-from monge.files.write_images import check_target
-from monge.generate.drawing import Drawing, Drawn, count_of, in_turn, listed, noise, slices, write_drawn
+from monge.generate.dataset import slices
+from monge.generate.drawing import Drawing, Drawn, as_conditions, count_of, in_turn, noise, write_drawn
 from monge.generate.images.canvas import Canvas, looks_like_images
 from monge.generate.images.code_flow import CodeFlow
 from monge.generate.images.codec import Codec
@@ -84,9 +84,8 @@ class ImageModel(Drawing):
         likeness: float = LIKENESS, progress: Progress | None = None,
     ) -> Path:  # fmt: skip
         """Write the images of `sample` to a new folder or a NumPy file, and return the contact sheet beside it."""
-        check_target(Path(path), [])
         batches = self.batches(n, given=given, seed=seed, likeness=likeness)
-        return write_drawn(batches, count_of(n, None), self.form, self.labels, path, progress)
+        return write_drawn(self, batches, n, path, progress)
 
     @torch.no_grad()
     def batches(
@@ -98,7 +97,7 @@ class ImageModel(Drawing):
         random = np.random.default_rng(seed)
         conditions, which, origins = self._conditions(n, given, random)
         places = which if self.labels and origins is None and not self._is_text(given) else None
-        for part in slices(len(which), self.form):
+        for part in slices(len(which), self.form.shape):
             starts = noise(len(which[part]), self.codec.sizes.code, random, conditions.device)
             if origins is not None:  # this mix is standard noise again, so variations are as varied as other samples
                 starts = likeness * origins[which[part]] + math.sqrt(1 - likeness**2) * starts
@@ -121,7 +120,7 @@ class ImageModel(Drawing):
             conditions = self.flow.of_groups(groups)
             return conditions, in_turn(n, len(codes), True), self.flow.noise_of(codes, conditions)
         if self._is_text(given):
-            texts, each = listed(given)
+            texts, each = as_conditions(given)
             return self._of_texts(texts), in_turn(n, len(texts), each), None
         counts = self.flow.counts.double().numpy(force=True)
         conditions = self.flow.of_groups(np.arange(len(counts)))
@@ -165,10 +164,11 @@ class ImageModel(Drawing):
         if not self._is_text(given):
             places = self._places(len(codes), given, np.random.default_rng())
             return in_kind(self._log_densities(codes)[np.arange(len(codes)), places], x)
-        texts, _ = listed(given)
+        texts, _ = as_conditions(given)
         conditions = self._of_texts(texts).expand(count_of(len(codes), len(texts)), -1)
         with torch.no_grad():
-            logs = [self.flow.log_density(codes[part], conditions[part]) for part in slices(len(codes), None)]
+            parts = slices(len(codes), codes.shape[1:])
+            logs = [self.flow.log_density(codes[part], conditions[part]) for part in parts]
         return in_kind(torch.cat(logs).double().numpy(force=True), x)
 
     def posterior(self, x: Any, *, prior: Any = None) -> Any:
@@ -212,12 +212,12 @@ class ImageModel(Drawing):
     def _is_text(self, given: Any) -> bool:
         if self.reader is None or given is None or self._is_reference(given):
             return False
-        values = listed(given)[0]
+        values = as_conditions(given)[0]
         return all(isinstance(each, str) for each in values) and None in map(self.classes.find, values)
 
     def _of_texts(self, texts: list[str]) -> Tensor:
         assert self.reader is not None
-        return self.flow.of_texts(self.reader.centres(Embedded.of(self.reader.model, texts)))
+        return self.flow.of_texts(self.reader.centres(Embedded.of(self.reader.model, texts, self.reader.by_mean)))
 
     def _codes(self, x: Any) -> Tensor:
         return self.codec.each(self.codec.encode, self.form.all_of(x))
@@ -234,7 +234,8 @@ class ImageModel(Drawing):
             "canvas": asdict(self.form),
             "classes": asdict(self.classes),
             "networks": {"codec": asdict(self.codec.sizes), "flow": {"width": self.flow.flow.code.out_features}},
-            "text": self.reader and {"model": self.reader.model, "words": self.reader.words},
+            "text": self.reader
+            and {"model": self.reader.model, "words": self.reader.words, "by_mean": self.reader.by_mean},
             "novelty": asdict(self.novelty),
         }
         tensors = _together(self.codec, self.flow).state_dict()
@@ -251,7 +252,7 @@ class ImageModel(Drawing):
             codec, groups = Codec(sizes), len(classes.labels) or len(mixture.means)
             flow = CodeFlow(sizes.code, saved["networks"]["flow"]["width"], groups)
         _together(codec, flow).to(device).eval().load_state_dict(rest)
-        parts = Canvas(**saved["canvas"]), classes, codec, flow, mixture, reader, Novelty(**saved["novelty"])
+        parts = Canvas.from_json(saved["canvas"]), classes, codec, flow, mixture, reader, Novelty(**saved["novelty"])
         return cls(*parts, *(saved[name] for name in _PLAIN))
 
 

@@ -32,10 +32,10 @@ _AT_ONCE = 4096
 
 
 @lru_cache(1)
-def embedder(name: str) -> "TextEmbedder":
+def embedder(name: str, by_mean: bool = False) -> "TextEmbedder":
     from monge.embed import TextEmbedder
 
-    return TextEmbedder(name)
+    return TextEmbedder(name, by_mean)
 
 
 class Embedded(NamedTuple):
@@ -47,11 +47,14 @@ class Embedded(NamedTuple):
     rows: Tensor
 
     @classmethod
-    def of(cls, model: str, texts: Sequence[str], progress: Progress | None = None) -> "Embedded":
+    def of(
+        cls, model: str, texts: Sequence[str], by_mean: bool = False, progress: Progress | None = None
+    ) -> "Embedded":
         if not all(text.strip() for text in texts):
             raise InputError("A text is empty. Describe the image, or give no condition.")
         distinct, rows = np.unique(np.array(texts, object), return_inverse=True)
-        return cls(model, distinct.tolist(), embedder(model)(distinct.tolist(), progress), torch.as_tensor(rows))
+        vectors = embedder(model, by_mean)(distinct.tolist(), progress)
+        return cls(model, distinct.tolist(), vectors, torch.as_tensor(rows))
 
     def features(self, places: dict[str, int]) -> Tensor:
         """Of each distinct text: its embedding, the words that it has, and a 1."""
@@ -68,6 +71,7 @@ class Reader:
     model: str
     words: list[str]
     weights: Tensor
+    by_mean: bool = True  # files that do not say took the mean of the tokens, whatever the text model
 
     @classmethod
     def fit(cls, captions: Embedded, codes: Tensor) -> tuple[Self, Tensor]:
@@ -83,7 +87,7 @@ class Reader:
             found = min((regression.solve(ridge * penalties) for ridge in _RIDGES), key=lambda fit: fit.error)
             best = found if best is None or found.error < (1 - _WORTH) * best.error else best
         assert best is not None
-        return cls(captions.model, words, best.weights), best.centres
+        return cls(captions.model, words, best.weights, by_mean=False), best.centres
 
     def centres(self, given: Embedded) -> Tensor:
         return (given.features(self._places(given.texts)) @ self.weights)[given.rows]
@@ -96,7 +100,7 @@ class Reader:
     def _places(self, texts: Sequence[str]) -> dict[str, int]:
         places = {word: k for k, word in enumerate(self.words)}
         if self.words and (new := sorted({word for text in texts for word in _words(text)} - set(places))):
-            likeness = embedder(self.model)(new) @ self._vectors.T
+            likeness = embedder(self.model, self.by_mean)(new) @ self._vectors.T
             places |= {
                 word: int(row.argmax()) for word, row in zip(new, likeness, strict=True) if row.max() >= _SYNONYM
             }
@@ -104,7 +108,7 @@ class Reader:
 
     @cached_property
     def _vectors(self) -> np.ndarray:
-        return embedder(self.model)(self.words)
+        return embedder(self.model, self.by_mean)(self.words)
 
 
 class _Fit(NamedTuple):

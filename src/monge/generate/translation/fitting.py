@@ -1,35 +1,42 @@
 """`translate`: from two unpaired sets to the translation between them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, Unpack
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from monge.errors import InputError
-from monge.files.images import holds_images
+from monge.errors import InputError, option
+from monge.files.images import Images, find_images, holds_images, is_image_file, pixel_extents
+from monge.files.options import Reading
+from monge.files.pixel_ranges import shared_ranges
+from monge.files.sources import is_path, read_frames
 from monge.generate.checkpoint import Checkpoint
 from monge.generate.dataset import Dataset
-from monge.generate.images.canvas import Canvas
+from monge.generate.images.canvas import Canvas, Size, as_tensor
 from monge.generate.images.codec import Codec, learn_codec
-from monge.generate.images.collection import read_collection
+from monge.generate.images.collection import decode_for_training
 from monge.generate.job import IMAGE_SECONDS, TABLE_SECONDS, Job
 from monge.generate.labels import Classes, listing
 from monge.generate.layers import seeded
 from monge.generate.points import Axes, in_one_geometry, is_coordinate, is_key
-from monge.generate.tables.wishes import find_name
 from monge.generate.training import Run, Split, hold_out
-from monge.generate.translation.model import Bridge, Translation
+from monge.generate.translation.model import Bridge, Translation, refuse_for_images
 from monge.generate.translation.task import BridgeTask
+from monge.generate.translation.writing import check_targets
 from monge.measure.wasserstein import wasserstein
 from monge.progress import Progress
-from monge.table.frame import as_frame
+from monge.table.frame import Frame
+from monge.table.names import find_columns
+from monge.table.schema import Schema
 
 _MOST_REVIEWED = 1000
+_CODEC_SHARE, _FLOW_SHARE = 0.65, 0.9  # of the time that is left
 
 
 def translate(
@@ -38,13 +45,18 @@ def translate(
     *,
     cycle: Literal["data", "code"] = "code",
     columns: Sequence[Any] | None = None,
-    size: int | tuple[int, int] | None = None,
+    types: Mapping[Any, str] | None = None,
+    output: str | PathLike[str] | None = None,
+    back: str | PathLike[str] | None = None,
+    save: str | PathLike[str] | None = None,
+    size: Size = None,
     seed: int = 0,
     seconds: float | None = None,
     steps: int | None = None,
     checkpoint: str | PathLike[str] | None = None,
     device: str | None = None,
     progress: Progress | None = None,
+    **reading: Unpack[Reading],
 ) -> Translation:
     """Learn to turn samples of one set into samples of another, and back, with as little change as will do.
 
@@ -53,6 +65,10 @@ def translate(
         cycle: Where the error of the round trip is measured while training: in pixels or the columns' own units, or in
             the codes.
         columns: The coordinates, for tables. The default is every column of numbers that both have, but identifiers.
+        types: For tables, "number" for a coordinate that looks like an identifier, or another type for none.
+        output, back: Where to write the source translated and the target translated back, as `Translation.write` does.
+        save: Where to keep the translation. All three are checked before training.
+        reading: How to read tables that are given by their paths.
         size, seed, seconds, steps, checkpoint, device, progress: As for `fit`.
 
     Raises:
@@ -60,15 +76,34 @@ def translate(
     """
     if cycle not in ("data", "code"):
         raise InputError(f"`cycle` is {cycle!r}. Give 'data' or 'code'.")
-    images = holds_images(source)
-    if images != holds_images(target):
+    inputs = [Path(each) for each in (source, target) if is_path(each)]
+    for path in inputs:
+        path.stat()  # so that a missing file gets Python's own error
+    of_images, *others = {holds_images(each) or is_image_file(each) for each in (source, target)}
+    if others:
         raise InputError("One set holds images and the other does not. Give two sets of images, or two of points.")
-    if (columns if images else size) is not None:
-        raise InputError("`columns` is for points and `size` is for images. Leave out the one that does not apply.")
-    seconds = (IMAGE_SECONDS if images else TABLE_SECONDS) if seconds is None else seconds
+    if of_images:
+        refuse_for_images({"columns": columns, "types": types or None, **reading})
+    elif size is not None:
+        raise InputError(f"{option('size')} is for images. Leave it out.")
+    outputs = {side: Path(path) for side, path in enumerate((output, back)) if path}
+    check_targets(list(outputs.values()), [Path(path) for path in (save, checkpoint) if path], inputs, of_images)
+
+    if seconds is None:
+        seconds = IMAGE_SECONDS if of_images else TABLE_SECONDS
     with Job.started(seed, seconds, steps, checkpoint, device, progress) as job:
-        sides = _image_sides(source, target, size, job) if images else _point_sides(source, target, columns)
-        return _learn(sides, cycle, job)
+        read: Sequence[Images | Frame]
+        if of_images:
+            read, sides = _image_sides(source, target, size, job)
+        else:
+            read = frames = read_frames([source, target], ["source", "target"], reading)
+            sides = _point_sides([source, target], frames, columns, types or {})
+        translation = _learn(sides, cycle, job)
+    if save:
+        translation.save(save)
+    for side, path in outputs.items():
+        translation.write_read(read[side], side, path)
+    return translation
 
 
 def _learn(sides: list[Dataset], cycle: str, job: Job) -> Translation:
@@ -79,7 +114,8 @@ def _learn(sides: list[Dataset], cycle: str, job: Job) -> Translation:
             codec, runs["codec"] = _shared_codec(sides, splits, job, kept)
             noise = codec.noise / math.sqrt(codec.sizes.code)
         codes = [codec.each(codec.encode, side.samples) if codec else side.samples.to(job.device) for side in sides]
-        size, steps = codes[0].shape[1], 4 if codec else 8
+        size = codes[0].shape[1]
+        steps = 4 if codec else 8
         with seeded(job.seed):
             bridge = Bridge(size, min(max(4 * size, 64), 256), steps, codec.sizes if codec else None).to(job.device)
         if codec:
@@ -88,7 +124,7 @@ def _learn(sides: list[Dataset], cycle: str, job: Job) -> Translation:
             bridge.scale.copy_((sum(each.var(0).mean() for each in codes) / 2 + noise**2) ** 0.5)
         codes = [(each - mean) / bridge.scale for each, mean in zip(codes, bridge.means, strict=True)]
         task = BridgeTask(bridge, sides, codes, splits, noise / float(bridge.scale), cycle, job)
-        runs["flow"] = job.train(bridge.flow, task, kept, 0.9)
+        runs["flow"] = job.train(bridge.flow, task, kept, _FLOW_SHARE)
         record = job.record(splits, kept, runs)
         quality = {name: _quality(bridge, sides, splits, side) for side, name in enumerate(("forward", "backward"))}
     forms: Any = tuple(side.form for side in sides)
@@ -99,43 +135,62 @@ def _shared_codec(sides: list[Dataset], splits: list[Split], job: Job, checkpoin
     samples = torch.cat([side.samples for side in sides])
     both = Dataset(sides[0].form, samples, *Classes.of(None, len(samples)))
     training, held_out = (np.r_[first, second + len(sides[0].samples)] for first, second in zip(*splits, strict=True))
-    return learn_codec(both, (np.random.default_rng(job.seed).permutation(training), held_out), job, checkpoint, 0.65)
+    shuffled = np.random.default_rng(job.seed).permutation(training)
+    return learn_codec(both, (shuffled, held_out), job, checkpoint, _CODEC_SHARE)
 
 
-def _point_sides(source: Any, target: Any, columns: Sequence[Any] | None) -> list[Dataset]:
-    frames = first, second = as_frame(source, "source"), as_frame(target, "target")
+def _point_sides(
+    sets: list[Any], frames: list[Frame], columns: Sequence[Any] | None, types: Mapping[Any, str]
+) -> list[Dataset]:
+    first, second = frames
     if "numpy" in (first.library, second.library) and first.names != second.names:
         raise InputError(
             f"The sets have {len(first.columns)} and {len(second.columns)} columns. Give two arrays of one width, or "
             "two tables with named columns."
         )
-    shared = [column.name for column in first if is_coordinate(column) and column.name in second]
-    shared = [name for name in shared if not (is_key(first, name) or is_key(second, name))]
-    named = [columns] if isinstance(columns, str) else columns
-    names = shared if named is None else list(dict.fromkeys(find_name(first.names, key, "source") for key in named))
+    if columns is not None and types:
+        raise InputError(f"{option('columns', flag='--on')} names the coordinates, so types have no use. Give one.")
+    names = (
+        _shared_numbers(first, second, types) if columns is None else find_columns(first.names, columns, "The source")
+    )
     if not names:
         raise InputError("The sets share no column of numbers. Give their coordinates the same names.")
-    forms = in_one_geometry(Axes.of(source, first, names), Axes.of(target, second, names))
-    others = [name for name in dict.fromkeys(first.names + second.names) if name not in names]
-    notes = [f"Columns that are kept as they are: {listing(others)}."] * bool(others)
+    forms = in_one_geometry(*(Axes.of(data, frame, names) for data, frame in zip(sets, frames, strict=True)))
+    notes = [*first.notes, *second.notes]
+    if others := [name for name in dict.fromkeys(first.names + second.names) if name not in names]:
+        notes.append(f"Columns that are kept as they are: {listing(others)}.")
     return [
         Dataset(form, form.scaled(frame), *Classes.of(None, len(frame)), notes)
         for form, frame in zip(forms, frames, strict=True)
     ]
 
 
-def _image_sides(source: Any, target: Any, size: int | tuple[int, int] | None, job: Job) -> list[Dataset]:
+def _shared_numbers(first: Frame, second: Frame, types: Mapping[Any, str]) -> list[str]:
+    shared = [name for name in first.names if name in second]
+    schemas = [Schema(frame.select(shared), types) for frame in (first, second)]
+    return [name for name in shared if is_coordinate(first[name]) and not any(is_key(each, name) for each in schemas)]
+
+
+def _image_sides(source: Any, target: Any, size: Size, job: Job) -> tuple[list[Images], list[Dataset]]:
     """At the target's size, and in colour if either is."""
-    second = read_collection(target, False, False, size, job)
-    sides = [read_collection(source, False, False, tuple(second.samples.shape[1:3]), job), second]
-    channels = sorted(side.samples.shape[3] for side in sides)
-    if channels[0] != channels[1] and channels != [1, 3]:
-        raise InputError(f"The sets have {channels[0]} and {channels[1]} channels. Drop the alpha channel.")
-    for k, side in enumerate(sides):
-        if isinstance(side.form, Canvas) and side.form.channels < channels[1]:
-            form = replace(side.form, channels=3, channel_axis=side.form.channel_axis or 3)
-            sides[k] = replace(side, form=form, samples=side.samples.repeat(1, 1, 1, 3))
-    return sides
+    found = [find_images(source), find_images(target)]
+    # Files come back as bytes, so only one range for both keeps their difference. Arrays keep their own units.
+    are_files = not any(each.is_array for each in found)
+    ranges = shared_ranges(pixel_extents(found), stretch=True) if are_files else None
+    second = Canvas.of(target, found[1], size, ranges)
+    first = Canvas.of(source, found[0], (second.height, second.width), ranges)
+    decoded = [decode_for_training(first, found[0], job), decode_for_training(second, found[1], job)]
+    fewer, more = sorted(canvas.channels for canvas, _ in decoded)
+    if fewer != more and (fewer, more) != (1, 3):
+        raise InputError(f"The sets have {fewer} and {more} channels. Drop the alpha channel.")
+    sets, sides = [], []
+    for canvas, images in decoded:
+        if canvas.channels < more:
+            canvas = replace(canvas, channels=3, channel_axis=canvas.channel_axis or 3)
+            images = replace(images, items=images.items.repeat(3, axis=3))
+        sets.append(images)
+        sides.append(Dataset(canvas, as_tensor(images.items), *Classes.of(None, len(images.items)), images.notes))
+    return sets, sides
 
 
 @torch.no_grad()
