@@ -8,7 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from monge.cli.reading import add_reading_options, read_tables
+from monge.cli.reading import add_reading_options, reading_options
+from monge.errors import InputError, in_command
+from monge.files.sources import read_frames
 from monge.files import ReadOptions, read_table
 from monge.files.frames import to_frame, to_frames
 from monge.files.write_frames import write_frames
@@ -47,7 +49,7 @@ def typed(frame):
         (["None", "Na", "NA", "N/A", "null", "?", "", "-"], "text", ["None", "Na", *[None] * 6]),
         (["5:30", "21:18:00", "12:05 AM", "2:05 pm", ""], "duration", [19800, 76680, 300, 50700, None]),
         (["26:00:00.5", "-0:30", "1 day, 2:00:00", "-1 days +23:00:00"], "duration", [93600.5, -1800, 93600, -3600]),
-        (["1/2/69", "12/31/49", ""], "time", ["1969-01-02", "2049-12-31", None]),
+        (["1/2/69", "12/31/19", ""], "time", ["1969-01-02", "2019-12-31", None]),
         (["1/31/2024 2:05 PM", "2/1/2024"], "time", ["2024-01-31T14:05:00", "2024-02-01T00:00:00"]),
         (["2024-01-31T14:05+01:00", "2024-06-01 00:00:00Z"], "time", ["2024-01-31T13:05:00", "2024-06-01T00:00:00"]),
         (["Wed, 31 Jan 2024 23:05:00 -0530"], "time", ["2024-02-01T04:35:00"]),
@@ -115,7 +117,7 @@ def test_dates_agree_with_strptime(table, form):
     ],
 )
 def test_a_cell_that_does_not_fit_is_named(table, cells, message):
-    with pytest.raises(ValueError, match=message):
+    with in_command(), pytest.raises(ValueError, match=message):
         to_frame(table(cells))
 
 
@@ -177,10 +179,10 @@ def test_a_decimal_comma_elsewhere_puts_a_point_in_doubt_and_options_settle_all(
     path, parser = tmp_path / "t.csv", argparse.ArgumentParser()
     path.write_text('price,count,day,zip,age\n"0,5",1.200,01/02/2024,12,lost\n')
     add_reading_options(parser)
-    with pytest.raises(ValueError, match=r"column count has '1.200', but another cell has '0,5'.*--decimal"):
-        to_frames(read_tables([path], parser.parse_args([])))
+    with pytest.raises(ValueError, match=r"column count has '1.200', but another cell has '0,5'.*decimal='comma'"):
+        read_frames([path], ["t"], reading_options(parser.parse_args([])))
     args = parser.parse_args(["--decimal", "comma", "--dates", "dmy", "--as-text", "zip", "--gap", "lost"])
-    (frame,) = to_frames(read_tables([path], args))
+    (frame,) = read_frames([path], ["t"], reading_options(args))
     assert [column.cells()[0] for column in frame] == [0.5, 1200, "2024-02-01", "12", None]
 
 

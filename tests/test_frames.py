@@ -51,7 +51,12 @@ def test_polars_arrow_and_dicts_come_back_the_same():
 
 def test_columns_as_numbers_codes_and_cells():
     frame = as_frame(CELLS)
-    assert [frame[name].kind for name in ("spelled", "clock", "money", "long")] == ["time", "duration", "float", "text"]
+    assert [frame[name].kind for name in ("spelled", "clock", "money", "long")] == [
+        "time",
+        "duration",
+        "float",
+        "float",
+    ]
     assert frame["word"].codes.tolist() == frame["day"].codes.tolist() == [1, -1, 0]
     assert frame["day"].cells() == ["2024-02-29", None, "1950-01-01"]
     assert frame["clock"].numbers[0] == 5.5 * 3600
@@ -64,7 +69,7 @@ def test_columns_as_numbers_codes_and_cells():
     [
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "2 columns named 'a'"),
         (pa.table([[1], [2]], names=["a", "a"]), "2 columns named 'a'"),
-        (pd.DataFrame({"a": [1, "x"]}), "'a' mixes types"),
+        (pd.DataFrame({"a": [1, ["x"]]}), "'a' holds list.*ignore"),
         ({"a": [[1], [2]]}, "'a' holds list"),
         ({"a": [1], "b": [1, 2]}, "'b' has 2 cells"),
         (np.zeros((2, 2, 2)), "has shape"),

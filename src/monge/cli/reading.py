@@ -10,14 +10,12 @@ if TYPE_CHECKING:
     from monge.files import Table
     from monge.files.options import Reading
 
-_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _TYPES = {
     "number": "these are amounts, though they look like identifiers",
     "category": "these name kinds of things, and are no secret",
     "identifier": "these name rows or subjects",
     "personal": "these name people",
 }
-_DECIMALS = {"point": ".", "comma": ",", ".": ".", ",": ","}
 
 
 def add_reading_options(parser: argparse.ArgumentParser, *, typed: bool = True) -> None:
@@ -26,12 +24,12 @@ def add_reading_options(parser: argparse.ArgumentParser, *, typed: bool = True) 
     group.add_argument("--header", action=argparse.BooleanOptionalAction, help="the first row holds column names")
     group.add_argument("--sheet", action="append", metavar="NAME", help="sheet, or array of an .npz; twice for two")
     group.add_argument("--skip", type=int, metavar="N", help="number of rows above the table")
-    group.add_argument("--separator", type=_separator, metavar="CHAR", help="between cells: a character, tab or space")
-    group.add_argument("--decimal", choices=_DECIMALS, metavar="point|comma", help="the decimal mark")
+    group.add_argument("--separator", metavar="CHAR", help="between cells: a character, tab or space")
+    group.add_argument("--decimal", metavar="point|comma", help="the decimal mark")
     group.add_argument("--encoding", metavar="NAME", help="of text files (default: utf-8)")
-    parser.set_defaults(dates=None, gaps=None, as_text=None)
     if typed:
         group.add_argument("--dates", choices=["dmy", "mdy", "ymd"], help="the order of day, month and year")
+        group.add_argument("--first-year", type=int, metavar="YEAR", help="the earliest that two digits stand for")
         group.add_argument("--gap", dest="gaps", action="append", metavar="WORD", help="marks a gap; may be repeated")
         group.add_argument("--as-text", action="append", metavar="COLUMN", help="keep as written; may be repeated")
 
@@ -40,8 +38,7 @@ def reading_options(args: argparse.Namespace) -> Reading:
     """Those that were given, as keywords for a public function."""
     from monge.files.options import Reading
 
-    given: Any = {name: getattr(args, name) for name in Reading.__annotations__}
-    given["decimal"] = _DECIMALS.get(args.decimal)
+    given: Any = {name: getattr(args, name, None) for name in Reading.__annotations__}
     return cast(Reading, {name: value for name, value in given.items() if value is not None})
 
 
@@ -61,10 +58,3 @@ def read_tables(paths: list[Path], args: argparse.Namespace) -> list[Table]:
     from monge.files.options import read_options
 
     return list(map(read_table, paths, read_options(reading_options(args), len(paths))))
-
-
-def _separator(text: str) -> str:
-    separator = _SEPARATORS.get(text.lower(), text)
-    if len(separator) != 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not one character, tab or space")
-    return separator

@@ -1,10 +1,20 @@
-"""The choices that settle an ambiguous file."""
+"""The choices that settle an ambiguous table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from datetime import MAXYEAR
+from numbers import Integral
 from typing import Any, TypedDict
 
+import numpy as np
+
 from monge.errors import InputError, InputTypeError, option
+
+_WORDS = {
+    "separator": {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"},
+    "decimal": {"point": ".", "comma": ","},
+}
+_FOR_FILES_ONLY = "separator", "encoding", "sheet", "skip", "header"
 
 
 @dataclass(frozen=True)
@@ -20,6 +30,40 @@ class ReadOptions:
     dates: str | None = None  # "dmy", "mdy" or "ymd"
     gaps: tuple[str, ...] = ()  # each --gap
     as_text: tuple[str, ...] = ()
+    first_year: int | None = None  # of the hundred that two digits stand for
+
+    def __post_init__(self) -> None:
+        for name, words in _WORDS.items():
+            object.__setattr__(self, name, words.get(str(getattr(self, name)).lower(), getattr(self, name)))
+        for name in ("gaps", "as_text"):
+            given = getattr(self, name)
+            several = given if np.iterable(given) and not isinstance(given, str) else [given]
+            object.__setattr__(self, name, tuple(str(each) for each in several if each is not None))
+        checks = [
+            ("separator", isinstance(self.separator, str) and len(self.separator) == 1, "one character, tab or space"),
+            ("decimal", self.decimal in (".", ","), "point or comma"),
+            ("encoding", _is_encoding(self.encoding), "the name of an encoding, such as utf-8 or cp1252"),
+            ("sheet", isinstance(self.sheet, str), "the name of a sheet"),
+            ("skip", isinstance(self.skip, Integral) and self.skip >= 0, "a number of rows, from 0"),
+            ("header", self.header in (True, False), "True or False"),
+            ("dates", self.dates in ("dmy", "mdy", "ymd"), "dmy, mdy or ymd"),
+            (
+                "first_year",
+                isinstance(self.first_year, Integral) and 100 <= self.first_year <= MAXYEAR - 99,
+                "a year, such as 1930",
+            ),
+        ]
+        for name, is_valid, wanted in checks:
+            if not is_valid and getattr(self, name) is not None:
+                raise InputError(f"{option(name)} takes {wanted}, not {getattr(self, name)!r}.")
+
+
+def _is_encoding(name: Any) -> bool:
+    try:
+        "a".encode(name)
+    except (LookupError, TypeError, ValueError):
+        return False
+    return True
 
 
 class Reading(TypedDict, total=False):
@@ -34,6 +78,7 @@ class Reading(TypedDict, total=False):
     dates: str | None
     gaps: Sequence[str]
     as_text: Sequence[str]
+    first_year: int | None
 
 
 def read_options(reading: Reading, files: int) -> list[ReadOptions]:
@@ -42,12 +87,21 @@ def read_options(reading: Reading, files: int) -> list[ReadOptions]:
     if unknown := sorted(given.keys() - Reading.__annotations__.keys()):
         raise InputTypeError(f"There is no option {option(unknown[0])}.")
     sheets = for_each_file(given.pop("sheet", None), "sheet", files)
-    return [replace(ReadOptions(**given), sheet=sheet) for sheet in sheets]
+    return [ReadOptions(**given, sheet=sheet) for sheet in sheets]
+
+
+def options_in_memory(reading: Reading, *, has_files: bool) -> ReadOptions:
+    """The options for the tables in memory. Those for files only are refused unless some table is a file."""
+    given: Any = reading
+    for name in _FOR_FILES_ONLY:
+        if not has_files and given.get(name) not in (None, getattr(ReadOptions, name)):
+            raise InputError(f"{option(name)} is for reading files, and no table is given by its path. Leave it out.")
+    return read_options({**reading, "sheet": None}, 1)[0]
 
 
 def for_each_file(given: str | Sequence[str] | None, name: str, files: int) -> list[str | None]:
     """Spread an option that is given once for all files, or once for each."""
-    values = [given] if isinstance(given, str) else given
+    values: Any = given if isinstance(given, list | tuple | None) else [given]
     if values and len(values) not in (1, files):
         raise InputError(f"{option(name)} is given {len(values)} times. Give it once, or once for each file.")
     return [values[k % len(values)] if values else None for k in range(files)]

@@ -1,28 +1,29 @@
 """A table whose cells keep their spelling until a command asks for numbers, so that an id such as 007 survives."""
 
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from monge.errors import InputError
+from monge.errors import InputError, InputTypeError, option
 from monge.files.options import ReadOptions
-from monge.table.names import fold
-from monge.table.numbers import TEXT, Cells, Masked, mostly_words, only_mark, parse_numbers
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-SAMPLE_ROWS = 200
+from monge.files.page import strings
+from monge.table.arrow import from_arrow
+from monge.table.column import Column
+from monge.table.names import find_column, places_of
+from monge.table.numbers import SAMPLE_ROWS as SAMPLE_ROWS
+from monge.table.numbers import TEXT, Cells, Masked, NotANumberError, Numbers, is_gap, mostly_words
+from monge.table.patterns import kept
 
 
 class ArrowColumns(Sequence[Cells]):
     """Columns that stay in Arrow, and become NumPy arrays only when they are asked for."""
 
-    def __init__(self, arrays: "list[pa.ChunkedArray]", *, typed: bool = False) -> None:
+    def __init__(self, arrays: list[pa.ChunkedArray], *, typed: bool = False) -> None:
         self.arrays = arrays
         self.typed = typed  # whether the file records types, so that its text is known to be text
 
@@ -30,17 +31,17 @@ class ArrowColumns(Sequence[Cells]):
         return len(self.arrays)
 
     def __getitem__(self, column: Any) -> Any:
-        return self.head(column, None)
+        array = self.arrays[column]
+        kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+        if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
+            numbers = from_arrow("", array)
+            if numbers.kind != "text":
+                return np.ma.MaskedArray(numbers.values, array.is_null().to_numpy())
+        return np.array(self.words(column), TEXT)
 
-    def head(self, column: int, limit: int | None) -> Cells:
-        import pyarrow as pa
-
-        array = self.arrays[column][:limit]
-        if not self.typed:
-            return np.array(array.to_pylist(), TEXT)
-        if pa.types.is_integer(array.type) or pa.types.is_floating(array.type):
-            return np.ma.MaskedArray(array.fill_null(0).to_numpy(), array.is_null().to_numpy())
-        return np.array(["" if cell is None else str(cell).strip() for cell in array.to_pylist()], TEXT)
+    def words(self, column: int, limit: int | None = None) -> list[str]:
+        cells: list[Any] = self.arrays[column][:limit].to_pylist()
+        return ["" if cell is None else str(cell).strip() for cell in cells] if self.typed else cells
 
 
 @dataclass(frozen=True)
@@ -74,60 +75,76 @@ class Table:
     def find(self, name: str) -> int:
         """The index of the column with this name, in any letter case, or at this position, counted from 1."""
         names = self.names
-        found = [k for k, own in enumerate(names) if own == name]
-        found = found or [k for k, own in enumerate(names) if fold(own) == fold(name)]
+        found = places_of(names, name)
         if len(found) > 1:
             positions = " or ".join(str(k + 1) for k in found)
             raise InputError(f"{self.source} has {len(found)} columns named {name!r}. Give the position: {positions}.")
-        if found:
-            return found[0]
-        if name.isdecimal() and 1 <= int(name) <= len(names):
+        if not found and name.isdecimal() and 1 <= int(name) <= len(names):
             return int(name) - 1
-        if self.header is None:
+        if not found and self.header is None:
             raise InputError(
-                f"{self.source} has no header, so no column {name!r}. "
-                f"Give a position from 1 to {len(names)}, or pass --header if the first row holds names."
+                f"{self.source} has no header, so no column {name!r}. Give a position from 1 to {len(names)}, "
+                f"or pass {option('header', True)} if the first row holds names."
             )
-        listed = ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
-        raise InputError(f"{self.source} has no column {name!r}. Its columns are: {listed}.")
+        return names.index(find_column(names, name, self.source))
 
     def text(self, column: int, limit: int | None = None) -> list[str]:
         """The cells of a column as they are written."""
         columns = self.columns
-        cells = (columns.head(column, limit) if isinstance(columns, ArrowColumns) else columns[column][:limit]).tolist()
+        cells = columns.words(column, limit) if isinstance(columns, ArrowColumns) else columns[column][:limit].tolist()
         return ["" if cell is None else unicodedata.normalize("NFC", str(cell)) for cell in cells]
+
+    def stored(self, column: int) -> Column | pa.ChunkedArray:
+        """A column in the type that its file stores, or the cells of one that has no type."""
+        if isinstance(self.columns, ArrowColumns):
+            array = self.columns.arrays[column]
+            if not self.columns.typed:
+                return array
+        elif (cells := self.columns[column]).dtype == TEXT:
+            return pa.chunked_array([strings(cells.tolist())])
+        else:
+            array = pa.array(cells)
+        try:
+            return from_arrow(self.name(column), array)
+        except InputTypeError as error:
+            raise InputTypeError(f"{self.source}: {error}") from error
 
     def holds_text(self, column: int) -> bool:
         return mostly_words(self.text(column, SAMPLE_ROWS))
 
     def numbers(self, columns: Sequence[int], rows: slice = slice(None)) -> Masked:
         """The columns as a matrix with gaps masked: integers if all are, else floats. Other text is an error."""
-        cells = {k: self.columns[k][rows] for k in columns}
-        written = [k for k in columns if cells[k].dtype == TEXT]
-        if written:
-            row_indices = range(len(self))[rows]
-            block = self.parse_numbers(
-                np.stack([cells[k] for k in written], axis=1),
-                lambda flat: self.place(row_indices[flat // len(written)], written[flat % len(written)]),
+        if isinstance(self.columns, ArrowColumns) and not self.columns.typed:
+            arrays = self.columns.arrays
+            return self._parsed(
+                pa.concat_arrays([chunk for k in columns for chunk in arrays[k][rows].chunks]), columns, rows
             )
-            if len(written) == len(columns):
-                return block
-            cells.update(zip(written, block.T, strict=True))
+        cells = {k: self.columns[k][rows] for k in columns}
+        if written := [k for k in columns if cells[k].dtype == TEXT]:
+            words = strings(np.concatenate([cells[k] for k in written]).tolist())
+            cells.update(zip(written, self._parsed(words, written, rows).T, strict=True))
         stacked: Masked = np.ma.stack([cells[k] for k in columns], axis=1)
         return stacked
 
-    def parse_numbers(self, cells: Cells, place: Callable[[int], str]) -> Masked:
-        """Read some of the table's text as numbers, by the decimal mark of the file."""
-        decimal, context = self.options.decimal, self._sample()
-        return parse_numbers(cells, place, decimal=decimal, usual_decimal=self.usual_decimal, context=context)
+    def _parsed(self, words: pa.Array, columns: Sequence[int], rows: slice) -> Masked:
+        """The matrix of these words, which are those of the columns one after another."""
+        row_indices = range(len(self))[rows]
 
-    def _sample(self) -> Iterator[str]:
-        return (cell for k in range(len(self.columns)) for cell in self.text(k, SAMPLE_ROWS))
+        def place(word: int) -> str:
+            column, row = divmod(word, len(row_indices))
+            return self.place(row_indices[row], columns[column])
+
+        numbers = Numbers(words, place)
+        for cell in kept(words, ~numbers.fits).unique().to_pylist():
+            if not is_gap(cell):
+                raise NotANumberError(f"{place(words.index(cell).as_py())} has {cell!r}, which is not a number.", cell)
+        values = numbers.read(self.options.decimal or numbers.find_mark(self.usual_decimal, lambda: self._first_cells))
+        by_column = np.ma.MaskedArray(values, ~numbers.fits).reshape(len(columns), len(row_indices))
+        return by_column.T.copy()
 
     @cached_property
-    def decimal_comma_cell(self) -> str | None:
-        """A cell of the first rows that is a number only if the comma is the decimal mark."""
-        return next((cell for cell in self._sample() if "," in cell and only_mark(cell) == ","), None)
+    def _first_cells(self) -> list[str]:
+        return [cell for k in range(len(self.columns)) for cell in self.text(k, SAMPLE_ROWS)]
 
     def finite_numbers(self, columns: Sequence[int], rows: slice = slice(None)) -> Cells:
         """As `numbers`, for columns in which every cell must be filled and finite."""

@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from monge.arrays import Bools, Indices
-from monge.table.arrow import to_arrow
+from monge.table.arrow import from_arrow, to_arrow
 from monge.table.calendar import spell_clock
 from monge.table.column import Column, concatenate
+from monge.table.objects import to_objects
+from monge.table.spelling import spelling_of
 
 _DTYPES = {"integer": None, "float": np.float64, "boolean": bool, "time": "datetime64", "duration": np.float64}
 
@@ -17,21 +19,33 @@ _DTYPES = {"integer": None, "float": np.float64, "boolean": bool, "time": "datet
 def codes_among(column: Column, among: Column) -> Indices:
     """Each cell's code in another column, whose type may differ: -1 for a gap, and under -1 for a value not there."""
     as_text = "text" in (column.kind, among.kind) and column.kind != among.kind
+    if as_text and column.original is not None and spelling_of(column):
+        column = from_arrow(column.name, to_arrow(column))
     known = {cell: code for code, cell in enumerate(_comparable(among.distinct, as_text))}
     found = [known.get(cell, -2 - k) for k, cell in enumerate(_comparable(column.distinct, as_text))]
     return np.array([*found, -1], np.int64)[column.codes]
 
 
 def _comparable(column: Column, as_text: bool) -> list[Any]:
-    if column.kind == "time" and not as_text:
-        return list(column.numbers.tolist())
-    cells = column.cells()
-    return [str(cell).removesuffix(".0") for cell in cells] if as_text and column.kind != "text" else cells
+    if not as_text:
+        return list(column.numbers.tolist()) if column.kind == "time" else column.cells()
+    if column.kind == "text" or spelling_of(column):
+        return list(to_arrow(column).to_pylist())
+    return [str(cell).removesuffix(".0") for cell in column.cells()]
 
 
 def differ(column: Column, other: Column) -> Bools:
     """Where both have a value, and not the same one."""
     return np.not_equal(codes_among(column, other), other.codes) & ~column.gaps & ~other.gaps
+
+
+def given_otherwise(column: Column, given: Column) -> Bools:
+    """Where a column with the same values as one that was given would still go back in another spelling or offset."""
+    unequal = (column.utc_offsets != given.utc_offsets) & ~given.gaps
+    if given.original is not None:
+        pairs = zip(to_arrow(column).to_pylist(), to_arrow(given).to_pylist(), strict=True)
+        unequal |= np.array([ours != theirs for ours, theirs in pairs], bool)
+    return np.asarray(unequal)
 
 
 def pick(column: Column, rows: Indices, like: Column) -> Column:
@@ -63,7 +77,7 @@ def overwrite(column: Column, rows: Indices, cells: Column) -> Column:
 
 def shown(column: Column) -> list[Any]:
     """The cells as the Python objects that the user's table holds."""
-    return list(to_arrow(column).to_pylist())
+    return to_objects(column)
 
 
 def quoted(column: Column) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,7 @@ Kind = Literal["integer", "float", "boolean", "time", "duration", "text"]
 
 _KINDS: dict[str, Kind] = {"i": "integer", "u": "integer", "f": "float", "b": "boolean", "M": "time", "m": "duration"}
 _FIXED_ZONE = re.compile(r"([+-])(\d\d):(\d\d)")
+_SLOTS_A_ROW = 4  # up to which counting whole numbers beats hashing them
 _END_OF_TIME = np.datetime64("10000-01-01")
 
 
@@ -30,7 +31,17 @@ class Storage:
     categories: tuple[Any, ...] | None = None  # of a column declared as categorical
     ordered: bool = False
     index: str = "int32"  # the Arrow type of a categorical column's codes
-    separator: str | None = None  # of times that were text: what followed the date or, for 05:30, the hour's format
+    spelling: str | None = None  # of times, numbers and booleans that were text: a pattern of `monge.table.spelling`
+    separator: str | None = None  # in place of `spelling` in older model files
+    is_mixed: bool = False  # whether Python's numbers stood among the text
+
+
+class Original(NamedTuple):
+    """The very cells that were given, where values do not say it all: $12 or $12.00, or a decimal of 30 digits."""
+
+    cells: pa.Array  # in the type of `to_arrow`, with nulls for cells that were not given
+    values: Array  # that they were read as
+    gaps: Bools
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +54,17 @@ class Column:
     words: Array | None = None  # distinct strings, sorted, in an object array; some may be unused
     storage: Storage = Storage()
     offsets: Array | None = None  # of times that share no zone: the seconds by which each is ahead of UTC
+    _original: Original | None = None
 
     @classmethod
     def of_text(cls, name: str, indices: Indices, words: Any, gaps: Bools, storage: Storage | None = None) -> Self:
         """A column whose cells are `words[indices]`, for words in any order and with repeats."""
-        distinct, rank = np.unique(np.array(list(words) or [""], object), return_inverse=True)
-        return cls(name, rank.astype(np.int32)[np.where(gaps, 0, indices)], gaps, distinct, storage or Storage())
+        words = words if isinstance(words, pa.Array) else pa.array(list(map(str, words)), pa.large_string())
+        hashed = (words if len(words) else pa.array([""])).dictionary_encode()
+        order = pc.sort_indices(hashed.dictionary).to_numpy()
+        ranks = np.argsort(order).astype(np.int32)[hashed.indices.to_numpy()]
+        distinct = hashed.dictionary.take(order).to_numpy(zero_copy_only=False)
+        return cls(name, ranks[np.where(gaps, 0, indices)], gaps, distinct, storage or Storage())
 
     def __len__(self) -> int:
         return len(self.values)
@@ -77,16 +93,19 @@ class Column:
 
     @cached_property
     def _numbered(self) -> tuple[Array, Indices]:
-        if self.values.dtype.kind == "i" and len(self) and 0 <= self.values.min() <= self.values.max() < 4 * len(self):
-            slots = np.where(self.gaps, 0, self.values.astype(np.intp) + 1)  # counting beats hashing
+        """The distinct values, sorted, and each cell's place among them."""
+        values = self.values
+        if values.dtype.kind == "i" and len(self) and 0 <= values.min() <= values.max() < _SLOTS_A_ROW * len(self):
+            slots = np.where(self.gaps, 0, values.astype(np.intp) + 1)
             occurs = np.bincount(slots) > 0
             occurs[0] = False
-            return (np.flatnonzero(occurs) - 1).astype(self.values.dtype), (np.cumsum(occurs, dtype=np.int32) - 1)[
-                slots
-            ]
-        timed = self.kind in ("time", "duration")
-        plain = self.values.view(np.int64) if timed else self.values + 0 if self.kind == "float" else self.values
-        hashed = pa.array(plain, mask=self.gaps).dictionary_encode()  # adding 0 made -0.0 the same as 0.0
+            places = np.cumsum(occurs, dtype=np.int32) - 1
+            return (np.flatnonzero(occurs) - 1).astype(values.dtype), places[slots]
+        if self.kind in ("time", "duration"):
+            values = values.view(np.int64)
+        elif self.kind == "float":
+            values = values + 0  # makes -0.0 the same as 0.0
+        hashed = pa.array(values, mask=self.gaps).dictionary_encode()
         distinct = hashed.dictionary.to_numpy(zero_copy_only=False)
         order = np.argsort(distinct)
         rank = np.full(len(order) + 1, -1, np.int32)
@@ -106,7 +125,17 @@ class Column:
 
     def take(self, rows: Indices | Bools | slice) -> Self:
         offsets = None if self.offsets is None else self.offsets[rows]
-        return replace(self, values=self.values[rows], gaps=self.gaps[rows], offsets=offsets)
+        taken = replace(self, values=self.values[rows], gaps=self.gaps[rows], offsets=offsets, _original=None)
+        return taken if self.original is None else taken.with_original(self.original.take(np.arange(len(self))[rows]))
+
+    @property
+    def original(self) -> pa.Array | None:
+        """The cells as they were given, for as long as the values and gaps are those that were read from them."""
+        kept = self._original
+        return kept.cells if kept and kept.values is self.values and kept.gaps is self.gaps else None
+
+    def with_original(self, cells: pa.Array) -> Self:
+        return replace(self, _original=Original(cells, self.values, self.gaps))
 
     def with_numbers(self, numbers: Floats) -> "Column":
         """A column of this name and type with these `numbers`, rounded if the type is whole. NaN is a gap."""
@@ -164,17 +193,30 @@ def concatenate(columns: Sequence[Column]) -> Column:
     """The cells of columns of one kind, one after another. A column of gaps only may be of any kind."""
     first = next((column for column in columns if not column.gaps.all()), columns[0])
     parts = [first.with_numbers(np.full(len(part), np.nan)) if part.gaps.all() else part for part in columns]
+    joined = _joined_text(parts, first) if first.kind == "text" else _joined_values(parts, first)
+    originals = [column.original for column in columns]
+    types = {cells.type for cells in originals if cells is not None}
+    if len(types) != 1 or any(replace(each.storage, zone=joined.storage.zone) != joined.storage for each in columns):
+        return joined
+    filled = [pa.nulls(len(part), *types) if own is None else own for part, own in zip(parts, originals, strict=True)]
+    return joined.with_original(pa.concat_arrays(filled))
+
+
+def _joined_text(parts: list[Column], like: Column) -> Column:
+    words = [np.asarray(part.words) for part in parts]
+    starts = np.cumsum([0, *map(len, words[:-1])])
+    indices = np.concatenate([part.values + start for part, start in zip(parts, starts, strict=True)])
     gaps = np.concatenate([part.gaps for part in parts])
-    if first.kind == "text":
-        words = [np.asarray(part.words) for part in parts]
-        starts = np.cumsum([0, *map(len, words[:-1])])
-        indices = np.concatenate([part.values + start for part, start in zip(parts, starts, strict=True)])
-        return Column.of_text(first.name, indices, np.concatenate(words), gaps, first.storage)
-    is_one_type = all(part.values.dtype == first.values.dtype for part in parts)
-    unit = "M8[us]" if first.kind == "time" and not is_one_type else None  # nanoseconds end in 2262
+    return Column.of_text(like.name, indices, np.concatenate(words), gaps, like.storage)
+
+
+def _joined_values(parts: list[Column], like: Column) -> Column:
+    is_one_type = all(part.values.dtype == like.values.dtype for part in parts)
+    unit = "M8[us]" if like.kind == "time" and not is_one_type else None  # nanoseconds end in 2262
     values = np.concatenate([part.values for part in parts], dtype=unit)
-    joined = Column(first.name, values, gaps, None, first.storage if is_one_type else Storage(zone=first.storage.zone))
-    if any(part.offsets is not None or part.storage.zone != first.storage.zone for part in parts):
+    storage = like.storage if is_one_type else Storage(zone=like.storage.zone)
+    joined = Column(like.name, values, np.concatenate([part.gaps for part in parts]), None, storage)
+    if any(part.offsets is not None or part.storage.zone != like.storage.zone for part in parts):
         return joined.with_offsets(np.concatenate([part.utc_offsets for part in parts]))
     return joined
 

@@ -1,7 +1,7 @@
 """Tables at the boundary: pandas, Polars, Arrow, mappings and arrays in, and the same kind out."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -15,6 +15,9 @@ from monge.arrays.tensors import is_tensor, to_numpy
 from monge.errors import InputError, InputTypeError
 from monge.table.arrow import from_arrow, to_arrow, to_dictionary
 from monge.table.column import Column
+from monge.table.column_types import Source, type_tables
+from monge.table.objects import from_objects, needs_objects, to_objects
+from monge.table.pandas_series import from_series, holds_bins, to_series
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,14 +71,14 @@ class Frame:
         if self.library == "pandas":
             return _to_pandas(self)
         if self.library in ("numpy", "records"):
-            arrays = [to_arrow(column).to_numpy(zero_copy_only=False) for column in self]
+            arrays = list(map(_to_numpy, self))
             if self.library == "records":
                 return np.rec.fromarrays(arrays, names=self.names).view(np.ndarray)  # type: ignore[call-overload]
             if self.is_flat and len(arrays) == 1:
                 return arrays[0]
             return np.stack(arrays, axis=1) if arrays else np.empty((self.length, 0))
         if self.library == "dict":
-            return {self.keys.get(column.name, column.name): to_arrow(column).to_pylist() for column in self}
+            return {self.keys.get(column.name, column.name): to_objects(column) for column in self}
         stored = {c.name: to_arrow(c) if c.storage.categories is None else to_dictionary(c) for c in self}
         table = nw.from_arrow(pa.table(stored), backend=self.library)  # type: ignore[arg-type]
         for column in self:
@@ -90,46 +93,72 @@ def as_frame(table: Any, name: str = "table") -> Frame:
     """Read a DataFrame, a mapping of columns, a list of records or an array, whose columns become x0, x1, ....
 
     Raises:
-        TypeError: It is no table, or a column mixes types or holds lists.
+        TypeError: It is no table, or a column holds lists or other objects.
         ValueError: Columns share a name or differ in length.
     """
     if isinstance(table, Frame):
         return table
+    frame = as_stored(table, name)
+    source = Source(name, {column.name: column for column in frame})
+    (columns,) = type_tables([source])
+    return replace(frame, columns=columns, notes=source.notes)
+
+
+def column_names(table: Any, name: str) -> list[str]:
+    """The names that `as_frame` would give, without reading a cell."""
+    if isinstance(table, Frame):
+        return table.names
+    frame = _as_narwhals(table, name)
+    return list(map(str, _series(table, name)[0] if frame is None else frame.collect_schema().names()))
+
+
+def as_stored(table: Any, name: str, ignore: Collection[str] = ()) -> Frame:
+    """As `as_frame`, with all text left as text, and without touching the columns of these exact names."""
+    if isinstance(table, Frame):
+        return table.select([own for own in table.names if own not in ignore])
+    frame = _as_narwhals(table, name)
+    if frame is None:
+        series, layout = _series(table, name)
+        return _with_columns(layout, series, name, ignore)
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.drop([key for key in frame.collect_schema().names() if str(key) in ignore]).collect()
+    series = {key: frame.get_column(key) for key in frame.columns}
+    if frame.implementation.is_pandas():
+        native = frame.to_native()
+        bins = {str(key): dtype for key, dtype in native.dtypes.items() if holds_bins(dtype)}
+        layout = Frame([], len(frame), "pandas", native.index, bins=bins, titles=tuple(native.columns.names))
+    else:
+        layout = Frame([], len(frame), "polars" if frame.implementation.is_polars() else "pyarrow")
+    return _with_columns(layout, series, name, ignore)
+
+
+def _as_narwhals(table: Any, name: str) -> Any:
+    """The table as Narwhals sees it, or None if it is of no dataframe library."""
     if isinstance(table, pa.Table) or nw.dependencies.is_pandas_like_dataframe(table):  # others allow no repeats
         _check_names(table.column_names if isinstance(table, pa.Table) else list(table.columns), name)
     frame = nw.from_native(table, pass_through=True)
-    if isinstance(frame, nw.LazyFrame):
-        frame = frame.collect()
-    if isinstance(frame, nw.DataFrame):
-        known = frame.implementation.is_pandas() or frame.implementation.is_polars()
-        library = str(frame.implementation) if known else "pyarrow"
-        series = {key: frame.get_column(key) for key in frame.columns}
-        if library != "pandas":
-            return _assemble(series, len(frame), library, name)
-        bins = {str(key): dtype for key, dtype in table.dtypes.items() if _holds_bins(dtype)}
-        found = _assemble(series, len(frame), library, name)
-        return replace(found, index=table.index, bins=bins, titles=tuple(table.columns.names))
+    return frame if isinstance(frame, nw.DataFrame | nw.LazyFrame) else None
+
+
+def _series(table: Any, name: str) -> tuple[Mapping[Any, Any], Frame]:
+    """The cells by column of records, a mapping or an array, and a frame without columns to hold them."""
     if isinstance(table, list | tuple) and table and all(isinstance(row, Mapping) for row in table):
         table = {key: [row.get(key) for row in table] for key in dict.fromkeys(key for row in table for key in row)}
     if isinstance(table, Mapping):
         _check_names(list(table), name)
-        return _assemble(table, None, "dict", name)
-    return _from_array(table, name)
-
-
-def _from_array(table: Any, name: str) -> Frame:
+        return table, Frame([], 0, "dict")
     if isinstance(table, list | tuple):
         listed = np.array(table, object)
         array = np.array(table) if all(isinstance(cell, int | float) for cell in listed.flat) else listed
     else:
         array = to_numpy(table) if is_tensor(table) else np.asanyarray(table)
     if array.dtype.names and array.ndim == 1:
-        return _assemble({key: array[key] for key in array.dtype.names}, len(array), "records", name)
+        return {key: array[key] for key in array.dtype.names}, Frame([], len(array), "records")
     if array.ndim not in (1, 2):
         found = f"has shape {array.shape}" if array.ndim else f"is a {type(table).__name__}"
         raise InputTypeError(f"`{name}` {found}. Give a DataFrame, a dict of columns, or an array of rows and columns.")
     columns = {f"x{k}": column for k, column in enumerate(array.T if array.ndim == 2 else [array])}
-    return replace(_assemble(columns, len(array), "numpy", name), is_flat=array.ndim == 1)
+    return columns, Frame([], len(array), "numpy", is_flat=array.ndim == 1)
 
 
 def _check_names(keys: Sequence[Any], name: str) -> None:
@@ -138,8 +167,8 @@ def _check_names(keys: Sequence[Any], name: str) -> None:
             raise InputError(f"`{name}` has {count} columns named {key!r}. Give each its own name.")
 
 
-def _assemble(series: Mapping[Any, Any], length: int | None, library: str, name: str) -> Frame:
-    columns = [_column(str(key), cells, library) for key, cells in series.items()]
+def _with_columns(layout: Frame, series: Mapping[Any, Any], name: str, ignore: Collection[str]) -> Frame:
+    columns = [_column(str(key), cells) for key, cells in series.items() if str(key) not in ignore]
     for column in columns:
         if len(column) != len(columns[0]):
             raise InputError(
@@ -147,47 +176,27 @@ def _assemble(series: Mapping[Any, Any], length: int | None, library: str, name:
                 f"{len(columns[0])}. Give every column the same number."
             )
     keys = {str(key): key for key in series if not isinstance(key, str)}
-    return Frame(columns, len(columns[0]) if columns else length or 0, library, keys=keys)
+    return replace(layout, columns=columns, length=len(columns[0]) if columns else layout.length, keys=keys)
 
 
-def _holds_bins(dtype: Any) -> bool:
-    return str(dtype) == "category" and str(dtype.categories.dtype).startswith(("interval", "period"))
+def _column(name: str, cells: Any) -> Column:
+    if not isinstance(cells, nw.Series):
+        return from_objects(name, cells)
+    if cells.implementation.is_pandas():
+        return from_series(name, cells.to_native())
+    return from_objects(name, cells.to_list()) if cells.dtype == nw.Object else from_arrow(name, cells.to_arrow())
 
 
-def _column(name: str, cells: Any, library: str) -> Column:
-    if library == "pandas" and _holds_bins((series := cells.to_native()).dtype):
-        return from_arrow(name, pa.array(series.cat.rename_categories(str)), "category")
-    if library == "pandas" and str(series.dtype).startswith("period"):
-        return from_arrow(name, pa.array(series.astype("string")), str(series.dtype))
-    try:
-        array = cells.to_arrow() if isinstance(cells, nw.Series) else pa.array(cells, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError) as error:
-        raise InputTypeError(
-            f"Column {name!r} mixes types or holds other things than numbers, text and times ({error}). "
-            "Convert it to one type, or drop it."
-        ) from error
-    return from_arrow(name, array, str(cells.to_native().dtype) if library == "pandas" else None)
+def _to_numpy(column: Column) -> Any:
+    if needs_objects(column):
+        return np.array(to_objects(column), object)
+    return to_arrow(column).to_numpy(zero_copy_only=False)
 
 
 def _to_pandas(frame: Frame) -> Any:
     import pandas as pd
 
-    def convert(column: Column) -> Any:
-        storage = column.storage
-        if storage.categories is not None:
-            coded = to_dictionary(column)
-            codes, categories = coded.indices.cast(pa.int64()).fill_null(-1).to_numpy(), coded.dictionary.to_pandas()
-            categories = frame.bins[column.name].categories if column.name in frame.bins else categories
-            return pd.Series(pd.Categorical.from_codes(codes, categories, storage.ordered))
-        array = to_arrow(column)
-        if (storage.pandas or "").endswith("[pyarrow]"):
-            return pd.Series(pd.arrays.ArrowExtensionArray(array))
-        fits = storage.pandas and not (storage.pandas.startswith(("int", "uint", "bool")) and column.gaps.any())
-        if fits or storage.pandas == "boolean":
-            return array.to_pandas(integer_object_nulls=True).astype(storage.pandas)
-        return array.to_pandas()
-
-    columns = {frame.keys.get(column.name, column.name): convert(column) for column in frame}
+    columns = {frame.keys.get(each.name, each.name): to_series(each, frame.bins.get(each.name)) for each in frame}
     table = pd.DataFrame(columns, index=pd.RangeIndex(len(frame)))
     if len(frame.titles) == table.columns.nlevels:
         table.columns.names = frame.titles

@@ -1,31 +1,49 @@
-"""What the text of a cell means: a number, a gap or neither."""
+"""Numbers as people spell them. One grammar serves single cells, in Python, and whole columns, in Arrow."""
 
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from monge.errors import InputError
+from monge.arrays import Array, Bools
+from monge.errors import InputError, option
+from monge.table.patterns import as_mask, kept, matches
 
 TEXT = np.dtypes.StringDType()
 Cells = NDArray[Any]
 Masked = np.ma.MaskedArray[Any, Any]
 
-_SAMPLE_CELLS = 200
-GAPS = frozenset({"", "-", "–", "—", "?", "na", "n/a", "#n/a", "null", "none", "\\n"})
-_CURRENCY = re.compile(r"\s*([$€£¥₹])\s*")
-_NOT_FINITE = re.compile(r"[+-]?(inf|infinity|nan)", re.IGNORECASE)
-_SPELLINGS = {
-    mark: re.compile(
-        rf"(?P<whole>[+-]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{group}'\u2019\s]\d{{3}})+))"
-        rf"(?P<fraction>[{mark}]\d*)?(?P<power>[eE][+-]?\d+|\s*%)?"
-    )
-    for mark, group in (".,", ",.")
-}
+SAMPLE_ROWS = 200
+GAPS = frozenset({"", "-", "–", "—", "?", "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "\\n"})
+MARKS = {"point": ".", "comma": ","}
+
+_CURRENCIES = "$€£¥₹"
+_SPACES = " \xa0\u2009\u202f"
+_THOUSANDS = {".": f",'\u2019{_SPACES}", ",": f".'\u2019{_SPACES}"}  # the marks between them, for each decimal mark
+_PLAIN = r"-?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
+
+
+def _grammar(mark: str) -> str:
+    currency = f"(?:[{_SPACES}]*[{_CURRENCIES}][{_SPACES}]*)?"
+    whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{_THOUSANDS[mark]}][0-9]{{3}})+)"
+    digits = f"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+|[{_SPACES}]*%)?"
+    amount = f"{currency}(?:{digits}|(?i:inf|infinity|nan)|∞){currency}"
+    in_brackets = rf"\({amount}\)"  # an accountant's minus
+    minus_last = f"{whole}[{mark}][0-9]*-"  # as SAP writes it
+    return f"{currency}(?:[-+−]?{amount}|{in_brackets}|{minus_last}){currency}"
+
+
+_GRAMMARS = {mark: re.compile(_grammar(mark)) for mark in ".,"}
+# The replacements that turn a number of each grammar into Python's spelling, but for its decimal mark.
+_SIGNS = [(r"^\((.*)\)$", r"-\1"), (r"^(.*)-$", r"-\1"), ("−", "-"), ("∞", "inf"), ("%", "e-2")]
+_TO_PLAIN = {mark: [(f"[+{_CURRENCIES}{others}]", ""), *_SIGNS] for mark, others in _THOUSANDS.items()}
 
 
 class NotANumberError(InputError):
@@ -42,22 +60,20 @@ def is_gap(cell: str) -> bool:
 
 def plain_number(cell: str, decimal: str) -> str | None:
     """Respell a number as Python writes it, or return None if `cell` is no number under that decimal mark."""
-    cell = _CURRENCY.sub("", cell, count=1).replace("−", "-").replace("∞", "inf")
-    if cell.startswith("(") and cell.endswith(")"):  # an accountant's minus
-        cell = "-" + cell[1:-1]
-    elif cell.endswith("-") and decimal in cell:  # as SAP writes it
-        cell = "-" + cell[:-1]
-    if _NOT_FINITE.fullmatch(cell):
-        return cell
-    parts = _SPELLINGS[decimal].fullmatch(cell)
-    if parts is None:
+    if not _GRAMMARS[decimal].fullmatch(cell):
         return None
-    power = (parts["power"] or "").strip().replace("%", "e-2")
-    return re.sub(r"[^\d+-]", "", parts["whole"]) + (parts["fraction"] or "").replace(",", ".") + power
+    for pattern, replacement in _TO_PLAIN[decimal]:
+        cell = re.sub(pattern, replacement, cell)
+    return cell.replace(",", ".")
+
+
+def possible_marks(cell: str) -> str:
+    """The decimal marks under which a cell is a number: only the comma for 1,5, and both for 1,500."""
+    return "".join(mark for mark, grammar in _GRAMMARS.items() if grammar.fullmatch(cell))
 
 
 def is_number(cell: str) -> bool:
-    return any(plain_number(cell, mark) is not None for mark in ".,")
+    return any(grammar.fullmatch(cell) for grammar in _GRAMMARS.values())
 
 
 def is_word(cell: str) -> bool:
@@ -92,98 +108,108 @@ def form_a_series(names: list[str]) -> bool:
     return len({re.sub(r"\d+|\b[^\W\d]$", "#", name.casefold()) for name in names}) == 1
 
 
-def parse_numbers(
-    cells: Cells, place: Callable[[int], str], *, decimal: str | None, usual_decimal: str | None, context: Iterable[str]
-) -> Masked:
-    """Turn text into int64 if every cell is a whole number, else float64, with gaps masked.
+class Numbers:
+    """The numbers among some words. Masks are over the words, and a null is no number."""
 
-    Args:
-        cells: Text of any shape.
-        place: Describes, for an error, where the cell with this flat index is.
-        decimal: The decimal mark, if the user gave it.
-        usual_decimal: The mark that this kind of file implies, if any.
-        context: Other cells of the file, read only if `cells` leave the decimal mark open.
-    """
-    likely = likely_mark(cells.ravel()[:_SAMPLE_CELLS].tolist(), decimal, usual_decimal)
-    with suppress(ValueError):
-        return _parse_in_bulk(cells, likely)
+    def __init__(self, words: pa.Array, place: Callable[[int], str]) -> None:
+        self._words = words
+        self._place = place
 
-    flat: list[str] = cells.ravel().tolist()
-    distinct = [cell for cell in dict.fromkeys(flat) if not is_gap(cell)]
+    @cached_property
+    def bare_digits(self) -> Bools:
+        return as_mask(pc.ascii_is_decimal(self._words))
 
-    def quote(cell: str) -> str:
-        return f"{place(flat.index(cell))} has {cell!r}"
+    @cached_property
+    def whole(self) -> Bools:
+        """Bare digits, with or without a minus."""
+        return self.plain & _are_whole(self._words)
 
-    _check_one_currency(distinct, quote)
-    decimal = decimal or _decimal_mark(distinct, quote, usual_decimal, context)
-    plain = {cell: plain_number(cell, decimal) for cell in distinct}
-    for cell, number in plain.items():
-        if number is None and is_number(cell):
-            raise InputError(
-                f"{quote(cell)}, but the decimal mark elsewhere is {decimal!r}. Correct the cell, or set --decimal."
-            )
-        if number is None:
-            raise NotANumberError(f"{quote(cell)}, which is not a number.", cell)
-    numbers = _cast(np.array([plain.get(cell, "0") for cell in flat], TEXT))
-    return np.ma.MaskedArray(numbers, [cell not in plain for cell in flat]).reshape(cells.shape)
+    @cached_property
+    def plain(self) -> Bools:
+        """Numbers as Python spells them."""
+        return self.bare_digits if self._are_all(self.bare_digits) else matches(self._words, _PLAIN)
 
+    @cached_property
+    def fits(self) -> Bools:
+        """Numbers in any spelling."""
+        return self.plain if self._are_all(self.plain) else self._fits_with["."] | self._fits_with[","]
 
-def likely_mark(first_cells: list[str], decimal: str | None, usual_decimal: str | None) -> str | None:
-    return decimal or _proven_mark(first_cells, usual_decimal) or usual_decimal
+    @cached_property
+    def _fits_with(self) -> dict[str, Bools]:
+        return {mark: matches(self._words, grammar.pattern) for mark, grammar in _GRAMMARS.items()}
 
+    def _are_all(self, mask: Bools) -> bool:
+        return bool(np.count_nonzero(mask) + self._words.null_count == len(mask))
 
-def only_mark(cell: str) -> str | None:
-    """The decimal mark of a number that can be read with one only: 1,5 can, 1,500 cannot."""
-    return _proven_mark([cell], None)
+    def _quote(self, mask: Bools) -> str:
+        word = int(mask.argmax())
+        return f"{self._place(word)} has {self._words[word].as_py()!r}"
 
+    def _holding(self, mark: str) -> Bools:
+        return as_mask(pc.match_substring(self._words, mark)) & self.fits
 
-def _parse_in_bulk(cells: Cells, decimal: str | None) -> Masked:
-    """Parse bare numbers and empty cells at array speed; raise ValueError if any cell needs a closer look."""
-    if decimal != "." and (np.strings.find(cells, ".") >= 0).any():
-        raise InputError("a point that may separate thousands")
-    if decimal == ",":
-        cells = np.strings.replace(cells, ",", ".")
-    blank = cells == ""
-    return np.ma.MaskedArray(_cast(np.where(blank, "0", cells) if blank.any() else cells), blank)
-
-
-def _cast(cells: Cells) -> Cells:
-    try:
-        return cells.astype(np.int64)
-    except (ValueError, OverflowError):
-        return cells.astype(np.float64)
-
-
-def _check_one_currency(cells: list[str], quote: Callable[[str], str]) -> None:
-    examples = {found[1]: cell for cell in cells if (found := _CURRENCY.search(cell))}
-    if len(examples) > 1:
-        first, second, *_ = examples.values()
-        raise InputError(f"{quote(second)}, but another cell has {first!r}. Convert them to one currency.")
-
-
-def _decimal_mark(cells: list[str], quote: Callable[[str], str], usual: str | None, context: Iterable[str]) -> str:
-    if mark := _proven_mark(cells, usual):
-        return mark
-    open_cell = next((cell for cell in cells if plain_number(cell, ".") != plain_number(cell, ",")), None)
-    if open_cell is None:
-        return "."
-    if mark := _proven_mark(context, usual):
-        return mark
-    raise InputError(
-        f"{quote(open_cell)}, where the mark may separate decimals or thousands. "
-        "Name the decimal mark with --decimal point or --decimal comma."
-    )
-
-
-def _proven_mark(cells: Iterable[str], usual: str | None) -> str | None:
-    """The decimal mark that these cells show. Where the point is usual, 1.500 shows it too."""
-    proven = None
-    for cell in cells:
-        by_point, by_comma = plain_number(cell, "."), plain_number(cell, ",")
-        if by_point is not None and (by_comma is None or (usual == "." and "." in cell)):
+    def find_mark(self, usual: str | None, context: Callable[[], list[str]]) -> str:
+        """The decimal mark that the words show, or else the `context` of other cells, or else the `usual` one."""
+        if self._are_all(self.bare_digits):
             return "."
-        if by_point is None and by_comma is not None:
-            proven = ","
-            if usual is None:
-                break
-    return proven
+        pointed = self._holding(".")
+        first_pointed = (self._words[word].as_py() for word in np.flatnonzero(pointed)[:SAMPLE_ROWS])
+        if "." in map(possible_marks, first_pointed):  # spares most columns of floats the whole grammar
+            return "."
+        marked = pointed | self._holding(",")
+        if not marked.any() or (self._fits_with["."] & ~self._fits_with[","]).any():
+            return "."
+        if (self._fits_with[","] & ~self._fits_with["."]).any():
+            return "." if usual == "." and (pointed & self._fits_with["."]).any() else ","
+        shown = {possible_marks(cell): cell for cell in reversed(context())}
+        if usual == "." and pointed.any() and "," in shown:
+            raise InputError(f"{self._quote(pointed)}, but another cell has {shown[',']!r}. {_name_the_mark()}")
+        if "." in shown or (usual == "." and pointed.any()):
+            return "."
+        if "," in shown:
+            return ","
+        raise InputError(
+            f"{self._quote(marked)}, where the mark may separate decimals or thousands. {_name_the_mark()}"
+        )
+
+    def read(self, mark: str) -> Array:
+        """As int64 if all the numbers are whole, or else as float64. Words that are no numbers give 0."""
+        words = kept(self._words, self.fits)
+        if (self.fits & ~(self.plain if mark == "." else self.bare_digits)).any():
+            self._check_spellings(mark)
+            for pattern, replacement in _TO_PLAIN[mark]:
+                words = pc.replace_substring_regex(words, pattern, replacement)
+            words = pc.replace_substring(words, ",", ".")
+        numbers = np.from_dlpack(_cast(words))
+        values = np.zeros(len(self._words), numbers.dtype)
+        values[self.fits] = numbers
+        return values
+
+    def _check_spellings(self, mark: str) -> None:
+        misfits = self.fits & ~self._fits_with[mark]
+        if misfits.any():
+            raise InputError(
+                f"{self._quote(misfits)}, but the decimal mark elsewhere is {mark!r}. "
+                f"Correct the cell, or set {option('decimal')}."
+            )
+        currencies = sorted(filter(np.any, map(self._holding, _CURRENCIES)), key=np.argmax)
+        if len(currencies) > 1:
+            first = self._words[currencies[0].argmax()].as_py()
+            raise InputError(
+                f"{self._quote(currencies[1])}, but another cell has {first!r}. Convert them to one currency."
+            )
+
+
+def _are_whole(plain: pa.Array) -> Bools:
+    return as_mask(pc.ascii_is_decimal(pc.ascii_ltrim(plain, "-")))
+
+
+def _cast(plain: pa.Array) -> pa.Array:
+    if _are_whole(plain).all():
+        with suppress(pa.ArrowInvalid):  # beyond 64 bits
+            return plain.cast(pa.int64())
+    return plain.cast(pa.float64())
+
+
+def _name_the_mark() -> str:
+    return f"Name the decimal mark with {' or '.join(option('decimal', word) for word in MARKS)}."

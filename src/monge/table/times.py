@@ -14,10 +14,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from monge.arrays import Array, Bools, Indices
+from monge.table.patterns import groups, matches
 
-_ORDERS = "dmy", "mdy", "ymd"
-_FIRST_SHORT_YEAR = 1950
-_ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d:?\d\d)?)?"
+ORDERS = "dmy", "mdy", "ymd"
+_USUAL_FIRST_YEAR = 1950  # of the hundred that two digits stand for
+_NEAR_FUTURE = 10  # years
+_DAYS_OF_NANOSECONDS = 100_000  # either side of 1970, that the unit has room for
+ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d:?\d\d)?)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _ORDINAL, _YEAR, _APART = r"\d\d?(?:st|nd|rd|th|\.)?", r"\d\d(?:\d\d)?", r"[-/,\pZ]*"
 _DAYS = [
@@ -28,27 +31,15 @@ _DAYS = [
     rf"{_MONTH}{_APART}{_ORDINAL}[-/,\pZ]+{_YEAR}",
     rf"\d{{4}}{_APART}{_MONTH}{_APART}\d\d?",
 ]
-_TIME = (
+TIME = (
     rf"(?i)(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(?P<day>{'|'.join(_DAYS)})"
     r"(?:(?:T|,?\pZ+|,? at )(?P<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\pZ?[ap]\.?m\.?)?)"
     r" ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)?)?"
 )
-_DURATION = (
+DURATION = (
     r"(?i)(?:(?P<days>-?\d{1,5}) days?,? \+?)?(?P<sign>-?)(?P<hours>\d{1,6}):(?P<minutes>[0-5]\d)"
     r"(?::(?P<seconds>[0-5]\d)(?:[.,](?P<fraction>\d+))?)?(?:\pZ?(?P<half>[ap])\.?m\.?)?"
 )
-
-
-def matches(words: pa.Array, pattern: str) -> Bools:
-    """Which words are this RE2 pattern, from start to end. A null is not."""
-    found: Bools = pc.match_substring_regex(words, f"^(?:{pattern})$").fill_null(False).to_numpy(zero_copy_only=False)
-    return found
-
-
-def _parts(words: pa.Array, pattern: str) -> dict[str, pa.Array]:
-    """The pattern's groups, which are empty where a word lacks them or does not match."""
-    groups = pc.extract_regex(words, f"^(?:{pattern})$")
-    return {field.name: part.fill_null("") for field, part in zip(groups.type, groups.flatten(), strict=True)}
 
 
 def _distinct(words: pa.Array) -> tuple[pa.Array, Indices]:
@@ -57,7 +48,7 @@ def _distinct(words: pa.Array) -> tuple[pa.Array, Indices]:
 
 
 def _integers(digits: pa.Array) -> Array:
-    return np.asarray(pc.ascii_lpad(digits, 1, "0").cast(pa.int64()))
+    return np.array(pc.ascii_lpad(digits, 1, "0").cast(pa.int64()))
 
 
 def _coarsest(values: Array) -> Array:
@@ -74,47 +65,61 @@ class Durations:
 
     @cached_property
     def fits(self) -> Bools:
-        fits = matches(self._words, _DURATION)
+        fits = matches(self._words, DURATION)
         return fits & ~matches(self._words, r"(?i)(1[3-9]|[2-9]\d|\d{3,}):.*m\.?") if fits.any() else fits
 
     def read(self) -> Array:
-        parts = _parts(self._words, _DURATION)
+        parts = groups(self._words, DURATION)
         days, hours, minutes, seconds = (_integers(parts[name]) for name in ("days", "hours", "minutes", "seconds"))
-        hours = np.where(matches(parts["half"], ".+"), hours % 12 + 12 * matches(parts["half"], "[pP]"), hours)
+        hours[matches(parts["half"], ".+")] %= 12
+        hours[matches(parts["half"], "[pP]")] += 12
         nanoseconds = _integers(pc.utf8_slice_codeunits(pc.ascii_rpad(parts["fraction"], 9, "0"), 0, 9))
         clock = (3600 * hours + 60 * minutes + seconds) * 10**9 + nanoseconds
-        return _coarsest((np.where(matches(parts["sign"], "-"), -clock, clock) + 86400 * 10**9 * days).view("m8[ns]"))
+        clock[matches(parts["sign"], "-")] *= -1
+        return _coarsest(days.astype("m8[D]") + clock.view("m8[ns]"))
 
 
 class Times:
     """Dates with or without a clock. An order, such as dmy, says how to read those that start with a small number."""
 
     def __init__(self, words: pa.Array) -> None:
-        self._words, self._iso = words, None
+        self._words = words
+        self._iso = None
         self._filled = np.asarray(words.is_valid())
-        if (matches(words, _ISO) == self._filled).all():
+        if (matches(words, ISO) == self._filled).all():
             self.zoned = matches(words, r".*:.*[Z+-].*")
             with suppress(pa.ArrowInvalid):  # a day that does not exist, or zones on some cells only
                 times = words.cast(pa.timestamp("us", "UTC" if self.zoned.any() else None))
                 self._iso = np.asarray(times.cast(pa.int64()).fill_null(0)).view("M8[us]")
         if self._iso is None:
-            parts = _parts(words, _TIME)
+            parts = groups(words, TIME)
             self._days, self._clocks, self._zones = (_distinct(parts[name]) for name in ("day", "clock", "zone"))
             self.zoned = matches(self._zones[0], ".+")[self._zones[1]]
 
     @cached_property
+    def _fields(self) -> list[list[str]]:
+        return [re.findall(r"\d+|[a-z]{3,}", day.lower()) for day in self._days[0].to_pylist()]
+
+    def _distinct_days(self, order: str, first_year: int = _USUAL_FIRST_YEAR) -> Array:
+        """With NaT where there is no such day."""
+        return np.array([_date(*_year_month_day(fields, order), first_year) for fields in self._fields], "M8[D]")
+
+    @cached_property
     def _readings(self) -> dict[str, Array]:
-        """The distinct days in each order, with NaT where there is no such day."""
-        days = [re.findall(r"\d+|[a-z]{3,}", day.lower()) for day in self._days[0].to_pylist()]
-        return {order: np.array([_day(fields, order) for fields in days], "M8[D]") for order in _ORDERS}
+        return {order: self._distinct_days(order) for order in ORDERS}
+
+    def short_years(self, order: str) -> set[int]:
+        """The years that are written with two digits."""
+        years = [] if self._iso is not None else [_year_month_day(fields, order)[0] for fields in self._fields]
+        return {int(year) for year in years if len(year) == 2}
 
     @cached_property
     def orders(self) -> list[str]:
         """The orders in which most cells are dates."""
         if self._iso is not None or not matches(self._days[0], ".+").any():
-            return list(_ORDERS)
+            return list(ORDERS)
         counts = {order: (~np.isnat(days)).sum() for order, days in self._readings.items()}
-        best = [order for order in _ORDERS if counts[order] == max(counts.values())]
+        best = [order for order in ORDERS if counts[order] == max(counts.values())]
         if self.open_cell(best) is not None:
             # 24/01/31 is rare, so it is a rival only if its years would lie closer together.
             spans = {order: len(np.unique(self._readings[order].astype("M8[Y]"))) for order in best}
@@ -128,10 +133,6 @@ class Times:
         days = np.array([self._readings[order].view(np.int64) for order in orders])
         differs = (days != days[0]).any(axis=0)[self._days[1]]
         return int(differs.argmax()) if differs.any() else None
-
-    @property
-    def fits(self) -> Bools:
-        return self.fits_in(self.orders[0])
 
     def fits_in(self, order: str) -> Bools:
         if self._iso is not None:
@@ -147,19 +148,35 @@ class Times:
         if self._iso is None:
             zones, places = self._zones
         else:
-            zones, places = _distinct(_parts(self._words, r".*:.*(?P<zone>[+-].*)")["zone"])
+            zones, places = _distinct(groups(self._words, r".*:.*(?P<zone>[+-].*)")["zone"])
         return 60 * np.array(list(map(_minutes_ahead, zones.to_pylist())), np.int32)[places]
 
-    def read(self, order: str) -> Array:
-        """Days if no cell has a clock. Times with a zone are in UTC."""
+    def read(self, order: str, first_year: int | None = None) -> Array:
+        """Days if no cell has a clock. Times with a zone are in UTC. A word that does not fit gives any time."""
         times = self._iso
         if times is None:
-            days = np.where(self._filled, self._readings[order][self._days[1]], np.datetime64(0, "D"))
+            days = self._distinct_days(order, first_year) if first_year else self._readings[order]
+            days = np.where(np.isnat(days), np.datetime64(0, "D"), days)[self._days[1]]
             clocks = Durations(self._clocks[0]).read()
-            if clocks.dtype == "m8[ns]" and np.abs(days.view(np.int64)).max() > 100_000:  # out of range of that unit
+            if clocks.dtype == "m8[ns]" and np.abs(days.view(np.int64)).max() > _DAYS_OF_NANOSECONDS:
                 clocks = clocks.astype("m8[us]")
             times = days + clocks[self._clocks[1]] - self.offsets.astype("m8[s]")
         return _coarsest(times) if pc.any(pc.match_substring(self._words, ":")).as_py() else times.astype("M8[D]")
+
+
+def likely_first_year(short_years: set[int]) -> int | None:
+    """The first of the hundred years in which these two-digit years lie, or None if two centuries would do."""
+    years = np.array(sorted(short_years))
+    usual = _USUAL_FIRST_YEAR + (years - _USUAL_FIRST_YEAR) % 100
+    this_year = date.today().year
+    if usual.min() >= 2000:  # 38 to 45 could be births or maturities
+        return _USUAL_FIRST_YEAR if usual.max() <= this_year + _NEAR_FUTURE else None
+    if usual.max() <= this_year:
+        return _USUAL_FIRST_YEAR
+    # Years such as 45 and 62 belong together, so the century turns in the longest stretch without any.
+    stretches = np.diff(years, prepend=years[-1] - 100)
+    longest = stretches.argmax()
+    return int(1900 + years[longest] - (stretches[longest] - 1) // 2)
 
 
 def _minutes_ahead(zone: str) -> int:
@@ -167,24 +184,29 @@ def _minutes_ahead(zone: str) -> int:
     return (60 * int(digits[:2]) + int(digits[2:])) * (-1 if "-" in zone else 1)
 
 
-def _day(fields: list[str], order: str) -> date | None:
+def _year_month_day(fields: list[str], order: str) -> list[str]:
     if len(fields) != 3:
-        return None
+        return ["", "", ""]
+    return [fields[order_of(fields, order).index(letter)] for letter in "ymd"]
+
+
+def order_of(fields: list[str], order: str) -> str:
+    """The order of a date's three fields: the column's, unless a month's name or a whole year shows another."""
     if fields[0].isalpha():
-        order = "mdy"
-    elif len(fields[0]) == 4:
-        order = "ymd"
-    elif fields[1].isalpha():
-        order = "dmy"
-    return _date(*(fields[order.index(letter)] for letter in "ymd"))
+        return "mdy"
+    if len(fields[0]) == len("2024"):
+        return "ymd"
+    return "dmy" if fields[1].isalpha() else order
 
 
 @lru_cache(1 << 12)
-def _date(year: str, month: str, day: str) -> date | None:
+def _date(year: str, month: str, day: str, first_year: int) -> date | None:
     if len(year) == 2:
-        year = str(_FIRST_SHORT_YEAR + (int(year) - _FIRST_SHORT_YEAR) % 100)
-    month = "sep" if month == "sept" else month
-    code = "%m" if month.isdecimal() else "%b" if len(month) == 3 else "%B"
+        year = str(first_year + (int(year) - first_year) % 100)
+    if month == "sept":
+        month = "sep"
+    name_code = "%b" if len(month) == len("jan") else "%B"
+    code = "%m" if month.isdecimal() else name_code
     with suppress(ValueError):
         return datetime.strptime(f"{year} {month} {day}", f"%Y {code} %d").date()
     return None
