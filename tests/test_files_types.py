@@ -1,5 +1,6 @@
 import argparse
 import datetime as dt
+from decimal import Decimal
 
 import numpy as np
 import openpyxl
@@ -10,9 +11,9 @@ import pytest
 
 from monge.cli.reading import add_reading_options, reading_options
 from monge.errors import InputError, in_command
-from monge.files.sources import read_frames
 from monge.files import ReadOptions, read_table
 from monge.files.frames import to_frame, to_frames
+from monge.files.sources import read_frames
 from monge.files.write_frames import write_frames
 from monge.table.frame import as_frame
 
@@ -226,3 +227,71 @@ def test_what_is_written_reads_back_the_same(tmp_path, name):
         write_frames([frame], tmp_path / name)
         back = to_frame(read_table(tmp_path / name))
         assert [(c.name, c.kind, c.cells()) for c in back] == [(c.name, c.kind, c.cells()) for c in frame]
+
+
+@pytest.mark.parametrize(
+    ("years", "options", "expected"),
+    [
+        ([45, 62], {}, [1945, 1962]),
+        ([*range(22, 90, 3)], {}, [*range(1922, 1990, 3)]),
+        ([41, 68, 99, 4], {}, [1941, 1968, 1999, 2004]),
+        ([98, 5, 30], {}, [1998, 2005, 2030]),
+        ([24, 29], {}, [2024, 2029]),
+        ([45, 62], {"first_year": 1950}, [2045, 1962]),
+    ],
+)
+def test_years_of_two_digits_lie_together_and_the_century_is_said(table, years, options, expected):
+    frame = to_frame(table([f"15-Mar-{year:02}" for year in years], **options))
+    assert frame["c"].cells() == [f"{year}-03-15" for year in expected]
+    assert any("two-digit years" in note for note in frame.notes) != bool(options)
+
+
+def test_a_century_in_doubt_is_asked_for_unless_another_file_shows_it(table):
+    with pytest.raises(InputError, match=r"past or the future.*first_year=1930"):
+        to_frame(table(["31-Jan-48"]))
+    assert to_frames([table(["31-Jan-48"]), table(["15-Mar-62"])])[0]["c"].cells() == ["1948-01-31"]
+
+
+def test_na_among_countries_or_regions_is_one_of_them(table):
+    assert typed(to_frame(table(["NA", "ZA", "DE", "", "FR"]))) == ("text", ["NA", "ZA", "DE", None, "FR"])
+    assert typed(to_frame(table(["NA", "EMEA", "APAC"]))) == ("text", ["NA", "EMEA", "APAC"])
+    assert typed(to_frames([table(["ZA"]), table(["NA"])])[1]) == ("text", ["NA"])
+    assert typed(to_frame(table(["NA", "YES", "NO"]))) == ("text", [None, "YES", "NO"])
+    assert typed(to_frame(table(["NA", "ZA"], gaps=("NA",)))) == ("text", [None, "ZA"])
+
+
+def test_stored_numbers_never_pass_through_text(tmp_path):
+    stored = {"exact": [Decimal("1.234"), Decimal("2.500")], "coded": pa.array([1.234, 2.5]).dictionary_encode()}
+    pq.write_table(pa.table(stored), tmp_path / "t.parquet")
+    table = read_table(tmp_path / "t.parquet", ReadOptions(decimal="comma"))
+    assert table.numbers([0, 1]).tolist() == [[1.234, 1.234], [2.5, 2.5]]
+    assert table.text(0) == ["1.234", "2.500"]
+    assert [column.cells() for column in to_frame(table)] == [[1.234, 2.5]] * 2
+
+
+def test_ignored_columns_of_files_are_not_typed(tmp_path):
+    (tmp_path / "t.csv").write_text("n,day,stray\n1,01/02/2024,1\n2,03/04/2024,2\n3,,x\n")
+    pq.write_table(pa.table({"n": [1], "tags": [["a"]]}), tmp_path / "t.parquet")
+    paths = [tmp_path / "t.csv", tmp_path / "t.parquet"]
+    assert [frame.names for frame in read_frames(paths, "ab", {}, ignore=["day,stray", "tags"])] == [["n"], ["n"]]
+
+
+def test_a_dataframe_beside_its_file_has_the_same_gaps_and_spaces(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("n,job\n1, cook\n2, ?\n")
+    frames = read_frames([path, pd.read_csv(path)], "ab", {})
+    assert [frame["job"].cells() for frame in frames] == [["cook", None]] * 2
+
+
+@pytest.mark.parametrize(
+    "reading",
+    [
+        *[{"decimal": "dot"}, {"dates": "ddmmyy"}, {"separator": "::"}, {"skip": -1}, {"skip": "2"}, {"header": "yes"}],
+        *[{"encoding": 8}, {"first_year": 30}, {"sheet": 1}, {"decimals": ","}],
+    ],
+    ids=str,
+)
+def test_a_bad_option_is_named(tmp_path, reading):
+    (tmp_path / "t.csv").write_text("a,b\n1,2\n")
+    with pytest.raises(InputError, match=f"`{next(iter(reading))}`"):
+        read_frames([tmp_path / "t.csv"], ["t"], reading)

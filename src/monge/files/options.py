@@ -42,7 +42,7 @@ class ReadOptions:
         checks = [
             ("separator", isinstance(self.separator, str) and len(self.separator) == 1, "one character, tab or space"),
             ("decimal", self.decimal in (".", ","), "point or comma"),
-            ("encoding", _is_encoding(self.encoding), "the name of an encoding, such as utf-8 or cp1252"),
+            ("encoding", isinstance(self.encoding, str), "the name of an encoding, such as utf-8 or cp1252"),
             ("sheet", isinstance(self.sheet, str), "the name of a sheet"),
             ("skip", isinstance(self.skip, Integral) and self.skip >= 0, "a number of rows, from 0"),
             ("header", self.header in (True, False), "True or False"),
@@ -56,14 +56,6 @@ class ReadOptions:
         for name, is_valid, wanted in checks:
             if not is_valid and getattr(self, name) is not None:
                 raise InputError(f"{option(name)} takes {wanted}, not {getattr(self, name)!r}.")
-
-
-def _is_encoding(name: Any) -> bool:
-    try:
-        "a".encode(name)
-    except (LookupError, TypeError, ValueError):
-        return False
-    return True
 
 
 class Reading(TypedDict, total=False):

@@ -17,7 +17,7 @@ from monge.arrays.convert import EXACT_INTEGERS
 from monge.errors import InputError, option
 from monge.table.arrow import from_arrow, to_arrow
 from monge.table.column import Column, Kind
-from monge.table.numbers import SAMPLE_ROWS
+from monge.table.numbers import SAMPLE_ROWS, possible_marks
 from monge.table.parsing import (
     NOUNS,
     Conventions,
@@ -260,7 +260,8 @@ def _conventions(source: Source, example: str, witnesses: list[_Candidate]) -> C
     times = [each.cells.times for each in witnesses if each.source is source]
     times += [Times(pa.array([example]))] if example and witnesses else []
     times += [each.cells.times for each in witnesses if each.source is not source]
-    return replace(source.conventions, other_times=times, other_numbers=lambda: [*source.first_cells, example])
+    usual = possible_marks(example) or source.conventions.usual_decimal
+    return replace(source.conventions, usual_decimal=usual, other_times=times, other_numbers=lambda: source.first_cells)
 
 
 def _with_first_year(group: list[_Candidate], conventions: list[Conventions]) -> list[Conventions]:

@@ -108,6 +108,8 @@ def column_names(table: Any, name: str) -> list[str]:
     """The names that `as_frame` would give, without reading a cell."""
     if isinstance(table, Frame):
         return table.names
+    if _is_dask_frame(table):
+        return list(map(str, table.columns))
     frame = _as_narwhals(table, name)
     return list(map(str, _series(table, name)[0] if frame is None else frame.collect_schema().names()))
 
@@ -116,6 +118,8 @@ def as_stored(table: Any, name: str, ignore: Collection[str] = ()) -> Frame:
     """As `as_frame`, with all text left as text, and without touching the columns of these exact names."""
     if isinstance(table, Frame):
         return table.select([own for own in table.names if own not in ignore])
+    if _is_dask_frame(table):
+        table = table[[key for key in table.columns if str(key) not in ignore]].compute()
     frame = _as_narwhals(table, name)
     if frame is None:
         series, layout = _series(table, name)
@@ -130,6 +134,10 @@ def as_stored(table: Any, name: str, ignore: Collection[str] = ()) -> Frame:
     else:
         layout = Frame([], len(frame), "polars" if frame.implementation.is_polars() else "pyarrow")
     return _with_columns(layout, series, name, ignore)
+
+
+def _is_dask_frame(table: Any) -> bool:
+    return hasattr(table, "__dask_graph__") and hasattr(table, "columns")
 
 
 def _as_narwhals(table: Any, name: str) -> Any:

@@ -161,6 +161,8 @@ class Numbers:
             return "."
         if (self._fits_with[","] & ~self._fits_with["."]).any():
             return "." if usual == "." and (pointed & self._fits_with["."]).any() else ","
+        if usual == ",":
+            return ","
         shown = {possible_marks(cell): cell for cell in reversed(context())}
         if usual == "." and pointed.any() and "," in shown:
             raise InputError(f"{self._quote(pointed)}, but another cell has {shown[',']!r}. {_name_the_mark()}")

@@ -14,6 +14,7 @@ from monge.arrays import Bools
 from monge.errors import InputError, option
 from monge.table.arrow import from_arrow, to_arrow
 from monge.table.column import Column, Kind
+from monge.table.numbers import possible_marks
 from monge.table.patterns import is_in, matches
 from monge.table.spelling import example_of, find_spelling
 from monge.table.text import Guess, Written
@@ -131,7 +132,7 @@ def read_as(text: Column, like: Kind | Column) -> Column:
     if guess == "text":
         return text
     example = example_of(like) if isinstance(like, Column) else ""
-    conventions = Conventions(other_numbers=lambda: [example], other_times=[Times(pa.array([example]))])
+    conventions = Conventions(usual_decimal=possible_marks(example) or ".", other_times=[Times(pa.array([example]))])
     cells = written(text, (), str)
     if guess == "time" and (years := cells.times.short_years(cells.times.orders[0])):
         conventions = replace(conventions, first_year=likely_first_year(years))

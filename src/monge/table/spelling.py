@@ -89,7 +89,9 @@ def _clock_pattern(word: str) -> str:
         pattern += ":%S"
     if clock["fraction"]:
         pattern += f"{clock['mark']}%{min(len(clock['fraction']), 9)}f"
-    half = re.sub("[ap]", "%P", re.sub("[AP]", "%p", clock["half"]))  # the letter before the M
+    half = re.sub(
+        "[apAP]", lambda letter: "%p" if letter[0].isupper() else "%P", clock["half"]
+    )  # the letter before the M
     return word[: clock.start()] + pattern + half
 
 
