@@ -196,6 +196,17 @@ def test_latitude_and_longitude_give_km_in_any_order(answer, options):
     assert (result["cost"], pairs(result)) == (pytest.approx(55.6, abs=0.01), [("007", "1")])
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[[2,3,9],\n[4,10,9],\n[9,9,4]]",
+        '{"who": "Ann", "A": 2, "B": 3, "C": 9}\n{"who": "Bob", "A": 4, "B": 10, "C": 9}\n{"who": "Cy", "C": 4}\n',
+    ],
+)
+def test_json_is_read_as_a_table(answer, text):
+    assert answer(text)["cost"] == 11
+
+
 def test_numpy_files(tmp_path, capsys):
     np.save(tmp_path / "x.npy", [[0.0, 0], [3, 4]])
     np.save(tmp_path / "y.npy", [[3, 5], [0, 2]])

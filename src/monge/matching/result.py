@@ -6,8 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from monge.errors import InputError
-from monge.files import check_outputs
+from monge.files.write import check_ending, check_outputs
 from monge.matching.problem import ColumnUses, Positions
 from monge.views import view
 
@@ -119,6 +118,5 @@ def check_table_output(path: Path, inputs: list[Path]) -> None:
 
 
 def check_plot_output(path: Path, inputs: list[Path]) -> None:
-    if path.suffix.lower() not in _PICTURES:
-        raise InputError(f"{path} names no format that can be drawn. End it in .png, .svg or .pdf.")
+    check_ending(path, _PICTURES)
     check_outputs([path], inputs)
