@@ -118,6 +118,7 @@ def test_header_or_data(read, text, header):
         ("#DIV/0!,3,9\n4,10,9\n7,9,4\n", "`header=True` or `header=False`"),
         ("a,b\n1,\0\n", "NUL bytes"),
         ("0,1,2\n5,6,7\n8,9,4\n", "`header=True` or `header=False`"),
+        ("1940,1950\n22.2,44.5\n10.5,15.5\n", "`header=True` or `header=False`"),
         (CLEAN.encode("cp1252"), "`encoding='cp1252'`"),
     ],
 )
@@ -279,6 +280,8 @@ def test_json_records_have_types_and_gaps(read):
     "text",
     [
         "[[2,3,9],\n[4,10,9],\n[9,9,4]",
+        "# costs, in euros\n[[2,3,9],\n[4,10,9]]",
+        "cost = array([[2,3,9],\n[4,10,9]])",
         "[[2 3 9]\n [4 10 9]]",
         "[(2,3,9),\n(4,10,9)]",
         "[2,3,9],\n[4,10,9],\n[9,9,4]",
@@ -329,3 +332,13 @@ def test_row_groups_with_dictionaries_of_their_own(tmp_path):
 
 def test_a_title_with_a_comma_above_a_table_of_text(read):
     assert read("Sales, March\n\nname,kind,town\nAnn,van,York\nBo,car,Dover\n").header == ["name", "kind", "town"]
+
+
+def test_damage_within_a_file(tmp_path):
+    pq.write_table(pa.table({"a": [1]}, metadata={"pandas": "{"}), tmp_path / "t.parquet")
+    with pytest.raises(InputError, match="cannot be read as Parquet"):
+        read_table(tmp_path / "t.parquet")
+    np.save(path := tmp_path / "t.npy", np.eye(2))
+    path.write_bytes(path.read_bytes().replace(b"}", b" "))
+    with pytest.raises(InputError, match="is damaged"):
+        read_table(path)

@@ -138,3 +138,11 @@ def test_a_full_disk_names_the_users_file(tmp_path, monkeypatch, name):
 def test_an_error_in_another_file_keeps_its_name(tmp_path):
     with pytest.raises(FileNotFoundError, match=r"input\.csv"), replacing(tmp_path / "out.csv"):
         (tmp_path / "input.csv").read_text()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_behind_standard_output_is_named(monkeypatch):
+    with io.TextIOWrapper(Path("/dev/full").open("wb", buffering=0)) as stream, monkeypatch.context() as patch:
+        patch.setattr("sys.stdout", stream)
+        with pytest.raises(OSError, match="standard output"):
+            write_frames(chunks(), "-")

@@ -96,6 +96,8 @@ def _all_numbers(first: list[str], below: list[list[str]]) -> bool | None:
         return True
     if counts_up(first) and len(below[0]) == len(first) > 2:  # a square table, if these are its columns' ids
         return None
+    if len(set(first)) > 1 and all(map(is_year, first)) and not any(is_year(column[0]) for column in below):
+        return None
     # pandas names its columns 0, 1, 2; a matrix of distances may start so too, but its diagonal goes on with 0.
     if len(first) > 1 and first == [str(k) for k in range(len(first))] and below[1][0] != "0":
         return None

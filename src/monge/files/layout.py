@@ -42,7 +42,8 @@ def find_table(page: Page, source: str, options: ReadOptions, usual_decimal: str
     rows = [Row(row.line, list(compress(row.cells, used))) for row in (*head[:start], top, *head[start + 1 : stop])]
     if options.skip is None and named is not False:
         _check_one_header_row(rows, start, source)
-    for row in np.flatnonzero(page.reaches > width)[:1]:
+    if (page.reaches > width).any():
+        row = np.argmax(page.reaches > width)
         raise InputError(
             f"{source}, row {page.lines[row]} has {page.reaches[row]} cells, but row {top.line} has {width}. "
             f"Quote cells that contain the separator, or set {option('separator')} or {option('skip')}."

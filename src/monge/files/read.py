@@ -8,17 +8,19 @@ import zipfile
 import zlib
 from itertools import islice
 from pathlib import Path
+from tokenize import TokenError
 from xml.etree.ElementTree import ParseError
 
 import numpy as np
 
 from monge.errors import InputError, option
 from monge.files.options import ReadOptions
-from monge.files.table import ArrowColumns, Table
+from monge.files.table import Table
 from monge.table.numbers import TEXT
 
 _FIRST_LINES = 60  # show the format and the separator; few, since a title makes their block slow to split
 _MARKED_ENCODINGS = "utf-8-sig", "utf-16", "utf-32"
+_DAMAGED_ARCHIVE = zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError
 _JSON_ENDINGS = ".json", ".jsonl", ".ndjson"
 
 
@@ -55,24 +57,28 @@ def _choose_sheet(path: Path, sheets: list[str], wanted: str | None) -> str:
 
 def _read_text(path: Path, options: ReadOptions) -> Table:
     source = "standard input" if str(path) == "-" else str(path)
-    content = sys.stdin.buffer.read() if str(path) == "-" else path.read_bytes()
     try:
-        content = gzip.decompress(content) if path.suffix.lower() == ".gz" else content
+        with _open_bytes(path) as file:
+            marked = json.detect_encoding(file.peek(4))  # the standard library's reader of byte-order marks
+            encoding = marked if marked in _MARKED_ENCODINGS else options.encoding
+            try:
+                text = io.TextIOWrapper(file, encoding)
+            except LookupError as error:
+                raise InputError(f"{option('encoding', encoding)} names no encoding. Try utf-8 or cp1252.") from error
+            return _text_table(text, source, options)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise _damaged(path, "gzip", error) from error
-    marked = json.detect_encoding(content)  # the standard library's reader of byte-order marks
-    encoding = marked if marked in _MARKED_ENCODINGS else options.encoding
-    try:
-        text = io.TextIOWrapper(io.BytesIO(content), encoding)
-    except LookupError as error:
-        raise InputError(f"{option('encoding', encoding)} names no encoding. Try utf-8 or cp1252.") from error
-    try:
-        return _text_table(text, source, options)
     except UnicodeError as error:
         raise InputError(
             f"{source} is not {encoding} text. Save it as UTF-8, or name its encoding, "
             f"such as {option('encoding', 'cp1252')} (Excel's CSV)."
         ) from error
+
+
+def _open_bytes(path: Path) -> io.BufferedReader | gzip.GzipFile:
+    if str(path) == "-":
+        return io.BufferedReader(io.BytesIO(sys.stdin.buffer.read()))
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
 def _text_table(text: io.TextIOWrapper, source: str, options: ReadOptions) -> Table:
@@ -117,54 +123,30 @@ def _read_workbook(path: Path, options: ReadOptions) -> Table:
         name = _choose_sheet(path, [name for name, sheet in sheets.items() if sheet.height], options.sheet)
         source = f"{path} ({name})" if options.sheet else str(path)
         page = sheet_page(content, book, sheets[name], source, options)
-    except (CalamineError, zipfile.BadZipFile, ParseError) as error:
+    except (CalamineError, ParseError, *_DAMAGED_ARCHIVE) as error:
         raise _damaged(path, "a workbook", error) from error
     return find_table(page, source, options, ".")
 
 
 def _read_parquet(path: Path, options: ReadOptions) -> Table:
     import pyarrow as pa
-    import pyarrow.parquet as pq
+
+    from monge.files.parquet import read_parquet
 
     with path.open("rb") as file:
         try:
-            parquet = pq.ParquetFile(file)
-            stored = parquet.read()
-            # Arrow reads Spark's times as nanoseconds, which wrap around outside the years 1677 to 2262.
-            int96 = [column.path for column in parquet.schema if column.physical_type == "INT96"]
-            coarse = pq.ParquetFile(file, coerce_int96_timestamp_unit="us").read(int96)
-        except (pa.ArrowException, OSError) as error:
+            return read_parquet(file, str(path), options)
+        except (pa.ArrowException, OSError, ValueError) as error:
             raise _damaged(path, "Parquet", error) from error
-    arrays = stored.columns
-    for place, name in enumerate(stored.column_names):
-        if name in int96:
-            try:
-                coarse[name].cast(arrays[place].type)
-            except pa.ArrowInvalid:
-                arrays[place] = coarse[name]
-        elif pa.types.is_dictionary(kind := arrays[place].type):
-            try:
-                arrays[place] = arrays[place].unify_dictionaries()
-            except pa.ArrowInvalid:  # each row group has its own, and the codes are too narrow for them all
-                arrays[place] = arrays[place].cast(pa.dictionary(pa.int32(), kind.value_type, kind.ordered))
-
-    # pandas stores its index last, but the index names the rows.
-    index = (stored.schema.pandas_metadata or {}).get("index_columns", [])
-    names = stored.column_names
-    order = sorted(range(len(names)), key=lambda place: names[place] not in index)
-    header = ["" if names[place].startswith("__index_level_") else names[place] for place in order]
-    columns = ArrowColumns([arrays[place] for place in order], typed=True)
-    row_names = True if any(name in index for name in names) else None
-    return Table(str(path), header, columns, range(1, stored.num_rows + 1), options, row_names=row_names)
 
 
 def _read_numpy(path: Path, options: ReadOptions) -> Table:
-    try:
-        with path.open("rb") as file:
+    with path.open("rb") as file:
+        try:
             loaded = np.load(file, allow_pickle=False)
             arrays = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"{path} is damaged or holds Python objects. Save an array of numbers in it.") from error
+        except (ValueError, SyntaxError, TokenError, *_DAMAGED_ARCHIVE) as error:
+            raise InputError(f"{path} is damaged or holds Python objects. Save an array of numbers in it.") from error
     array = np.asarray(arrays[""] if "" in arrays else arrays[_choose_sheet(path, list(arrays), options.sheet)])
     header = list(array.dtype.names) if array.dtype.names else None
     if array.ndim not in (1, 2):

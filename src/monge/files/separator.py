@@ -9,7 +9,7 @@ from monge.table.numbers import is_number, is_word, mostly_words, plain_number
 
 _SEPARATORS = "\t,;| "
 _NEVER_IN_TEXT = "\x1f"
-_QUOTED_CELL = re.compile(rf'(?<![^\n{_SEPARATORS}])"(?:[^"]|"")*+"')
+_QUOTED_CELL = re.compile(rf'"(?<![^\n{_SEPARATORS}]")[^"]*(?:""[^"]*)*"')
 _QUOTED = "\ue000"  # stands for a quoted cell, whose content tells nothing of the separator
 _LEFT_UNSPLIT = re.compile(rf"[;\t|]|,(?! )|^[-\d.,]+ [-\d., ]+$|.{_QUOTED}|{_QUOTED}.")
 _CELLS_JUDGED_IN_A_ROW = 50
@@ -56,7 +56,7 @@ def _is_unsplit(cell: str) -> bool:
 def _is_one_column(lines: list[str], mark: str, decimal: str | None) -> bool:
     """Whether the mark lies within cells, as in 1,5 or New York or Lee, Ann."""
     marked = [line for line in lines if mark in line]
-    split = [[cell.strip() for cell in row] for row in _split(lines, mark)]
+    split = _split(lines, mark)
     widths = set(map(len, split))
     is_block = len(widths) == 1 and widths != {2}  # such as 100,200,300 in every row
     if not is_block and all(plain_number(line, decimal) if decimal else is_number(line) for line in marked):
@@ -75,6 +75,7 @@ def _is_one_column(lines: list[str], mark: str, decimal: str | None) -> bool:
 
 def _looks_like_a_table(rows: Rows) -> bool:
     """Whether numbers stand side by side, or fill a column below a row of names."""
+    rows = [[cell.strip() for cell in row] for row in rows]
     if 2 * sum(any(map(all, pairwise(map(is_number, row)))) for row in rows) >= len(rows):
         return True
     names, *below = [row for row in rows if len(row) == len(rows[-1])]

@@ -33,19 +33,27 @@ def check_ending(path: Path | None, endings: Sequence[str]) -> None:
 
 
 @contextmanager
+def naming_errors(output: str, scratch: Path | None = None) -> Iterator[None]:
+    """A failed write, as on a full disk, names no file or the scratch file. Make it name the user's."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename is not None and str(error.filename) != str(scratch):
+            raise
+        raise OSError(error.errno, error.strerror or str(error), output) from error
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` once the block has succeeded."""
     target = path.resolve()
     scratch = target.with_name(f".{os.urandom(6).hex()}.part")
     try:
-        yield scratch
-        if target.exists():
-            shutil.copymode(target, scratch)
-        scratch.replace(target)
-    except OSError as error:
-        if str(error.filename or scratch) != str(scratch):
-            raise
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+        with naming_errors(str(path), scratch):
+            yield scratch
+            if target.exists():
+                shutil.copymode(target, scratch)
+            scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
 

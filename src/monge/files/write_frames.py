@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from monge.errors import InputError
-from monge.files.write import check_ending, replacing
+from monge.files.write import check_ending, naming_errors, replacing
 from monge.table.arrow import to_arrow
 from monge.table.column import Column, spell_offset
 from monge.table.frame import Frame
@@ -50,8 +50,10 @@ def write_frames(frames: Iterable[Frame], path: str | Path) -> None:
         raise InputError(f"There are no columns to write to {path}.")
     frames = chain([first], rest)
     if str(path) == "-":
-        sys.stdout.flush()
-        sys.stdout.buffer.writelines(_text(first.names, frames, ".csv"))
+        with naming_errors("standard output"):
+            sys.stdout.flush()
+            sys.stdout.buffer.writelines(_text(first.names, frames, ".csv"))
+            sys.stdout.flush()
         return
     with replacing(path) as scratch, scratch.open("wb") as file:
         if path.suffix.lower() in _PARQUET:
