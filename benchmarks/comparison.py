@@ -29,12 +29,12 @@ def _read(options: Options, name: str) -> Any:
 def _p_value(reference: Any, other: Any) -> float:
     """The p-value of `monge.compare`, without the time that its other findings take."""
     from monge.comparison.inputs import read_samples
-    from monge.comparison.matching import Roles, match_columns
+    from monge.comparison.options import Options as Defaults
     from monge.comparison.permutation import permutation_test
-    from monge.progress import quietly
+    from monge.comparison.pooling import Pooling
 
-    samples = read_samples([reference, other], ["a", "b"], None, False, quietly)
-    pool, _ = match_columns(*samples, Roles(frozenset(), frozenset(), frozenset()))
+    samples, defaults = read_samples([reference, other], ["a", "b"], Defaults())
+    pool = Pooling(*samples, defaults).pool
     return permutation_test(pool, pool.observations(0), 0).p_value
 
 

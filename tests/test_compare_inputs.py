@@ -150,7 +150,7 @@ def test_tiny_and_extreme_inputs_give_a_finite_answer(reference, other):
         (A, np.ones((3, 4, 4)), {}, "the other holds images and the reference does not"),
         ([f"see page {k}" for k in range(30)], ["a"], {}, "free text, so left out. Embed it"),
         (A, B, {"ignore": "agee"}, "no column 'agee'"),
-        (A, B, {"label": "kind"}, "no column 'kind' for the label"),
+        (A, B, {"label": "kind"}, "the reference has no column 'kind'"),
         (A, B, {"weights": "income"}, r"weight of row \d+ of the reference"),
         (A, B, {"weights": ([1], [1])}, "Give one a row"),
         ([1, 2], [1, 2], {"weights": ([0, 0], [1, 1])}, "All weights"),

@@ -110,7 +110,7 @@ def test_an_interrupted_command_goes_on(folder, capsys, monkeypatch):
             if len(counts) == 2:
                 raise KeyboardInterrupt
 
-    monkeypatch.setattr("monge.cli.folder.run.progress_bar", lambda: nullcontext(progress))
+    monkeypatch.setattr("monge.cli.compare.progress_bar", lambda: nullcontext(progress))
     assert main(["compare", "data"]) == 130
     monkeypatch.setattr("monge.measure.pairwise._interrupted", [])
     assert answer(capsys)["distances"][0][28] == 5

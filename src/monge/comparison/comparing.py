@@ -1,54 +1,37 @@
 """`compare` and `timeline`."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any, Unpack
 
 from monge.arrays import Indices
 from monge.comparison.columns import category_notes, describe_columns
+from monge.comparison.copies import find_copies
 from monge.comparison.distance import measure
 from monge.comparison.diversity import measure_diversity
+from monge.comparison.gates import find_failures
 from monge.comparison.groups import find_groups
-from monge.comparison.inputs import is_path, read_samples, with_labels, with_weights
-from monge.comparison.matching import Roles, match_columns
+from monge.comparison.inputs import read_samples
 from monge.comparison.moves import project_moves
-from monge.comparison.neighbours import find_copies, find_unmatched
-from monge.comparison.permutation import no_evidence, permutation_test
-from monge.comparison.results import Comparison, Note, Timeline
-from monge.comparison.rules import MOST_COLUMNS, RuleBook
-from monge.comparison.sample import Sample
-from monge.comparison.side_by_side import side_by_side
+from monge.comparison.neighbours import find_unmatched
+from monge.comparison.options import Names, Options
+from monge.comparison.permutation import permutation_test
+from monge.comparison.pool import Pool
+from monge.comparison.pooling import Pooling
+from monge.comparison.results import Comparison, Timeline
+from monge.comparison.rules import RuleBook
+from monge.comparison.threads import one_blas_thread, side_by_side
+from monge.comparison.watching import watch
 from monge.errors import InputError
-from monge.progress import Progress, quietly
-from monge.table.names import listed
+from monge.files.options import Reading
+from monge.files.sources import is_path
+from monge.progress import Progress
 
-_MOST_ROWS = 20_000  # the costs of that many take 3.2 GB
-_NARROW = 64  # columns
-Names = str | Iterable[Any]
-
-
-@dataclass(frozen=True)
-class Settings:
-    """The options of `compare` that do not concern reading."""
-
-    weights: Any = None
-    label: Any = None
-    ignore: Names = ()
-    keep: Names = ()
-    categorical: Names = ()
-    rules: bool = True
-    rows: int | None = None
-    alpha: float = 0.05
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        if self.rows is not None and not 2 <= self.rows <= _MOST_ROWS:
-            raise InputError(f"`rows` is {self.rows}. Give a number from 2 to {_MOST_ROWS:,}.")
-        if not 0.001 < self.alpha < 1:
-            raise InputError(f"`alpha` is {self.alpha}. Give a number below 1 and above 0.001, the least p-value.")
-        if self.seed < 0:
-            raise InputError(f"`seed` is {self.seed}. Give a whole number from 0 up.")
+# Only matrix products that are both wide and large gain from BLAS's own threads.
+_WIDE = 64  # numbers a row
+_LARGE = 1 << 22  # numbers in all
 
 
 def compare(
@@ -58,6 +41,7 @@ def compare(
     weights: Any = None,
     label: Any = None,
     ignore: Names = (),
+    types: Mapping[Any, str] | None = None,
     keep: Names = (),
     categorical: Names = (),
     vectors: bool = False,
@@ -65,8 +49,11 @@ def compare(
     rules: bool = True,
     rows: int | None = None,
     alpha: float = 0.05,
+    threshold: float | None = None,
+    fail_on: Names = (),
     seed: int = 0,
     progress: Progress | None = None,
+    **reading: Unpack[Reading],
 ) -> Comparison:
     """Find how far `other` is from `reference`, whether that is more than chance, and what moved.
 
@@ -75,121 +62,104 @@ def compare(
         weights: Counts of the rows, as a column's name or a tuple of two arrays. Fractions give no p-value.
         label: Classes to check for collapse one by one, as a column's name or a tuple of two arrays.
         ignore: Columns to leave out.
-        keep: Columns to compare though they look like identifiers.
-        categorical: Columns of numbers that are names and not amounts.
+        types: "number", "category", "identifier" or "personal" for columns whose role should not be guessed.
+        keep: Columns to compare though they look like identifiers: text as categories, and numbers as numbers.
+        categorical: Columns of the type "category".
         vectors: Rows are embeddings, so all their numbers share one scale.
         embed: The Hugging Face model that turns images or free text into vectors.
         rules: Check `other` against the rules that `inspect` finds in `reference`.
         rows: The most distinct rows a side that one distance uses. By default, up to 2,000 are all used, and more
             are subsampled: to 1,000, or to 2,000 if the reference has no more. The p-value uses all rows.
         alpha: The p-value below which a change counts as real.
+        threshold: A real change with this much excess, or a column that comes, goes or changes type, is a failure.
+        fail_on: Which of "rules", "collapse" and "copies" are failures. The result's `failures` has the reasons.
         seed: For subsamples and permutations.
         progress: Called as `progress(stage, done, total)`.
+        reading: Options for reading files, such as `decimal` and `sheet`.
 
     Raises:
-        ValueError: A side is empty, or the two have nothing to compare.
+        InputError: A side is empty, the two have nothing to compare, or a check that was asked for cannot be made.
 
     Example:
         >>> compare({"x": [0.5, 2.5, 0.5, 2.5]}, {"x": [3.5, 5.5, 3.5, 5.5]}).distance
         3.0
     """
-    settings = Settings(weights, label, ignore, keep, categorical, rules, rows, alpha, seed)
-    names = [_name(reference, "the reference"), _name(other, "the other")]
-    samples = read_samples([reference, other], names, embed, vectors, progress or quietly)
-    return compare_samples(samples, settings, progress or quietly)[0]
+    return timeline(
+        reference, {_name(other, "the other"): other}, weights=weights, label=label, ignore=ignore, types=types,
+        keep=keep, categorical=categorical, vectors=vectors, embed=embed, rules=rules, rows=rows, alpha=alpha,
+        threshold=threshold, fail_on=fail_on, seed=seed, progress=progress, **reading,
+    )[0]  # fmt: skip
 
 
-def timeline(
-    reference: Any,
-    others: Sequence[Any] | Mapping[Any, Any],
-    *,
-    vectors: bool = False,
-    embed: str | None = None,
-    progress: Progress | None = None,
-    **options: Any,
-) -> Timeline:
+def timeline(reference: Any, others: Sequence[Any] | Mapping[Any, Any], **options: Any) -> Timeline:
     """Compare each of `others`, a list or a mapping from names, with one reference. Options are as for `compare`."""
     if not isinstance(others, Mapping | list | tuple) or not others:
         raise InputError("`others` must be a list of data sets, or a dict of them by name, with at least one.")
-    sources = list(others.values() if isinstance(others, Mapping) else others)
-    names = (
-        list(map(str, others))
-        if isinstance(others, Mapping)
-        else [_name(each, f"#{k}") for k, each in enumerate(others, 1)]
+    if isinstance(others, Mapping):
+        names = list(map(str, others))
+        others = list(others.values())
+    else:
+        names = [_name(each, f"#{k}") for k, each in enumerate(others, 1)]
+    samples, known = read_samples(
+        [reference, *others], [_name(reference, "the reference"), *names], Options.of(**options)
     )
-    settings, names = Settings(**options), [_name(reference, "the reference"), *names]
-    samples = read_samples([reference, *sources], names, embed, vectors, progress or quietly)
-    return compare_samples(samples, settings, progress or quietly)
+    book = RuleBook(is_gate="rules" in known.fail_on)
+    results = Timeline()
+    for other in samples[1:]:
+        pooling = Pooling(samples[0], other, known)
+        with nullcontext() if _gains_from_blas_threads(pooling.pool) else one_blas_thread():
+            result = _compare(pooling, book, known)
+        results.append(replace(result, failures=find_failures(result, known)))
+    return results
 
 
 def _name(source: Any, otherwise: str) -> str:
     return str(source) if is_path(source) else otherwise
 
 
-def compare_samples(samples: list[Sample], settings: Settings, progress: Progress) -> Timeline:
-    """Compare the first sample with each of the others."""
-    known = list(dict.fromkeys(name for sample in samples for name in (*sample.vectors, *sample.frame.names)))
-    ignore, keep, categorical = (
-        _columns(each, known) for each in (settings.ignore, settings.keep, settings.categorical)
-    )
-    samples, label = with_labels(samples, settings.label)
-    reference, *others = with_weights(samples, settings.weights)
-    roles = Roles(ignore, keep, categorical if label is None else categorical | {label})
-    book = RuleBook(reference.frame)
-    return Timeline(_compare(reference, other, roles, label, book, settings, progress) for other in others)
+def _gains_from_blas_threads(pool: Pool) -> bool:
+    width = sum(1 if each.coordinates is None else each.coordinates.shape[1] for each in pool.features)
+    return width > _WIDE and width * len(pool) > _LARGE
 
 
-def _columns(given: Names, known: list[str]) -> frozenset[str]:
-    names = frozenset([given] if isinstance(given, str) else map(str, given))
-    if unknown := sorted(names.difference(known)):
-        raise InputError(f"There is no column {unknown[0]!r}. There are: {listed(known, 20)}.")
-    return names
-
-
-def _compare(
-    reference: Sample,
-    other: Sample,
-    roles: Roles,
-    label: str | None,
-    book: RuleBook,
-    settings: Settings,
-    progress: Progress,
-) -> Comparison:
-    pool, notes = match_columns(reference, other, roles)
-    seed, names = settings.seed, (reference.name, other.name)
-    sides = pool.observations(seed)
-    tested = not pool.is_identical and pool.is_counted
-
-    seeks_rules = settings.rules and pool.weights is None and not pool.is_identical
-    ruled = [feature.name for feature in pool.features if feature.kind != "vector" and seeks_rules]
-    if len(ruled) > MOST_COLUMNS:
-        notes.append(Note(None, "rules", f"No rules were sought, since there are over {MOST_COLUMNS} columns."))
+def _compare(pooling: Pooling, book: RuleBook, options: Options) -> Comparison:
+    reference, other = pooling.reference, pooling.other
+    names = reference.name, other.name
+    # Rows are likened to each other by their contents alone. The test and the distance also see what became of keys.
+    contents = pooling.pool
+    watched = [found for name in pooling.left_out if (found := watch(name, reference, other))]
+    pool = replace(contents, features=contents.features + [each.feature for each in watched]) if watched else contents
+    sides = pool.observations(options.seed)
 
     def name_other(rows: Indices) -> list[Any]:
         return other.frame.row_names(rows - pool.count)
 
-    broken, evidence, distance, copies, lost, new = side_by_side(
-        progress,
-        len(pool.features) <= _NARROW and all(feature.kind != "vector" for feature in pool.features),
-        lambda: book.broken_by(other.frame, ruled) if 0 < len(ruled) <= MOST_COLUMNS else [],
-        lambda: permutation_test(pool, sides, seed, settings.alpha) if tested else no_evidence(len(pool.features)),
-        lambda: measure(pool, sides, settings.rows, seed),
-        lambda: find_copies(pool, sides, name_other) if pool.weights is None else None,
-        lambda: find_unmatched(pool, sides, 0, reference.frame.row_names),
-        lambda: find_unmatched(pool, sides, 1, name_other),
+    (broken, unchecked), evidence, distance, copies, lost, new = side_by_side(
+        options.progress,
+        lambda: book.check(pooling) if options.rules else ([], []),
+        lambda: permutation_test(pool, sides, options.seed, options.alpha),
+        lambda: measure(pool, sides, options.rows, options.seed),
+        lambda: find_copies(pooling, sides, "copies" in options.fail_on) if pool.weights is None else None,
+        lambda: find_unmatched(contents, sides, 0, reference.frame.row_names),
+        lambda: find_unmatched(contents, sides, 1, name_other),
     )
-    changed = evidence.p_value < settings.alpha if pool.is_counted else not pool.is_identical
-    columns, least = describe_columns(pool, distance, evidence, changed, settings.alpha)
+    changed = evidence.p_value < options.alpha if pool.is_counted else not pool.is_identical
+    columns, least_cost = describe_columns(pool, distance, evidence, changed, options.alpha)
     groups = find_groups(pool, sides, columns, distance) if changed else []
+    diversity = measure_diversity(contents, sides, options.label, changed, "collapse" in options.fail_on)
+    if collapses := [each.collapse for each in watched if each.collapse]:
+        diversity[0] = replace(diversity[0], collapsed=True, summary=diversity[0].summary or collapses[0])
     cost = float(distance.plan.feature_costs.sum())
     floor = None if distance.floor_costs is None else float(distance.floor_costs.mean(0).sum())
+    excess_cost = min(max(cost - (floor or 0), least_cost), cost)
+    notes = [*reference.notes, *other.notes, *pooling.notes, *unchecked, *category_notes(contents, columns, other.name)]
     return Comparison(
         distance=math.sqrt(cost),
         noise_floor=None if floor is None else math.sqrt(floor),
-        excess=math.sqrt(min(max(cost - (floor or 0), least), cost)) * changed,
+        excess=math.sqrt(excess_cost) if changed else 0.0,
         p_value=evidence.p_value if pool.is_counted else None,
         changed=changed,
-        alpha=settings.alpha,
+        alpha=options.alpha,
         interval=distance.interval,
         names=names,
         sizes=pool.sizes,
@@ -199,8 +169,8 @@ def _compare(
         new_rows=new,
         lost_rows=lost,
         broken_rules=broken,
-        diversity=measure_diversity(pool, sides, label, changed),
+        diversity=diversity,
         copies=copies,
-        notes=list(dict.fromkeys([*reference.notes, *other.notes, *notes, *category_notes(pool, columns, other.name)])),
+        notes=list(dict.fromkeys(notes)),
         moves=project_moves(pool, distance.plan, columns, groups, names) if changed else None,
     )

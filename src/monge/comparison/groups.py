@@ -11,7 +11,8 @@ from monge.arrays import Array, Bools, Floats, Indices
 from monge.comparison.distance import Distance
 from monge.comparison.features import Feature
 from monge.comparison.pool import Pool
-from monge.comparison.results import Columns, Group, percent
+from monge.comparison.results import Columns, Group
+from monge.comparison.spelling import percent
 
 _ROWS, _COLUMNS, _CATEGORIES, _CLUSTERS = 10_000, 20, 12, 12  # searched, at most
 _LEVELS = [0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 0.99]

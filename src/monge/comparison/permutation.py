@@ -40,12 +40,10 @@ class Evidence:
     surprise: Floats  # of each feature's most unusual statistic; it orders features whose p-values tie
 
 
-def no_evidence(features: int) -> Evidence:
-    ones, square = np.ones(features), np.ones((features, features))
-    return Evidence(1.0, ones, ones, square, 0 * square, 0 * ones)
-
-
 def permutation_test(pool: Pool, sides: tuple[Indices, Indices], seed: int, alpha: float = 0.05) -> Evidence:
+    if pool.is_identical or not pool.is_counted:
+        ones = np.ones(len(pool.features))
+        return Evidence(1.0, ones, ones, np.outer(ones, ones), np.zeros((len(ones), len(ones))), np.zeros(len(ones)))
     random = np.random.default_rng([seed, 3])
     small, large = sorted((random.permutation(side) for side in sides), key=len)
     probes = make_probes(pool, np.concatenate(sides))

@@ -12,6 +12,9 @@ from monge.comparison.features import Feature
 
 MISMATCH = 2  # the mean squared step between two random values of a scaled number
 _MOST_COUNTED = 1_000_000  # rows that one side's counts are spread into
+_ROWS_FOR_SHARES = 20_000  # that one side's weights are spread into, if they are no counts
+_CACHED_CELLS = 1 << 17
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # in 64 bits, as in Fibonacci hashing
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,14 +42,16 @@ class Rows:
         x_squares, y_squares = (np.einsum("...i,...i", each, each)[..., None] for each in (x, y))
         left = np.concatenate([-2 * x, x_squares, np.ones_like(x_squares)], axis=-1)
         costs: Array = left @ np.concatenate([y, np.ones_like(y_squares), y_squares], axis=-1).mT
-        step = max((1 << 17) // costs[0].size, 1)  # so that the counts stay in the cache
-        for lo in range(0, len(x) if len(self.codes) else 0, step):
+        if not len(self.codes):
+            return costs
+        step = max(_CACHED_CELLS // costs[0].size, 1)
+        for lo in range(0, len(x), step):
             some = slice(lo, lo + step)
             theirs = other.codes[:, some] if x.ndim == 3 else other.codes
-            counts = np.zeros(costs[some].shape, np.min_scalar_type(MISMATCH * len(self.codes)))
+            mismatches = np.zeros(costs[some].shape, np.min_scalar_type(MISMATCH * len(self.codes)))
             for a, b in zip(self.codes[:, some], theirs, strict=True):
-                counts += (a[..., None] != b[..., None, :]).view(np.uint8)
-            costs[some] += counts * MISMATCH
+                mismatches += (a[..., None] != b[..., None, :]).view(np.uint8)
+            costs[some] += mismatches * MISMATCH
         return costs
 
 
@@ -60,6 +65,11 @@ class Pool:
 
     def __len__(self) -> int:
         return len(self.features[0].values)
+
+    def without(self, names: set[str]) -> Self:
+        """The pool without these features, unless they are all that it has."""
+        rest = [feature for feature in self.features if feature.name not in names]
+        return replace(self, features=rest) if 0 < len(rest) < len(self.features) else self
 
     @property
     def sides(self) -> tuple[slice, slice]:
@@ -85,7 +95,7 @@ class Pool:
             if self.weights is not None:
                 counts: Array = self.weights[side]
                 if not self.is_counted:
-                    counts = np.diff(np.rint(np.cumsum(counts) / counts.sum() * 20_000), prepend=0)
+                    counts = np.diff(np.rint(np.cumsum(counts) / counts.sum() * _ROWS_FOR_SHARES), prepend=0)
                 elif counts.sum() > _MOST_COUNTED:
                     random = np.random.default_rng([seed, side.start])
                     counts = random.binomial(counts.astype(np.int64), _MOST_COUNTED / counts.sum())
@@ -104,11 +114,13 @@ class Pool:
 
     def feature_costs(self, starts: Rows, ends: Rows) -> Floats:
         """What each move costs in each feature, shape (moves, features)."""
-        steps, differ = (starts.coordinates - ends.coordinates) ** 2, iter(starts.codes != ends.codes)
-        costs, at = np.zeros((len(starts), len(self.features))), 0
+        steps = (starts.coordinates - ends.coordinates) ** 2
+        differ = iter(starts.codes != ends.codes)
+        costs = np.zeros((len(starts), len(self.features)))
         for k, feature in enumerate(self.features):
             if feature.coordinates is not None:
-                costs[:, k] = steps[:, at : (at := at + feature.coordinates.shape[1])].sum(1)
+                own, steps = np.split(steps, [feature.coordinates.shape[1]], axis=1)
+                costs[:, k] = own.sum(1)
             if feature.codes is not None:
                 costs[:, k] += MISMATCH * next(differ)
         return costs
@@ -116,12 +128,12 @@ class Pool:
     @cached_property
     def identities(self) -> Indices:
         """A number from 0 up for each distinct row."""
-        mixed = np.zeros(len(self), np.uint64)
+        hashes = np.zeros(len(self), np.uint64)
         for feature in self.features:
-            mixed ^= (feature.ranks[1] if feature.is_ordered else feature.values).astype(np.uint64)
-            mixed *= np.uint64(0x9E3779B97F4A7C15)
-            mixed ^= mixed >> np.uint64(32)
-        return pa.array(mixed).dictionary_encode().indices.to_numpy()  # type: ignore[no-any-return]
+            hashes ^= (feature.ranks[1] if feature.is_ordered else feature.values).astype(np.uint64)
+            hashes *= _GOLDEN_RATIO
+            hashes ^= hashes >> np.uint64(32)
+        return pa.array(hashes).dictionary_encode().indices.to_numpy()  # type: ignore[no-any-return]
 
     @cached_property
     def tallies(self) -> tuple[Array, Array]:

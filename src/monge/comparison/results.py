@@ -5,10 +5,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
+from monge.arrays import Floats
+from monge.comparison.spelling import show_change
 from monge.files.write import write_text
+from monge.files.write_frames import write_frames
+from monge.table.frame import as_frame
 from monge.views import view
 
 Kind = Literal["number", "time", "duration", "category", "vector"]
+ONE_SIDE, TYPES, UNCHECKED_RULES = "one side", "types", "rules"  # the kinds of note that gates read
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,7 @@ class ColumnChange:
     new_categories: list[str]
     lost_categories: list[str]
     summary: str
+    flags: list[str]  # the columns that it stands for, if it is a one-hot group
     histogram: Histogram = field(repr=False)
 
 
@@ -53,7 +61,7 @@ class Columns(list[ColumnChange]):
 
     @cached_property
     def _named(self) -> dict[str, ColumnChange]:
-        return {column.name: column for column in self}
+        return {name: column for column in self for name in (column.name, *column.flags)}
 
 
 @dataclass(frozen=True)
@@ -67,8 +75,7 @@ class Group:
     move: str  # where the plan takes them, or where it brings them from
 
     def __str__(self) -> str:
-        before, after = (percent(share) for share in self.shares)
-        return f"{self.description}: {before} → {after} of rows" + (f"; {self.move}" if self.move else "")
+        return f"{self.description}: {show_change(*self.shares)} of rows" + (f"; {self.move}" if self.move else "")
 
 
 @dataclass(frozen=True)
@@ -93,6 +100,21 @@ class Diversity:
     collapsed: bool
     summary: str
 
+    def __str__(self) -> str:
+        return self.summary if self.label is None else f"within {self.label}, {self.summary}"
+
+
+@dataclass(frozen=True)
+class CopiedColumn:
+    """A column of keys, names or free text in which the other side has values of the reference."""
+
+    name: str
+    count: int  # of such values
+    distinct: int  # values on the other side
+
+    def __str__(self) -> str:
+        return f"{self.name} has values of the reference ({self.count:,} of its {self.distinct:,})"
+
 
 @dataclass(frozen=True)
 class Copies:
@@ -104,7 +126,9 @@ class Copies:
     expected: float
     near_share: float  # of a sample: rows that are no copy, but far nearer to one row than to the next
     near_expected: float
-    copied: bool  # either share is beyond chance
+    rows_copied: bool  # either share is beyond chance
+    columns: list[CopiedColumn]
+    copied: bool  # rows or a column
 
 
 @dataclass(frozen=True)
@@ -187,6 +211,7 @@ class Comparison(_Viewed):
     copies: Copies | None
     notes: list[Note]
     moves: Moves | None  # if it changed
+    failures: list[str] = field(default_factory=list)  # why it fails `threshold` or `fail_on`
 
     @property
     def collapsed(self) -> bool:
@@ -201,10 +226,39 @@ class Comparison(_Viewed):
 class Timeline(_Viewed, list[Comparison]):
     """Comparisons with one reference, in order."""
 
+    @property
+    def failures(self) -> list[str]:
+        return [failure for each in self for failure in each.failures]
 
-def percent(share: float) -> str:
-    """A share, with enough digits that a little is not shown as none, nor most as all."""
-    nearest_end = min(share, 1 - share)
-    if 0 < nearest_end < 0.00005:
-        return "<0.01%" if share < 0.5 else ">99.99%"
-    return f"{share:.{0 if not 0 < nearest_end < 0.0995 else 1 if nearest_end >= 0.001 else 2}%}"
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Distances:
+    """The distances between every two samples of a folder. NumPy takes it for its `matrix`."""
+
+    source: str
+    names: list[str]
+    matrix: Floats
+    noun: str  # what a sample is
+    unit: str
+    notes: list[str]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.array(self.matrix, dtype, copy=copy)
+
+    def __repr__(self) -> str:
+        return str(view("distances").as_text(self))
+
+    def to_json(self) -> dict[str, Any]:
+        """What `monge compare FOLDER --json` prints."""
+        return {"names": self.names, "distances": self.matrix.tolist(), "unit": self.unit, "notes": self.notes}
+
+    def save(self, path: str | Path) -> None:
+        """Write the matrix as CSV or Parquet."""
+        corner = "name"
+        while corner in self.names:
+            corner += "_"
+        write_frames([as_frame({corner: self.names, **dict(zip(self.names, self.matrix, strict=True))})], Path(path))
+
+    def save_report(self, path: str | Path) -> None:
+        """Write one HTML file that needs no network."""
+        write_text(Path(path), view("distances").as_page(self))

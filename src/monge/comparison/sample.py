@@ -1,8 +1,9 @@
 """One side of a comparison: a table, and vectors that belong to its rows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
-from monge.arrays import Array, Floats
+from monge.arrays import Array, Bools, Floats, Indices
 from monge.comparison.results import Note
 from monge.table.frame import Frame
 
@@ -16,3 +17,21 @@ class Sample:
     vectors: dict[str, Array] = field(default_factory=dict)  # under a column's name, they stand for its text
     weights: Floats | None = None
     notes: list[Note] = field(default_factory=list)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys([*self.vectors, *self.frame.names]))
+
+    def take(self, rows: Indices | Bools, weights: Floats | None) -> Self:
+        """These rows, with new weights."""
+        vectors = {name: each[rows] for name, each in self.vectors.items()}
+        return replace(self, frame=self.frame.take(rows), vectors=vectors, weights=weights)
+
+    def without(self, names: list[str]) -> Self:
+        vectors = {name: each for name, each in self.vectors.items() if name not in names}
+        frame = self.frame.select([name for name in self.frame.names if name not in names])
+        return replace(self, frame=frame, vectors=vectors)
+
+
+def all_columns(samples: list[Sample]) -> list[str]:
+    return list(dict.fromkeys(name for sample in samples for name in sample.columns))

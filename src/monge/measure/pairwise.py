@@ -1,4 +1,4 @@
-"""`pairwise`: the Wasserstein distance between every two of many samples."""
+"""The Wasserstein distance between every two of many samples."""
 
 import os
 import re
@@ -32,39 +32,21 @@ _STRIP = 256  # rows
 _interrupted: list[Tile] = []  # what the last call that failed had finished
 
 
-def pairwise(
+def distance_matrix(
     samples: Any,
-    *,
-    p: float = 2,
-    executor: Any = None,
-    weights: Any = None,
-    images: bool = False,
-    checkpoint: str | os.PathLike[str] | None = None,
-    progress: Progress | None = None,
+    p: float,
+    executor: Any,
+    weights: Any,
+    images: bool,
+    checkpoint: str | os.PathLike[str] | None,
+    progress: Progress | None,
 ) -> Floats:
-    """The exact `wasserstein` distance between every two samples, as a square matrix in their order.
-
-    After an interruption, the same call goes on where it stopped: in this process always, and in another if there is
-    a `checkpoint`.
-
-    Args:
-        samples: A sequence or a dict of samples, each of shape (n, d) or (n,), for any n.
-        p: Any finite number from 1 up.
-        executor: A `concurrent.futures` executor, a Dask client, or a Dask scheduler's address. The default is threads.
-        weights: For each sample, its points' weights or None.
-        images: Each sample is a grey image, whose brightness is the mass to move. Distances are in pixels.
-        checkpoint: A file that keeps finished distances. It serves any later call that has some of the same samples.
-        progress: Called as `progress(stage, done, total)`, counting pairs.
-
-    Example:
-        >>> pairwise([[[0, 0]], [[3, 4]], [[0, 1], [0, -1]]]).round(2)
-        array([[0. , 5. , 1. ],
-               [5. , 0. , 5.1],
-               [1. , 5.1, 0. ]])
-    """
+    """`pairwise`, for samples in memory."""
     check_power(p)
-    if isinstance(samples, str | os.PathLike) or labels(samples)[1] is not None or not isinstance(samples, Iterable):
-        raise InputTypeError(f"`samples` is one {type(samples).__name__}. Give a list or a dict of samples.")
+    if labels(samples)[1] is not None or not isinstance(samples, Iterable):
+        raise InputTypeError(
+            f"`samples` is one {type(samples).__name__}. Give a list or a dict of samples, or a folder."
+        )
     keys = list(samples) if isinstance(samples, Mapping) else None
     given = list(samples.values() if isinstance(samples, Mapping) else samples)
     keys = keys or list(range(len(given)))
@@ -72,7 +54,8 @@ def pairwise(
     if needs_gradient(*given, *masses):
         raise InputError("`pairwise` has no gradient. Detach the samples, or call `wasserstein` on the pairs you need.")
     require_room((2 * len(given), len(given)), "Compare fewer samples at a time.")
-    tensor, arrays = first_tensor(*given), download([*given, *masses])
+    tensor = first_tensor(*given)
+    arrays = download([*given, *masses])
     distinct: dict[bytes, tuple[int, Cloud]] = {}
     places = []
     model = next((k for k, each in enumerate(given) if labels(each)[1]), 0)  # its columns' order is everyone's
@@ -112,7 +95,8 @@ def _one_each(weights: Any, keys: list[Any], images: bool) -> list[Any]:
 
 
 def _from_points(sample: Any, mass: Any, key: Any, first: Any, first_key: Any) -> Cloud:
-    names, ours, theirs = labels(sample), f"samples[{first_key!r}]", f"samples[{key!r}]"
+    names = labels(sample)
+    ours, theirs = f"samples[{first_key!r}]", f"samples[{key!r}]"
     if names[1] and (columns := labels(first)[1]) and set(columns) != set(names[1]):
         raise InputError(f"`{theirs}` has the columns {names[1]} and `{ours}` has {columns}. They need the same.")
     try:
@@ -151,7 +135,9 @@ class _Matrix:
     """The distances between distinct clouds, NaN until they are known."""
 
     def __init__(self, digests: list[bytes], progress: Progress | None) -> None:
-        self.digests, self.progress, self.done = digests, progress, 0
+        self.digests = digests
+        self.progress = progress
+        self.done = 0
         self.distances = np.full((len(digests), len(digests)), np.nan)
         np.fill_diagonal(self.distances, 0)
 
@@ -169,11 +155,14 @@ class _Matrix:
         self.done = (int(np.count_nonzero(self.distances >= 0)) - len(place)) // 2
 
     def complete(self, clouds: Sequence[Cloud], p: float, executor: Any, record: Record | None) -> None:
-        groups, total = list(in_groups(clouds)), len(clouds) * (len(clouds) - 1) // 2
+        groups = list(in_groups(clouds))
+        total = len(clouds) * (len(clouds) - 1) // 2
         running: dict[Future[Floats], _Task] = {}
         finished: SimpleQueue[Future[Floats]] = SimpleQueue()
         sent: dict[int, Any] = {}
-        waiting, tiles, enough = self._open_tiles(groups), len(groups) * (len(groups) + 1) // 2, 0
+        waiting = self._open_tiles(groups)
+        tiles = len(groups) * (len(groups) + 1) // 2
+        enough = 0  # more are started once only so many are running
         with open_workers(executor) as workers:
 
             def start(tasks: list[_Task]) -> None:

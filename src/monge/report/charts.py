@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from monge.arrays import Floats
-from monge.comparison.features import show_number, show_span, show_time
 from monge.comparison.results import Axis, ColumnChange, Moves, Timeline
+from monge.comparison.spelling import DAY, show_number, show_span, show_time
 
 Tick = tuple[float, str]
 _DOTS, _ARROWS, _CELLS = 500, 45, 7
@@ -39,7 +39,7 @@ def _ticks(low: float, high: float, kind: str) -> list[Tick]:
     if not half > 1e-13 * abs(high):
         return []
     if kind == "time":
-        unit = 86400 if half > 3 * 86400 else 60 if half > 180 else 1
+        unit = DAY if half > 3 * DAY else 60 if half > 180 else 1
         values = [(low + 2 * half * part) // unit * unit for part in (0.2, 0.8)]
         return [((value - low) / half * 50, show_time(value)) for value in values]
     power = 10 ** math.floor(math.log10(half / 2.2))
@@ -54,7 +54,8 @@ def _ticks(low: float, high: float, kind: str) -> list[Tick]:
 
 def overlay(column: ColumnChange) -> Overlay:
     histogram = column.histogram
-    edges, top = histogram.edges or [], max(*histogram.reference, *histogram.other)
+    edges = histogram.edges or []
+    top = max(*histogram.reference, *histogram.other)
     width = 100 / len(histogram.reference)
     outlines = [
         "M0 100"
@@ -80,7 +81,8 @@ def arrows(moves: Moves) -> Arrows:
     """Dots for rows, and an arrow for the mean move of each patch of the reference to each category it reaches."""
     table = np.array(moves.moves)
     (x, across), (y, up) = (_place(axis, table[:, [k, k + 2]]) for k, axis in enumerate(moves.axes))
-    places, masses = np.stack([x, 100 - y], axis=2), table[:, 4]  # move, end, axis
+    places = np.stack([x, 100 - y], axis=2)  # move, end, axis
+    masses = table[:, 4]
     bands = np.array([100 / len(axis.labels) if axis.labels else 0 for axis in moves.axes])
     random = np.random.default_rng(0)
     spread = places[:_DOTS] + random.uniform(-0.3, 0.3, places[:_DOTS].shape) * bands
@@ -92,9 +94,7 @@ def arrows(moves: Moves) -> Arrows:
     lengths = np.hypot(*(means[:, 2:] - means[:, :2]).T)
     worth = np.flatnonzero((lengths > 1.5) & (mass >= min(3 * np.median(masses), 0.005 * masses.sum())))
     shown = worth[np.argsort(-(mass * lengths)[worth])[:_ARROWS]]
-    shift = (
-        random.uniform(-0.2, 0.2, (len(mass), 2)) * bands
-    )  # so that arrows within a category do not cover each other
+    shift = random.uniform(-0.2, 0.2, (len(mass), 2)) * bands  # or arrows within a category cover each other
     widths = 0.25 + 0.9 * np.sqrt(mass[shown] / mass[shown].max(initial=0))
     paths = [
         _arrow(means[k, :2] + shift[k], means[k, 2:] + shift[k], width) for k, width in zip(shown, widths, strict=True)

@@ -6,12 +6,14 @@ import textwrap
 from dataclasses import fields, is_dataclass
 from typing import Any
 
-from monge.comparison.features import show_number, show_span
-from monge.comparison.results import ColumnChange, Comparison, Copies, Timeline, Unmatched, percent
+from monge.comparison.results import ColumnChange, Comparison, Copies, Timeline, Unmatched
+from monge.comparison.spelling import percent, show_number, show_span
 from monge.report.rules import counted
 from monge.report.terminal import aligned, printable
+from monge.table.names import listed
 
-_SHOWN = 5  # of each kind of finding, on a terminal
+_SHOWN = 5  # columns, on a terminal
+_MOST_ITEMS = 10  # of each other kind of finding
 _LISTED = 1000  # names of rows, in JSON
 
 
@@ -64,13 +66,11 @@ def sampling(result: Comparison) -> str:
 
 def warnings(result: Comparison) -> list[tuple[str, str]]:
     """Findings about rows, each as its kind and its words."""
-    found = [
-        ("Collapsed", f"{'' if each.label is None else f'within {each.label}, '}{each.summary}")
-        for each in result.diversity
-        if each.collapsed
-    ]
-    if result.copies and result.copies.copied and result.distance:
-        found.append(("Copied", _copied(result.copies)))
+    found = [("Collapsed", str(each)) for each in result.diversity if each.collapsed]
+    if result.copies and result.distance:
+        if result.copies.rows_copied:
+            found.append(("Copied", _copied(result.copies)))
+        found += [("Copied", str(column)) for column in result.copies.columns]
     found += [
         ("Broken rule", f"{each.rule}, in {each.count:,} of {counted(each.checked, 'row')}{_such_as(each.rows)}")
         for each in result.broken_rules
@@ -118,10 +118,9 @@ def _annotated(table: list[list[str]], remarks: list[str]) -> list[str]:
 
 
 def _limited(title: str, items: list[str]) -> list[str]:
-    shown = (
-        items if len(items) <= 2 * _SHOWN else [*items[: 2 * _SHOWN - 1], f"and {len(items) - 2 * _SHOWN + 1:,} more"]
-    )
-    return ["", title, *(line for item in shown for line in _wrapped(item, "  "))] if items else []
+    if len(items) > _MOST_ITEMS:
+        items = [*items[: _MOST_ITEMS - 1], f"and {len(items) - _MOST_ITEMS + 1:,} more"]
+    return ["", title, *(line for item in items for line in _wrapped(item, "  "))] if items else []
 
 
 def _lines(result: Comparison) -> list[str]:
@@ -136,7 +135,8 @@ def _lines(result: Comparison) -> list[str]:
         *_wrapped(f"{verdict(result)} {sampling(result)}"),
     ]
     changed = [column for column in result.columns if column.changed]
-    if shown := (changed or result.columns[: 3 * result.changed])[:_SHOWN]:
+    if result.changed:
+        shown = changed[:_SHOWN] or result.columns[:3]
         table = [["column", "share", "Wasserstein", "TV", "KL", "JS", "p"]]
         for each in shown:
             numbers = map(divergence, (each.total_variation, each.kl_divergence, each.js_divergence))
@@ -154,9 +154,9 @@ def _lines(result: Comparison) -> list[str]:
 def highlights(result: Comparison) -> str:
     """The changed columns and the kinds of other findings, in a few words."""
     changed = [column.name for column in result.columns if column.changed]
-    columns = ", ".join(changed[:3]) + (f" and {len(changed) - 3} more" if len(changed) > 3 else "")
+    columns = listed(changed, 3) or ("all columns together" if result.changed else "")
     kinds = dict.fromkeys(kind.lower() for kind, _ in warnings(result))
-    return "; ".join(filter(None, [columns or "all columns together" * result.changed, *kinds]))
+    return "; ".join(filter(None, [columns, *kinds]))
 
 
 def _timeline_lines(results: Timeline) -> list[str]:
@@ -164,7 +164,7 @@ def _timeline_lines(results: Timeline) -> list[str]:
     for each in results:
         figures = map(figure, (each.distance, each.noise_floor, each.excess))
         table.append([each.names[1], f"{each.sizes[1]:,}", *figures, chance(each.p_value)])
-    sampled = " Large sets are subsampled for the distance." * any(map(sampling, results))
+    sampled = " Large sets are subsampled for the distance." if any(map(sampling, results)) else ""
     return [
         printable(f"Against {results[0].names[0]} ({counted(results[0].sizes[0], 'row')})"),
         "",
@@ -181,7 +181,7 @@ def _timeline_lines(results: Timeline) -> list[str]:
 def as_json(result: Comparison | Timeline) -> dict[str, Any]:
     """Every field but those for pictures. Infinity is the text "inf", and a list of rows ends after a thousand."""
     if isinstance(result, Timeline):
-        return {"timeline": list(map(as_json, result))}
+        return {"timeline": list(map(as_json, result)), "failures": result.failures}
     return {"summary": f"{verdict(result)} {sampling(result)}".strip(), "collapsed": result.collapsed, **_plain(result)}
 
 

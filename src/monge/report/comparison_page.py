@@ -1,6 +1,7 @@
 """A comparison or a timeline as HTML."""
 
-from monge.comparison.results import Comparison, Timeline, percent
+from monge.comparison.results import Comparison, Timeline
+from monge.comparison.spelling import percent
 from monge.report import charts
 from monge.report import comparison as words
 from monge.report.pages import render

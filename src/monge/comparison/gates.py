@@ -1,0 +1,73 @@
+"""The checks that a pipeline asks for. Each passes, fails with a reason, or raises because it cannot be made."""
+
+import math
+from collections.abc import Iterator
+
+from monge.comparison.copies import is_beyond_chance
+from monge.comparison.diversity import FEWEST_ROWS
+from monge.comparison.options import Options
+from monge.comparison.results import ONE_SIDE, TYPES, UNCHECKED_RULES, Comparison
+from monge.errors import InputError, option
+from monge.table.names import listed
+
+_ENOUGH_FOR_ANY_ALPHA = 10  # rows on the smaller side
+
+
+def find_failures(result: Comparison, options: Options) -> list[str]:
+    reasons = [] if options.threshold is None else list(_threshold(result, options.threshold))
+    for gate, check in ("rules", _rules), ("collapse", _collapse), ("copies", _copies):
+        if gate in options.fail_on:
+            reasons += check(result)
+    return [f"{result.names[1]}: {reason}" for reason in reasons]
+
+
+def _unchecked(gate: str, result: Comparison, cause: str, remedy: str) -> InputError:
+    return InputError(f"{gate} cannot be checked for {result.names[1]}. {cause} {remedy}, or leave out the check.")
+
+
+def _too_few_rows(result: Comparison) -> str:
+    return "With {:,} and {:,} rows, chance could explain anything.".format(*result.sizes)
+
+
+def _threshold(result: Comparison, threshold: float) -> Iterator[str]:
+    if result.changed and result.excess >= threshold:
+        yield f"the excess distance {result.excess:.3g} reaches the threshold {threshold:g}."
+    elif result.distance and result.distance >= threshold and not result.changed and not _can_show_change(result):
+        raise _unchecked(option("threshold"), result, _too_few_rows(result), "Give more rows")
+    yield from (f"column {note}" for note in result.notes if note.kind in (ONE_SIDE, TYPES))
+
+
+def _can_show_change(result: Comparison) -> bool:
+    """Whether the rows can be dealt to the sides in so many ways that the most unusual one is below alpha."""
+    n, m = result.sizes
+    deals = math.comb(n + m, min(n, m, _ENOUGH_FOR_ANY_ALPHA))
+    ties = 2 if n == m else 1  # the sides may be swapped
+    return ties / deals < result.alpha
+
+
+def _rules(result: Comparison) -> Iterator[str]:
+    if result.broken_rules:
+        yield f"it breaks rules of the reference: {listed([each.rule for each in result.broken_rules], 3)}."
+    elif causes := [str(note) for note in result.notes if note.kind == UNCHECKED_RULES]:
+        raise _unchecked(option("fail_on", "rules"), result, causes[0], "Mend that")
+
+
+def _collapse(result: Comparison) -> Iterator[str]:
+    if result.collapsed:
+        yield f"it has collapsed: {next(str(each) for each in result.diversity if each.collapsed)}."
+        return
+    for each in result.diversity:
+        if each.rows < FEWEST_ROWS:
+            within = "" if each.label is None else f" with the label {each.label}"
+            cause = f"It takes {FEWEST_ROWS} rows a side{within}, and one side has {each.rows}."
+            raise _unchecked(option("fail_on", "collapse"), result, cause, "Give more rows")
+
+
+def _copies(result: Comparison) -> Iterator[str]:
+    copies = result.copies
+    assert copies is not None  # as it is only with weights, which this gate refuses
+    if copies.rows_copied:
+        yield "it copies rows of the reference."
+    yield from (f"column {column}." for column in copies.columns)
+    if not copies.copied and not is_beyond_chance((1, 0), result.sizes[::-1]):
+        raise _unchecked(option("fail_on", "copies"), result, _too_few_rows(result), "Give more rows")
