@@ -40,6 +40,7 @@ def test_the_summary_is_short_and_says_what_moved(run):
         ("b.csv tall.csv --threshold 0.5", 1),
         ("stuck.csv --fail-on collapse", 1),
         ("leak.csv --fail-on copies", 1),
+        ("tall.csv --threshold 0 --identifier height,weight", 0),
         ("b.csv --fail-on collapse --fail-on copies --fail-on rules", 0),
     ],
 )
@@ -69,6 +70,8 @@ def test_names_cannot_steer_the_terminal(run):
         ("a.csv .", "holds images and a.csv does not"),
         ("a.csv b.csv --report b.csv", "End the name in .html"),
         ("a.csv b.csv --threshold nan", "--threshold is nan"),
+        ("a.csv b.csv --fail-on rules --no-rules", "--fail-on rules needs the rules that --no-rules skips"),
+        ("a.csv b.csv --fail-on copies --weights age", "--weights makes them bins"),
         ("a.csv b.csv --label kind", "no column 'kind'"),
         ("a.csv b.csv --vectors", "'job' of a.csv is not a number"),
     ],

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from monge.cli import main
+from monge.comparison import pairwise
 
 
 @pytest.fixture
@@ -48,6 +49,16 @@ def test_tables_share_one_scale(folder, capsys):
     assert answer(capsys, "--ignore", "colour")["distances"][1][2] == 0
     assert main(["compare", "data"]) == 0
     assert "Farthest      =b<i>.csv and c.csv" in capsys.readouterr().out
+
+
+def test_python_gives_what_the_command_does(folder, capsys):
+    for name, cells in ("a", "1,5;7\n2,5;8"), ("b", "3,5;7\n4,5;9"):
+        (folder / f"{name}.csv").write_text(f"x;code\n{cells}\n")
+    found = pairwise("data", types={"code": "category"}, decimal=",")
+    assert found.to_json() == answer(capsys, "--category", "code", "--decimal", "comma")
+    assert np.asarray(found)[0, 1] == pytest.approx(np.sqrt(4 / 1.25 + 1))
+    with pytest.raises(TypeError, match="`ignore` is no option for samples in memory"):
+        pairwise([[1.0], [2.0]], ignore="x")
 
 
 def test_a_table_is_the_same_in_any_format(folder, capsys):
@@ -127,6 +138,7 @@ def test_an_interrupted_command_goes_on(folder, capsys, monkeypatch):
         ("data -o data/a.csv", "is an input"),
         ("data -o data/matrix.csv", "outside"),
         ("data --threshold 0", "--threshold is for"),
+        ("data --no-rules", "--no-rules is for"),
         ("data --ignore z", "no column 'z'"),
         ("data --ignore x", "no column in common"),
         ("data --checkpoint data/a.csv", "is an input"),

@@ -16,6 +16,9 @@ from monge.solve.transport import transport
 _WHOLE, _SUBSAMPLE = 2000, 1000  # rows a side, by default
 _FEWEST_DRAWS, _MOST_DRAWS = 4, 40
 _PAIRS_FOR_DRAWS = 2_000_000  # small problems are drawn more often, until they have this many pairs in all
+_REPEATS_OF_A_SOURCE = 20  # a reference whose rows repeat so often shows the source itself
+_MOST_DEALT = 10**9  # rows that NumPy deals without replacement
+_ROWS_PER_DISTINCT_ROW = 1.2  # up to which repeating the rows and assigning them is faster than transport
 
 
 class Plan(NamedTuple):
@@ -46,10 +49,10 @@ def measure(pool: Pool, sides: tuple[Indices, Indices], most: int | None, seed: 
     if max(map(len, distinct)) <= (most or _WHOLE) or (most is None and _is_line(pool)):
         return _measure_whole(pool, distinct, random)
     # The reference decides, or its distance would jump in the week that the other side outgrows the limit.
-    n, m = (min(len(side), most or (_WHOLE if len(distinct[0]) <= _WHOLE else _SUBSAMPLE)) for side in sides)
+    most = most or (_WHOLE if len(distinct[0]) <= _WHOLE else _SUBSAMPLE)
+    n, m = (min(len(side), most) for side in sides)
     draws = _draws(n, m)
-    floors = [_subsampled_floor(pool, sides, n, m, random) for _ in range(draws * pool.is_counted)]
-    floor = np.array(floors) if floors else None
+    floor = np.array([_subsampled_floor(pool, sides, n, m, random) for _ in range(draws)]) if pool.is_counted else None
     if pool.is_identical:
         return Distance(_staying(pool, sides[0][:n], np.ones(n)), floor, None, pool.sizes)
     pairs = zip(_subsamples(sides[0], n, draws, [seed, 2]), _subsamples(sides[1], m, draws, [seed, 4]), strict=True)
@@ -100,7 +103,8 @@ def _measure_whole(pool: Pool, distinct: list[Array], random: np.random.Generato
     """Equal rows move as one, so a histogram or a table of a few categories is exact at any size."""
     example = np.empty(len(pool.tallies[0]), np.intp)
     example[pool.identities] = np.arange(len(pool))
-    rows, n = example[np.concatenate(distinct)], len(distinct[0])
+    rows = example[np.concatenate(distinct)]
+    n = len(distinct[0])
     masses = np.concatenate([tally[each] for tally, each in zip(pool.tallies, distinct, strict=True)])
     taken = pool.take(rows)
     if pool.is_identical:
@@ -109,10 +113,10 @@ def _measure_whole(pool: Pool, distinct: list[Array], random: np.random.Generato
         plan = _solve(pool, (rows[:n], rows[n:]), (taken[:n], taken[n:]), (masses[:n], masses[n:]))
     if not pool.is_counted:
         return Distance(plan, None, None, pool.sizes)
-    mixed, counts = _aligned(taken, n, masses), masses.astype(np.int64)
+    mixed = _aligned(taken, n, masses)
     floors = []
     for _ in range(_draws(len(rows), 1) if _is_line(pool) else _draws(n, len(rows) - n)):
-        dealt = _deal(counts, pool.sizes, n, random)
+        dealt = _deal(masses.astype(np.int64), pool.sizes, n, random)
         a, b = (np.flatnonzero(each) for each in dealt)
         floors.append(_solve(pool, (a, b), (mixed[a], mixed[b]), (dealt[0][a], dealt[1][b])).feature_costs)
     return Distance(plan, np.array(floors), None, pool.sizes)
@@ -120,8 +124,8 @@ def _measure_whole(pool: Pool, distinct: list[Array], random: np.random.Generato
 
 def _deal(counts: Indices, sizes: tuple[int, int], split: int, random: np.random.Generator) -> tuple[Array, Array]:
     """Two samples of these sizes from one source. The first `split` counts are the reference's."""
-    if min(sizes[0] / split, sizes[1] / (len(counts) - split)) >= 20 or sum(sizes) >= 10**9:
-        shares = counts[:split] / sizes[0]  # rows repeat so often that the reference is the source itself
+    if min(sizes[0] / split, sizes[1] / (len(counts) - split)) >= _REPEATS_OF_A_SOURCE or sum(sizes) >= _MOST_DEALT:
+        shares = counts[:split] / sizes[0]
         return random.multinomial(sizes[0], shares), random.multinomial(sizes[1], shares)
     first = random.multivariate_hypergeometric(counts, sizes[0])
     return first, counts - first
@@ -147,9 +151,9 @@ def _solve(
     starts: Indices
     ends: Indices
     a, b = masses or (np.ones(n), np.ones(m))
-    are_rows = a.sum() == b.sum() <= 1.2 * min(n, m) and all((side == np.rint(side)).all() for side in (a, b))
-    if are_rows and not _is_line(pool):
-        starts, ends = (np.repeat(np.arange(len(side)), side.astype(int)) for side in (a, b))  # assignment is faster
+    are_counts = all((side == np.rint(side)).all() for side in (a, b))
+    if are_counts and a.sum() == b.sum() <= _ROWS_PER_DISTINCT_ROW * min(n, m) and not _is_line(pool):
+        starts, ends = (np.repeat(np.arange(len(side)), side.astype(int)) for side in (a, b))
         ends = ends[assign(taken[0][starts].costs(taken[1][ends])).cols]
         amounts = np.full(len(starts), 1 / len(starts))
     else:

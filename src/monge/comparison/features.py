@@ -106,7 +106,7 @@ def number_feature(
 
 
 def _scaled(values: Floats, known: Floats, weights: Floats | None) -> Floats:
-    """In standard deviations of `known`, and logarithmic beyond its fences, so that wild values do not swamp the rest."""
+    """In standard deviations of `known`, and logarithmic beyond its fences, so that wild values swamp nothing."""
     size = 2.0 ** (math.frexp(np.abs(known).max())[1] - 1)  # keeps squares within float64
     known = known / size
     low, high = _central(known, weights)
@@ -136,7 +136,7 @@ def _central(values: Floats, weights: Floats | None) -> tuple[float, float]:
 def _quantiles(values: Floats, weights: Floats | None) -> Floats:
     if weights is None:  # sorting is faster than selection, on many ties most of all
         return np.sort(values)[np.ceil(_CENTRAL * len(values)).astype(int) - 1]  # type: ignore[no-any-return]
-    return np.quantile(values, _CENTRAL, weights=weights, method="inverted_cdf")
+    return np.asarray(np.quantile(values, _CENTRAL, weights=weights, method="inverted_cdf"))
 
 
 def without_rounding(values: Floats) -> Floats:

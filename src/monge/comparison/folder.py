@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +19,7 @@ from monge.comparison.sample import LABEL, Sample
 from monge.errors import InputError, InputTypeError, option
 from monge.files.images import convert_images, find_images, holds_images, resized
 from monge.files.sources import is_path
-from monge.measure.pairwise import distance_matrix
+from monge.measure import pairwise as in_memory
 from monge.progress import Progress, quietly
 from monge.table.column import concatenate
 from monge.table.frame import Frame
@@ -66,12 +67,13 @@ def pairwise(
                [5. , 0. , 5.1],
                [1. , 5.1, 0. ]])
     """
+    measure = partial(in_memory.pairwise, p=p, executor=executor, checkpoint=checkpoint, progress=progress)
     if not is_path(samples):
         if options:
             raise InputTypeError(f"{option(next(iter(options)))} is no option for samples in memory. Leave it out.")
-        return distance_matrix(samples, p, executor, weights, images, checkpoint, progress)
+        return measure(samples, weights=weights, images=images)
     found = _read_folder(Path(samples), images, progress or quietly, {**options, "weights": weights})
-    matrix = distance_matrix(found.samples, p, executor, found.weights, found.are_images, checkpoint, progress)
+    matrix = measure(found.samples, weights=found.weights, images=found.are_images)
     noun = "image" if found.are_images else "sample"
     return Distances(str(samples), list(found.samples), matrix, noun, found.unit, list(dict.fromkeys(found.notes)))
 

@@ -9,15 +9,22 @@ from scipy.special import xlogy
 
 from monge.arrays import Array, Bools, Floats, Indices
 from monge.comparison.distance import Distance
-from monge.comparison.features import Feature
+from monge.comparison.features import Feature, largest
 from monge.comparison.pool import Pool
 from monge.comparison.results import Columns, Group
 from monge.comparison.spelling import percent
 
-_ROWS, _COLUMNS, _CATEGORIES, _CLUSTERS = 10_000, 20, 12, 12  # searched, at most
+_ROWS, _COLUMNS, _CATEGORIES, _CLUSTERS = 10_000, 20, 48, 12  # searched, at most
 _LEVELS = [0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97, 0.99]
 _TESTS: dict[str, Any] = {"=": np.equal, "≤": np.less_equal, ">": np.greater, "is missing": lambda x, _: np.isnan(x)}
 _GROUPS, _CONDITIONS, _BEAM = 3, 3, 24
+_FEWEST_OF_A_CATEGORY = 5  # rows
+_COMMON_VALUE = 0.03  # the share of a number's rows from which one value is a condition
+_LEAST_OF_FIRST_SCORE = 1 / 8  # that a later group must reach
+_LONGER_DESCRIPTION = 0.88  # of its score is left for each further condition, so it must be clearly better
+_COMMON_WAY_OUT = 0.25  # of a group's moves
+_K_MEANS_ROUNDS = 15
+_LONGEST_TEXT = 60
 
 
 @dataclass(frozen=True)
@@ -47,10 +54,11 @@ def find_groups(pool: Pool, sides: tuple[Indices, Indices], columns: Columns, di
     table = np.array([condition.holds(rows) for condition in conditions], np.float32)
     price = math.log(len(conditions) + 1) + 3  # what one more condition must add, since the best of many is taken
     groups: list[Group] = []
-    left, least = np.arange(len(rows)), 0.0
+    left = np.arange(len(rows))
+    least = 0.0
     while conditions and len(groups) < _GROUPS and 0 < is_other[left].mean() < 1:
         chosen = [conditions[k] for k in _search(table.take(left, 1), is_other[left], price, least)]
-        for k in [*range(len(chosen))] * 2:
+        for k in [*range(len(chosen))] * 2:  # twice, as the thresholds depend on each other
             chosen[k] = _refined(chosen, k, rows[left], is_other[left])
         inside = _members(chosen, rows)
         # What stands out only once the earlier groups are gone would mislead.
@@ -58,7 +66,8 @@ def find_groups(pool: Pool, sides: tuple[Indices, Indices], columns: Columns, di
         if not chosen or score < max(price * len(chosen), least):
             break
         groups.append(_group(pool, chosen, distance))
-        left, least = left[~inside[left]], least or score / 8
+        left = left[~inside[left]]
+        least = least or score * _LEAST_OF_FIRST_SCORE
     return groups
 
 
@@ -71,7 +80,7 @@ def _clustered(feature: Feature, rows: Indices) -> Feature:
     points = feature.components
     some = points[rows]
     centres = some[np.random.default_rng(0).choice(len(some), min(_CLUSTERS, len(some)), replace=False)]
-    for _ in range(15):
+    for _ in range(_K_MEANS_ROUNDS):
         nearest = ((centres**2).sum(1) - 2 * some @ centres.T).argmin(1)
         centres = np.array([some[nearest == k].mean(0) for k in np.unique(nearest)])
     central = rows[((some**2).sum(1) - 2 * centres @ some.T).argmin(1)]
@@ -82,26 +91,27 @@ def _clustered(feature: Feature, rows: Indices) -> Feature:
 
 
 def _short(text: str) -> str:
-    return f'"{text[:59]}…"' if len(text) > 60 else f'"{text}"'
+    return f'"{text[: _LONGEST_TEXT - 1]}…"' if len(text) > _LONGEST_TEXT else f'"{text}"'
 
 
 def _conditions(feature: Feature, rows: Indices) -> list[_Condition]:
     values = feature.values[rows]
     if not feature.is_ordered:
         counts = np.bincount(values)
-        commonest = np.argsort(-counts, kind="stable")[: 4 * _CATEGORIES]
-        return [_Condition(feature, "=", code) for code in commonest if counts[code] >= 5]
+        commonest = largest(counts, _CATEGORIES)
+        return [_Condition(feature, "=", code) for code in commonest if counts[code] >= _FEWEST_OF_A_CATEGORY]
     known = values[~np.isnan(values)]
     cuts = np.unique(np.quantile(known, _LEVELS, method="lower")) if len(known) else known
     found = [_Condition(feature, test, cut) for cut in cuts if cut < known.max() for test in "≤>"]
-    found += [_Condition(feature, "=", cut) for cut in cuts if (known == cut).mean() > 0.03]
-    return found + [_Condition(feature, "is missing")] * (len(known) < len(values))
+    found += [_Condition(feature, "=", cut) for cut in cuts if (known == cut).mean() > _COMMON_VALUE]
+    return [*found, _Condition(feature, "is missing")] if len(known) < len(values) else found
 
 
 def _unevenness(ours: Any, theirs: Any, is_other: Bools) -> Floats:
     """The log-likelihood ratio of a group with these counts. A group that is most of the rows scores nothing."""
     m = int(is_other.sum())
-    n, ours, theirs = len(is_other) - m, ours.astype(np.float64), theirs.astype(np.float64)
+    n = len(is_other) - m
+    ours, theirs = ours.astype(np.float64), theirs.astype(np.float64)
 
     def fit(a: Any, b: Any) -> Any:
         return xlogy(a, a) + xlogy(b, b) - xlogy(a + b, a + b)
@@ -115,7 +125,9 @@ def _search(table: Array, is_other: Bools, price: float, least: float) -> list[i
     """A beam search for the rows of `table` whose product is the best group."""
     split = int((~is_other).sum())
     beam: list[list[int]] = [[]]
-    members, best, best_score = np.ones((1, table.shape[1]), np.float32), [], least / 2
+    members = np.ones((1, table.shape[1]), np.float32)
+    best: list[int] = []
+    best_score = least / 2
     for depth in range(1, _CONDITIONS + 1):
         ours, theirs = (members[:, side] @ table[:, side].T for side in (slice(split), slice(split, None)))
         scores = _unevenness(ours, theirs, is_other)
@@ -124,8 +136,7 @@ def _search(table: Array, is_other: Bools, price: float, least: float) -> list[i
         parents, added = np.unravel_index(kept, scores.shape)
         beam = [[*beam[parent], int(k)] for parent, k in zip(parents, added, strict=True)]
         members = members[parents] * table[added]
-        # A longer description must also be clearly better.
-        if (score := scores.max() * 0.88 ** (depth - 1) - depth * price) > best_score:
+        if (score := scores.max() * _LONGER_DESCRIPTION ** (depth - 1) - depth * price) > best_score:
             best, best_score = beam[0], score
     return best
 
@@ -149,11 +160,12 @@ def _group(pool: Pool, chosen: list[_Condition], distance: Distance) -> Group:
     plan = distance.plan
     near, far = (plan.starts, plan.ends) if before > after else (plan.ends, plan.starts)
     near_inside = inside[near]
-    total, cost = plan.feature_costs.sum(), plan.masses[near_inside] @ plan.costs[near_inside].sum(1)
+    total = plan.feature_costs.sum()
+    cost = plan.masses[near_inside] @ plan.costs[near_inside].sum(1)
     crossing = near_inside & ~inside[far]
-    far, masses = far[crossing], plan.masses[crossing] / plan.masses[crossing].sum()
-    ways = sorted((_way_out(condition, far, masses) for condition in chosen), reverse=True)
-    move = " or ".join(words for share, words in ways if share >= 0.25)
+    masses = plan.masses[crossing] / plan.masses[crossing].sum()
+    ways = sorted((_way_out(condition, far[crossing], masses) for condition in chosen), reverse=True)
+    move = " or ".join(words for share, words in ways if share >= _COMMON_WAY_OUT)
     return Group(
         " and ".join(map(str, chosen)),
         list(dict.fromkeys(condition.feature.name for condition in chosen)),
@@ -165,7 +177,8 @@ def _group(pool: Pool, chosen: list[_Condition], distance: Distance) -> Group:
 
 def _way_out(condition: _Condition, rows: Indices, masses: Floats) -> tuple[float, str]:
     """Of the rows outside a group that the plan pairs with it, the share that fail this condition, and how."""
-    failing, feature = ~condition.holds(rows), condition.feature
+    feature = condition.feature
+    failing = ~condition.holds(rows)
     values, masses = feature.values[rows[failing]], masses[failing]
     if not (share := float(masses.sum())):
         return 0.0, ""

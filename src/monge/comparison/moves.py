@@ -4,12 +4,13 @@ import numpy as np
 
 from monge.arrays import Floats, Indices
 from monge.comparison.distance import Plan
-from monge.comparison.features import Feature
+from monge.comparison.features import Feature, largest
 from monge.comparison.pool import MISMATCH, Pool
 from monge.comparison.results import Axis, Columns, Group, Moves
 from monge.solve.transport import transport
 
-_MOVES, _CATEGORIES = 1000, 7
+_MOVES, _CATEGORIES = 1000, 7  # drawn, at most
+_IN_STEP = 0.99  # a correlation of ranks
 
 
 def project_moves(pool: Pool, plan: Plan, columns: Columns, groups: list[Group], names: tuple[str, str]) -> Moves:
@@ -19,7 +20,7 @@ def project_moves(pool: Pool, plan: Plan, columns: Columns, groups: list[Group],
     """
     named = {feature.name: feature for feature in pool.features}
     kept = np.random.default_rng(0).permutation(len(plan.masses))[:_MOVES]
-    rows, masses = np.concatenate([plan.starts[kept], plan.ends[kept]]), plan.masses[kept]
+    rows = np.concatenate([plan.starts[kept], plan.ends[kept]])
     wanted = [columns[0].name, *columns[0].partners[:1], *(name for group in groups[:1] for name in group.columns)]
     wanted += [each.name for each in sorted(columns, key=lambda each: (not each.changed, each.kind == "category"))]
     lines = (line for name in dict.fromkeys(wanted) for line in _lines(named[name], rows))
@@ -27,10 +28,10 @@ def project_moves(pool: Pool, plan: Plan, columns: Columns, groups: list[Group],
     sides = Axis("", "category", list(names)), np.repeat([0.0, 1.0], len(kept))
     up, y = next((line for line in lines if _opens_a_plane(x, line[1])), sides)
     starts, ends = np.split(np.column_stack([x, y]), 2)
-    known = ~np.isnan(starts + 0 * ends).any(1)
+    known = ~np.isnan(np.hstack([starts, ends])).any(1)
     if not known.any():
         return Moves((across, up), [])
-    starts, ends, masses = starts[known], ends[known], masses[known]
+    starts, ends, masses = starts[known], ends[known], plan.masses[kept][known]
     cost = _costs(across, starts[:, 0], ends[:, 0]) + _costs(up, starts[:, 1], ends[:, 1])
     moved = transport(cost, masses, masses)
     return Moves((across, up), np.column_stack([starts[moved.rows], ends[moved.cols], moved.amounts]).tolist())
@@ -49,7 +50,7 @@ def _opens_a_plane(x: Floats, y: Floats) -> bool:
     """Whether `y` varies, and not only in step with `x`."""
     known = ~np.isnan(x) & ~np.isnan(y)
     a, b = (np.unique(each[known], return_inverse=True)[1] for each in (x, y))
-    return bool(b.any() and not (a.any() and abs(np.corrcoef(a, b)[0, 1]) > 0.99))
+    return bool(b.any() and not (a.any() and abs(np.corrcoef(a, b)[0, 1]) > _IN_STEP))
 
 
 def _lines(feature: Feature, rows: Indices) -> list[tuple[Axis, Floats]]:
@@ -61,12 +62,12 @@ def _lines(feature: Feature, rows: Indices) -> list[tuple[Axis, Floats]]:
         return [(Axis(f"{feature.name}, component {k + 1}", "number"), points[:, k]) for k in order]
     values = feature.values[rows]
     if feature.is_ordered:
-        return [(Axis(feature.name, feature.kind), values)]
+        return [(Axis(feature.name, feature.kind), np.where(np.isin(values, list(feature.sentinels)), np.nan, values))]
     before, after = (np.bincount(side, minlength=int(values.max()) + 1) for side in np.split(values, 2))
-    order = np.argsort(-(before + after + 5 * np.abs(before - after)), kind="stable")[
-        : np.count_nonzero(before + after)
-    ]
-    labels = [feature.show(code) for code in order[:_CATEGORIES]] + ["(others)"] * (len(order) > _CATEGORIES)
+    order = largest(before + after + 5 * np.abs(before - after))  # a small one that changed is shown too
+    labels = [feature.show(code) for code in order[:_CATEGORIES]]
+    if len(order) > _CATEGORIES:
+        labels.append("(others)")
     place = np.full(len(before), float(_CATEGORIES))
     place[order[:_CATEGORIES]] = np.arange(min(len(order), _CATEGORIES))
     return [(Axis(feature.name, "category", labels), place[values])]

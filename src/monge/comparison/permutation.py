@@ -7,6 +7,7 @@ The largest standardised statistic is what is calibrated, as in Westfall and You
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -21,7 +22,10 @@ _PERMUTATIONS = 1000  # with the real one
 _DEALS = 200  # of all blocks together
 _BLOCKS, _MOST_BLOCKS = 8, 25  # more blocks need fewer deals each, which large tables can afford
 _MOVED = 96  # rows a side that one deal transports
-_CHUNK, _PAIRS = 1 << 15, 128  # rows and pairs at a time
+_ROWS_OF_A_LARGE_BLOCK = 1000
+_STRICT_ALPHA = 0.02  # below which the deals of a single block are too few
+_CHUNK, _PAIRS, _STACK = 1 << 15, 128, 25  # rows, pairs and assignments at a time
+_RIDGE = 0.01  # added to variances, which steadies scores that are nearly constant
 # The proportions in which the chance of a false alarm is shared out.
 _FOR_COLUMNS, _FOR_PAIRS, _FOR_RESIDUALS, _FOR_JOINT = 0.72, 0.12, 0.12, 0.04
 # A few components see only a part of a vector, so the joint cost gets more, and its whole mean is tested too.
@@ -40,6 +44,16 @@ class Evidence:
     surprise: Floats  # of each feature's most unusual statistic; it orders features whose p-values tie
 
 
+class _Deals(NamedTuple):
+    """What each deal gives the smaller side. The real deal of each block comes first."""
+
+    costs: Floats  # of transporting some of its rows to the other side
+    counts: Floats  # in the bins of all probes
+    moments: Floats  # the sums of products of a 1 and all scores
+    shifts: Floats  # of the sums of vectors from their mean
+    totals: Floats  # the moments of both sides together, for each block
+
+
 def permutation_test(pool: Pool, sides: tuple[Indices, Indices], seed: int, alpha: float = 0.05) -> Evidence:
     if pool.is_identical or not pool.is_counted:
         ones = np.ones(len(pool.features))
@@ -47,38 +61,20 @@ def permutation_test(pool: Pool, sides: tuple[Indices, Indices], seed: int, alph
     random = np.random.default_rng([seed, 3])
     small, large = sorted((random.permutation(side) for side in sides), key=len)
     probes = make_probes(pool, np.concatenate(sides))
-    blocks = min(max(min(len(small) // _MOVED, _BLOCKS), len(small) // 1000, 1), _MOST_BLOCKS)
-    deals = _PERMUTATIONS if blocks == 1 and alpha < 0.02 else _DEALS // blocks  # one block's deals are all there is
-    dealt = (_deal(pool, probes, small[k::blocks], large[k::blocks], deals, random) for k in range(blocks))
-    costs, counts, moments, totals, shifts = (np.concatenate(parts) for parts in zip(*dealt, strict=True))
-    choices = np.arange(deals)[:, None] if blocks == 1 else random.integers(deals, size=(_PERMUTATIONS, blocks))
-    choices[0] = 0
-    chosen = np.zeros((len(choices), blocks * deals))
-    np.put_along_axis(chosen, choices + deals * np.arange(blocks), 1, axis=1)
+    blocks = max(min(len(small) // _MOVED, _BLOCKS), min(len(small) // _ROWS_OF_A_LARGE_BLOCK, _MOST_BLOCKS), 1)
+    count = _PERMUTATIONS if blocks == 1 and alpha < _STRICT_ALPHA else _DEALS // blocks  # of deals a block
+    dealt = (_deal(pool, probes, small[k::blocks], large[k::blocks], count, random) for k in range(blocks))
+    deals = _Deals(*map(np.concatenate, zip(*dealt, strict=True)))
+    chosen = _choose_deals(blocks, count, random)
 
+    # Each of these has a row for each permutation, the real one first, and is weighed by its share of false alarms.
     features = len(pool.features)
-    alone = np.full((len(chosen), features), -np.inf)
-    for probe, part in zip(probes, np.split(counts, _ends(probes)[:-1], axis=1), strict=True):
-        surprise = _column_surprise(probe, chosen @ part, len(small)) + np.log(_FOR_COLUMNS * probe.share / features)
-        alone[:, probe.feature] = np.maximum(alone[:, probe.feature], surprise)
-    vectors = _vectors(pool)
-    ends = np.cumsum([each.shape[1] for each in vectors.values()], dtype=int)
-    for k, part in zip(vectors, np.split(shifts, ends, axis=1), strict=False):
-        squares = ((chosen @ (part @ part.T)) * chosen).sum(1, keepdims=True)
-        alone[:, k] = np.maximum(alone[:, k], _surprise(squares)[:, 0] + np.log(_FOR_MEANS / features))
-    linked, sizes = _pair_statistics(probes, chosen, moments, totals.sum(0))
-    real, best, sums = np.zeros(len(linked)), np.full(len(chosen), -9.0), np.zeros((features, len(chosen)))
-    for lo in range(0, len(linked), _PAIRS):
-        some, part = linked[lo : lo + _PAIRS], sizes[:, lo : lo + _PAIRS].astype(np.float64)
-        scores = _standardised(part)
-        real[lo : lo + _PAIRS], best = scores[0], np.maximum(best, scores.max(1))
-        touched, places = np.unique(some, return_inverse=True)
-        sums[touched] += csr_array((np.ones(some.size), (places.ravel(), np.arange(some.size) // 2))) @ part.T
-    pairs, best_pair = (-log_ndtr(-each) + np.log(_FOR_PAIRS / 2 / max(len(linked), 1)) for each in (real, best))
-    together = _surprise(sums.T) + np.log(_FOR_PAIRS / 2 / features)
-    owners, residuals = _residual_statistics(probes, chosen, moments, totals.sum(0))
+    alone = _surprise_alone(pool, probes, chosen, deals, len(small))
+    linked, sizes = _pair_statistics(probes, chosen, deals.moments, deals.totals.sum(0))
+    pairs, best_pair, together = _surprise_of_pairs(linked, sizes, features)
+    owners, residuals = _residual_statistics(probes, chosen, deals.moments, deals.totals.sum(0))
     np.maximum.at(together.T, owners, (_surprise(residuals) + np.log(_FOR_RESIDUALS / max(len(owners), 1))).T)
-    joint = _surprise(chosen @ costs[:, None]) + np.log(_FOR_VECTORS if len(probes) > features else _FOR_JOINT)
+    joint = _surprise(chosen @ deals.costs[:, None]) + np.log(_FOR_VECTORS if len(probes) > features else _FOR_JOINT)
     largest = np.sort(np.column_stack([alone, together, best_pair, joint]).max(1))
 
     def p_values(surprises: Array) -> Floats:
@@ -86,10 +82,53 @@ def permutation_test(pool: Pool, sides: tuple[Indices, Indices], seed: int, alph
 
     pair_p, pair_sizes = np.ones((features, features)), np.zeros((features, features))
     both_ways = linked.T, linked.T[::-1]
-    pair_p[both_ways], pair_sizes[both_ways] = p_values(pairs), sizes[0] - sizes.mean(0)
+    pair_p[both_ways] = p_values(pairs)
+    pair_sizes[both_ways] = sizes[0] - sizes.mean(0)
     p_value = p_values(np.hstack([alone[0], together[0], pairs, joint[0]])).min()
     surprise = np.maximum(alone[0], together[0])
     return Evidence(float(p_value), p_values(alone[0]), p_values(together[0]), pair_p, pair_sizes, surprise)
+
+
+def _choose_deals(blocks: int, deals: int, random: np.random.Generator) -> Floats:
+    """For each permutation, a 1 at one deal of each block."""
+    choices = np.arange(deals)[:, None] if blocks == 1 else random.integers(deals, size=(_PERMUTATIONS, blocks))
+    choices[0] = 0
+    chosen = np.zeros((len(choices), blocks * deals))
+    np.put_along_axis(chosen, choices + deals * np.arange(blocks), 1, axis=1)
+    return chosen
+
+
+def _surprise_alone(pool: Pool, probes: list[Probe], chosen: Floats, deals: _Deals, size: int) -> Floats:
+    """Of each feature's own distribution: its bins and, for a vector, its mean."""
+    features = len(pool.features)
+    alone = np.full((len(chosen), features), -np.inf)
+    for probe, counts in zip(probes, np.split(deals.counts, _ends(probes)[:-1], axis=1), strict=True):
+        surprise = _column_surprise(probe, chosen @ counts, size) + np.log(_FOR_COLUMNS * probe.share / features)
+        alone[:, probe.feature] = np.maximum(alone[:, probe.feature], surprise)
+    vectors = _vectors(pool)
+    ends = np.cumsum([each.shape[1] for each in vectors.values()], dtype=int)
+    for k, shifts in zip(vectors, np.split(deals.shifts, ends, axis=1), strict=False):
+        squares = ((chosen @ (shifts @ shifts.T)) * chosen).sum(1, keepdims=True)
+        alone[:, k] = np.maximum(alone[:, k], _surprise(squares)[:, 0] + np.log(_FOR_MEANS / features))
+    return alone
+
+
+def _surprise_of_pairs(linked: Indices, sizes: Array, features: int) -> tuple[Floats, Floats, Floats]:
+    """Of each pair in the real deal; and in each permutation, of the most unusual pair and of each feature's pairs."""
+    real = np.zeros(len(linked))
+    best = np.full(len(sizes), -9.0)  # far below any standardised score
+    sums = np.zeros((features, len(sizes)))
+    for lo in range(0, len(linked), _PAIRS):
+        some = slice(lo, lo + _PAIRS)
+        part = sizes[:, some].astype(np.float64)
+        scores = _standardised(part)
+        real[some] = scores[0]
+        best = np.maximum(best, scores.max(1))
+        touched, places = np.unique(linked[some], return_inverse=True)
+        is_in_pair = csr_array((np.ones(places.size), (places.ravel(), np.arange(places.size) // 2)))
+        sums[touched] += is_in_pair @ part.T
+    share = np.log(_FOR_PAIRS / 2 / max(len(linked), 1))
+    return share - log_ndtr(-real), share - log_ndtr(-best), _surprise(sums.T) + np.log(_FOR_PAIRS / 2 / features)
 
 
 def _ends(probes: list[Probe]) -> Indices:
@@ -102,41 +141,44 @@ def _vectors(pool: Pool) -> dict[int, Array]:
 
 def _deal(
     pool: Pool, probes: list[Probe], small: Indices, large: Indices, deals: int, random: np.random.Generator
-) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-    """For each deal of a block, the real one first: a transport cost, and the smaller side's counts and moments.
-
-    Then come the moments of the whole block, and how far each deal's sums of vectors are from their mean.
-    """
-    rows, moved = np.concatenate([small, large]), min(len(small), _MOVED)
-    is_small, ends = np.zeros((deals, len(rows)), bool), np.empty((2, deals, moved), np.intp)
+) -> _Deals:
+    """Deal one block."""
+    rows = np.concatenate([small, large])
+    moved = min(len(small), _MOVED)
+    is_small = np.zeros((deals, len(rows)), bool)
+    ends = np.empty((2, deals, moved), np.intp)
     for deal in range(deals):
         size = len(small) + moved
         order = random.choice(len(rows), size, replace=False) if deal else np.arange(size)
         is_small[deal, order[: len(small)]] = True
         ends[:, deal] = order[:moved], order[-moved:]
     needed, places = np.unique(ends, return_inverse=True)
-    taken, step = pool.take(rows[needed]).narrowed(), 25
-    stacks = (taken[places[0, lo : lo + step]].costs(taken[places[1, lo : lo + step]]) for lo in range(0, deals, step))
+    taken = pool.take(rows[needed]).narrowed()
+    stacks = (taken[places[0, lo:][:_STACK]].costs(taken[places[1, lo:][:_STACK]]) for lo in range(0, deals, _STACK))
     costs = np.concatenate([assign_batch(stack).costs for stack in stacks])
 
-    bin_ends, width = _ends(probes), 1 + sum(probe.scores.shape[1] for probe in probes)
-    counts, moments = np.zeros((deals, bin_ends[-1])), np.zeros((deals + 1, width, width))
+    bin_ends = _ends(probes)
+    width = 1 + sum(probe.scores.shape[1] for probe in probes)
+    counts = np.zeros((deals, bin_ends[-1]))
+    moments = np.zeros((deals, width, width))
+    totals = np.zeros((1, width, width))
     for lo in range(0, len(rows), _CHUNK):
         bins = [probe.bins[rows[lo : lo + _CHUNK]] for probe in probes]
         scores = [probe.scores.take(each, 0) for probe, each in zip(probes, bins, strict=True)]
         table = np.hstack([np.ones((len(bins[0]), 1), np.float32), *scores])
         slots = np.column_stack(bins) + np.append(0, bin_ends[:-1])
-        moments[-1] += table.T @ table
+        totals += table.T @ table
         for deal in range(deals):
             inside = np.flatnonzero(is_small[deal, lo : lo + _CHUNK])
             counts[deal] += np.bincount(slots.take(inside, 0).ravel(), minlength=bin_ends[-1])
             part = table.take(inside, 0)
             moments[deal] += part.T @ part
-    return costs, counts, moments[:-1], moments[-1:], _shifts(pool, rows, is_small)
+    return _Deals(costs, counts, moments, _shifts(pool, rows, is_small), totals)
 
 
 def _shifts(pool: Pool, rows: Indices, is_small: Array) -> Floats:
-    share, parts = is_small[0].mean(), [np.zeros((len(is_small), 0))]
+    share = is_small[0].mean()
+    parts = [np.zeros((len(is_small), 0))]
     for vectors in _vectors(pool).values():
         chunks = (slice(lo, lo + 1024) for lo in range(0, len(rows), 1024))
         parts.append(np.sum([(is_small[:, some] - share) @ vectors[rows[some]] for some in chunks], axis=0))
@@ -162,14 +204,15 @@ def _column_surprise(probe: Probe, counts: Floats, size: int) -> Floats:
     total = probe.totals.sum()
     spread = probe.totals * (1 - probe.totals / total) * size * (total - size) / total**2
     squares = (counts - probe.totals * size / total) ** 2 / np.maximum(spread, 1e-9)
-    statistics, shares = [squares @ (1 - probe.totals / total), squares.max(1)], [0.5, 0.5]
+    statistics = [squares @ (1 - probe.totals / total), squares.max(1)]
+    shares = [0.1, 0.1, 0.8] if probe.is_ordered else [0.5, 0.5]  # of the column's false alarms
     if probe.is_ordered:
         known = probe.totals[:-1] / max(probe.totals[:-1].sum(), 1)
         below = np.cumsum(known)[:-1]
         ahead = np.cumsum(counts[:, :-2], axis=1) - counts[:, :-1].sum(1, keepdims=True) * below
         inner = (below > 1e-12) & (below < 1 - 1e-12)
         weights = (known[:-1] + known[1:])[inner] / (below * (1 - below))[inner]
-        statistics, shares = [*statistics, ahead[:, inner] ** 2 @ weights], [0.1, 0.1, 0.8]
+        statistics.append(ahead[:, inner] ** 2 @ weights)
     return (_surprise(np.column_stack(statistics)) + np.log(shares)).max(1)  # type: ignore[no-any-return]
 
 
@@ -182,13 +225,14 @@ def _residual_statistics(
     """
     widths = [probe.scores.shape[1] for probe in probes]
     owners = np.repeat(np.arange(len(probes)), widths)
-    precision = np.linalg.inv(totals[1:, 1:] / totals[0, 0] + 0.01 * np.eye(len(owners)))
+    precision = np.linalg.inv(totals[1:, 1:] / totals[0, 0] + _RIDGE * np.eye(len(owners)))
     weights = precision @ np.linalg.inv(precision * (owners[:, None] == owners))
-    sums, squares = moments[:, 0, 1:] @ weights, np.einsum("kij,ij->kj", moments[:, 1:, 1:] @ weights, weights)
+    sums = moments[:, 0, 1:] @ weights
+    squares = np.einsum("kij,ij->kj", moments[:, 1:, 1:] @ weights, weights)
     changes = chosen @ np.hstack([sums, squares])
     expected = np.append(totals[0, 1:] @ weights, np.diag(weights.T @ totals[1:, 1:] @ weights))
     changes -= expected * (chosen[0] @ moments[:, 0, 0]) / totals[0, 0]
-    return np.tile(np.repeat([probe.feature for probe in probes], widths), 2), (changes**2 + 0.01)
+    return np.tile(np.repeat([probe.feature for probe in probes], widths), 2), changes**2 + _RIDGE
 
 
 def _pair_statistics(probes: list[Probe], chosen: Floats, moments: Floats, totals: Floats) -> tuple[Indices, Array]:
@@ -201,14 +245,15 @@ def _pair_statistics(probes: list[Probe], chosen: Floats, moments: Floats, total
     linked = np.column_stack(np.divmod(keys, count))
     order = np.argsort(pair, kind="stable")
     first, second, pair = first[order] + 1, second[order] + 1, pair[order]
-    sums, squares = moments[:, 0].T @ chosen.T, np.einsum("kii->ik", moments) @ chosen.T
+    sums = moments[:, 0].T @ chosen.T
+    squares = np.einsum("kii->ik", moments) @ chosen.T
     sides = []
     for side_sums, side_squares in (sums, squares), (totals[0, :, None] - sums, np.diag(totals)[:, None] - squares):
         means = side_sums / side_sums[0]
-        # The added variance steadies scores that are nearly constant on one side.
-        scales = 1 / np.sqrt(np.maximum(side_squares / side_sums[0] - means**2, 0) + 0.01)
+        scales = 1 / np.sqrt(np.maximum(side_squares / side_sums[0] - means**2, 0) + _RIDGE)
         sides.append((float(side_sums[0, 0]), (means * scales).astype(np.float32), scales.astype(np.float32)))
-    sizes, picks = np.zeros((len(linked), len(chosen)), np.float32), chosen.T.astype(np.float32)
+    sizes = np.zeros((len(linked), len(chosen)), np.float32)
+    picks = chosen.T.astype(np.float32)
     for lo in range(0, len(pair), _PAIRS):
         i, j, own = first[lo : lo + _PAIRS], second[lo : lo + _PAIRS], pair[lo : lo + _PAIRS]
         products = moments[:, i, j].T.astype(np.float32) @ picks

@@ -59,7 +59,7 @@ class Pooling:
         self.schema = self.stated_schema if self.types == stated else Schema(reference.frame, self.types)
         groups = {group[0]: group for group in self._one_hot_groups()}
         grouped = {name for group in groups.values() for name in group}
-        found = []
+        found: list[Feature | None] = []
         for name in shared:
             if name in reference.vectors:
                 found.append(self._vector(name))

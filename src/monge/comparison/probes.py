@@ -12,8 +12,9 @@ from monge.comparison.features import ranked
 from monge.comparison.pool import Pool
 
 _BINS = 48
-_CATEGORIES = 250
-_SCORES = 192  # of all probes together
+_OWN_BINS, _SHARED_BINS = 200, 50  # of categories
+_SCORES, _SCORES_OF_A_PROBE = 192, 6  # at most
+_MOST_ROOM = 14  # one value spans no more than this part of the bins' range
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ def make_probes(pool: Pool, observations: Indices) -> list[Probe]:
     probes = []
     for place, (k, share, bins, is_ordered) in enumerate(binned):
         totals = np.bincount(bins[observations], minlength=_BINS + 1 if is_ordered else 0).astype(np.float64)
-        allowed = min(max(_SCORES // len(binned), 1), 6) if place < _SCORES else 0
+        allowed = min(max(_SCORES // len(binned), 1), _SCORES_OF_A_PROBE) if place < _SCORES else 0
         probes.append(Probe(k, share, bins, totals, is_ordered, _scores(totals, is_ordered, allowed)))
     return probes
 
@@ -48,8 +49,7 @@ def _bin_categories(codes: Indices, observations: Indices) -> Array:
     """The commonest categories keep their own bins, and the others share the rest."""
     counts = np.bincount(codes[observations], minlength=int(codes.max()) + 1)
     rank = np.argsort(np.argsort(-counts, kind="stable"))
-    own = _CATEGORIES - 50
-    return np.where(rank < own, rank, own + rank % 50).astype(np.uint8).take(codes)
+    return np.where(rank < _OWN_BINS, rank, _OWN_BINS + rank % _SHARED_BINS).astype(np.uint8).take(codes)
 
 
 def _bin_numbers(distinct: int, ranks: Indices, observations: Indices) -> Array:
@@ -58,7 +58,7 @@ def _bin_numbers(distinct: int, ranks: Indices, observations: Indices) -> Array:
     if distinct > _BINS:
         counts = room = np.bincount(ranks[observations], minlength=distinct)[:distinct]
         for _ in range(8):
-            room = np.minimum(counts, max(room.sum() // 14, 1))
+            room = np.minimum(counts, max(room.sum() // _MOST_ROOM, 1))
         place = (np.cumsum(room) - room / 2) / max(room.sum(), 1)
         bins = np.searchsorted((1 - np.cos(np.arange(1, _BINS) * np.pi / _BINS)) / 2, place)
     return np.append(bins, _BINS).astype(np.uint8).take(ranks)

@@ -32,21 +32,20 @@ _STRIP = 256  # rows
 _interrupted: list[Tile] = []  # what the last call that failed had finished
 
 
-def distance_matrix(
+def pairwise(
     samples: Any,
-    p: float,
-    executor: Any,
-    weights: Any,
-    images: bool,
-    checkpoint: str | os.PathLike[str] | None,
-    progress: Progress | None,
+    *,
+    p: float = 2,
+    executor: Any = None,
+    weights: Any = None,
+    images: bool = False,
+    checkpoint: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
 ) -> Floats:
-    """`pairwise`, for samples in memory."""
+    """`monge.comparison.pairwise`, for samples in memory."""
     check_power(p)
-    if labels(samples)[1] is not None or not isinstance(samples, Iterable):
-        raise InputTypeError(
-            f"`samples` is one {type(samples).__name__}. Give a list or a dict of samples, or a folder."
-        )
+    if isinstance(samples, str) or labels(samples)[1] is not None or not isinstance(samples, Iterable):
+        raise InputTypeError(f"`samples` is one {type(samples).__name__}. Give a list or a dict of samples.")
     keys = list(samples) if isinstance(samples, Mapping) else None
     given = list(samples.values() if isinstance(samples, Mapping) else samples)
     keys = keys or list(range(len(given)))
