@@ -109,7 +109,7 @@ def test_a_lost_label_and_a_stuck_key_are_collapses():
         (np.eye(20), np.eye(20), {"fail_on": "rules", "vectors": True}, "no columns but vectors"),
         (A, B, {"fail_on": "rules", "rules": False}, "`rules=False` skips"),
         (A, B, {"fail_on": "copies", "weights": "age"}, "makes them bins"),
-        (A[:4], A[:4], {"fail_on": "copies"}, "With 4 and 4 rows"),
+        (A.height[:4], A.height[:4], {"fail_on": "copies"}, "With 4 and 4 rows"),
         (A, B.iloc[[0, 0, 0]], {"fail_on": "collapse"}, "takes 5 rows a side"),
         (A, B[:12], {"fail_on": "collapse", "label": "job"}, "with the label"),
         ([1.0, 2.0], [101.0, 102.0], {"threshold": 0.2}, "With 2 and 2 rows"),

@@ -43,7 +43,7 @@ def days(seed, start, span=730):
     [
         (None, "(missing) 0% → 100%"),
         (pd.Series(postcodes(1)).mask(B.index % 4 == 0), "(missing) 0% → 25%"),
-        ("PC1", "(repeated)"),
+        ("PC1", "(distinct) 97.0% → 0.3%"),
         (pd.Series(postcodes(1)).mask(B.index % 3 == 0, "unknown"), "(repeated)"),
     ],
 )

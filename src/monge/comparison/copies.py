@@ -4,20 +4,23 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import pyarrow.compute as pc
 
 from monge.arrays import Bools, Indices
 from monge.comparison.neighbours import two_nearest
 from monge.comparison.pooling import Pooling
 from monge.comparison.results import CopiedColumn, Copies
+from monge.table.arrow import to_arrow
 from monge.table.cells import codes_among
 from monge.table.column import Column
+from monge.table.field import Field
 from monge.table.schema import Schema
 
 _STANDARD_ERRORS = 3  # by which a share must pass what chance gives
 _NEARER = 3  # times as near to one row as to any other makes a near copy
 _FEWEST_PROBES, _MOST_PROBES = 100, 1000  # rows that are tried for near copies
 _PAIRS_FOR_PROBES = 2_000_000
-_MANY_VALUES = 50  # fewer are judged for privacy only on request, since that is slow
+_MANY_VALUES, _FEW_ROWS_EACH = 50, 200  # other categories are judged for privacy only on request, since that is slow
 _RARE_REPEATS = 0.2  # of a key's rows. So few are coincidences, and more are the rows of one subject.
 
 
@@ -26,7 +29,7 @@ def find_copies(pooling: Pooling, sides: tuple[Indices, Indices], is_gate: bool)
     schema = pooling.stated_schema
     other = pooling.other.frame
     fields = [field for field in schema if field.name in other and not field.is_measure]
-    fields = [field for field in fields if is_gate or field.names_rows or len(field.column.distinct) > _MANY_VALUES]
+    fields = [field for field in fields if is_gate or _may_name_subjects(field)]
     columns = [found for field in fields if (found := _copied_column(schema, other[field.name]))]
     compared = [field.name for field in fields if field.name not in pooling.left_out]
     # A row under another name is still a copy.
@@ -68,12 +71,16 @@ def is_beyond_chance(shares: Sequence[float], counts: Sequence[int]) -> bool:
     return share - expected > _STANDARD_ERRORS * math.sqrt(pooled * (1 - pooled) * (1 / count + 2 / expected_count))
 
 
+def _may_name_subjects(field: Field) -> bool:
+    return field.names_rows or len(field.column.distinct) > max(_MANY_VALUES, len(field.column) / _FEW_ROWS_EACH)
+
+
 def _copied_column(schema: Schema, theirs: Column) -> CopiedColumn | None:
     ours = schema.frame[theirs.name]
     if ours.gaps.all() or theirs.gaps.all():
         return None
     values = theirs.distinct
-    is_real = (codes_among(values, ours) >= 0) & ~_is_made_up(values)
+    is_real = _is_real(values, ours.distinct)
     if not is_real.any() or schema.role(ours.name) not in ("key", "personal", "free text"):
         return None
     expected = _share_by_chance(schema, values)
@@ -83,11 +90,15 @@ def _copied_column(schema: Schema, theirs: Column) -> CopiedColumn | None:
     return CopiedColumn(ours.name, int(is_real.sum()), len(values))
 
 
-def _is_made_up(values: Column) -> Bools:
-    """Such as email#1, which any model of the table writes."""
-    if values.kind != "text":
-        return np.zeros(len(values), bool)
-    return np.array([cell.removeprefix(f"{values.name}#").isdecimal() and "#" in cell for cell in values.cells()])
+def _is_real(values: Column, ours: Column) -> Bools:
+    """Whether each is one of `ours`, and not such as email#1, which any model of the table writes."""
+    if values.kind != ours.kind or ours.kind == "time":
+        return codes_among(values, ours) >= 0
+    if ours.kind != "text":
+        return np.isin(values.values, ours.values)
+    texts = to_arrow(values)
+    is_made_up = pc.starts_with(texts, f"{values.name}#")
+    return np.asarray(pc.and_not(pc.is_in(texts, to_arrow(ours).cast(texts.type)), is_made_up))
 
 
 def _share_by_chance(schema: Schema, values: Column) -> float:

@@ -25,6 +25,9 @@ from monge.table.schema import named_types
 
 MOST_COLUMNS = 2000  # a wider array is taken as vectors
 _LARGEST_WEIGHT = 1e15  # float64 still counts one by one
+_WORDS_OF_A_PHRASE = 3
+_FIRST_UNSPACED = 0x2E80  # the code point from which scripts have no spaces, and about two characters a word
+_TEXTS_JUDGED = 1000
 
 
 def read_samples(sources: Sequence[Any], names: Sequence[str], options: Options) -> tuple[list[Sample], Options]:
@@ -123,8 +126,9 @@ def is_prose(column: Column) -> bool:
     """Whether a column holds phrases of three words or more."""
     if column.kind != "text" or column.gaps.all():
         return False
-    texts = column.distinct.take(slice(1000)).cells()
-    return bool(np.mean([max(len(text.split()), sum(ord(each) > 0x2E7F for each in text) / 2) for text in texts]) >= 3)
+    texts = column.distinct.take(slice(_TEXTS_JUDGED)).cells()
+    words = [max(len(text.split()), sum(ord(each) >= _FIRST_UNSPACED for each in text) / 2) for text in texts]
+    return bool(np.mean(words) >= _WORDS_OF_A_PHRASE)
 
 
 def _with_embedded_text(samples: list[Sample], model: str, progress: Progress) -> list[Sample]:

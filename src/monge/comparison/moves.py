@@ -58,8 +58,8 @@ def _lines(feature: Feature, rows: Indices) -> list[tuple[Axis, Floats]]:
         points = feature.components[rows]
         starts, ends = np.split(points, 2)
         apart = ((np.sort(starts, axis=0) - np.sort(ends, axis=0)) ** 2).sum(0)
-        order = np.argsort(-apart, kind="stable")[:2]
-        return [(Axis(f"{feature.name}, component {k + 1}", "number"), points[:, k]) for k in order]
+        farthest = np.argsort(-apart, kind="stable")[:2]
+        return [(Axis(f"{feature.name}, component {k + 1}", "number"), points[:, k]) for k in farthest]
     values = feature.values[rows]
     if feature.is_ordered:
         return [(Axis(feature.name, feature.kind), np.where(np.isin(values, list(feature.sentinels)), np.nan, values))]

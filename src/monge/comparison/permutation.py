@@ -126,7 +126,7 @@ def _surprise_of_pairs(linked: Indices, sizes: Array, features: int) -> tuple[Fl
         best = np.maximum(best, scores.max(1))
         touched, places = np.unique(linked[some], return_inverse=True)
         is_in_pair = csr_array((np.ones(places.size), (places.ravel(), np.arange(places.size) // 2)))
-        sums[touched] += is_in_pair @ part.T
+        sums[touched] += np.asarray(is_in_pair @ part.T)
     share = np.log(_FOR_PAIRS / 2 / max(len(linked), 1))
     return share - log_ndtr(-real), share - log_ndtr(-best), _surprise(sums.T) + np.log(_FOR_PAIRS / 2 / features)
 
