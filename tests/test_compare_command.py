@@ -80,3 +80,11 @@ def test_bad_input_gets_one_line(run, line, message):
     status, out, err = run(line)
     assert (status, out, err.count("\n")) == (2, "", 1)
     assert message in err
+
+
+def test_a_copied_column_is_named(run):
+    for name, table in ("a", A), ("b", B):
+        table.assign(contact=[f"user{k}@example.org" for k in range(200)]).to_csv(f"{name}.csv", index=False)
+    status, out, err = run("a.csv b.csv --fail-on copies")
+    assert (status, err) == (1, "monge: b.csv: column contact has values of the reference (200 of its 200).\n")
+    assert "Copied: contact" in out
