@@ -102,9 +102,10 @@ def find_images(source: Any) -> Images:
 def pixel_extents(sets: Sequence[Images]) -> Ranges:
     """The least and the greatest value of each kind of pixel. Only files that hold more than bytes are decoded."""
     extents: dict[PixelKind, list[PixelRange]] = defaultdict(list)
-    for images in sets:
-        for item in [images.items] if images.is_array else images.items:
-            with suppress(*_UNREADABLE), warnings.catch_warnings(action="ignore"):
+    items = (item for images in sets for item in ([images.items] if images.is_array else images.items))
+    with warnings.catch_warnings(action="ignore"):
+        for item in items:
+            with suppress(*_UNREADABLE):
                 pixels = item if isinstance(item, np.ndarray) else _deep_pixels(item)
                 if pixels is None:
                     extents["bytes"].append(BYTES)
@@ -122,6 +123,9 @@ def convert_images(
         ranges: Of their pixels, if those are shared with other images.
     """
     ranges = ranges or shared_ranges(pixel_extents([images]))
+    if images.is_array:  # quicker than one by one
+        images = replace(images, items=as_bytes(images.items, ranges))
+        ranges = {"bytes": BYTES}
     rows, batch, kept, unreadable = [], [], [], []
     batch_pixels = 0
     for place, item in enumerate(images.items):
@@ -152,8 +156,8 @@ def resized(width: int, height: int, mode: str = "RGB") -> Convert:
     """A conversion to bytes of shape (n, height, width, channels), which crops the middle and does not stretch."""
 
     def convert(pictures: list[Image.Image]) -> Array:
-        fitted = [ImageOps.fit(picture, (width, height)).convert(mode) for picture in pictures]
-        return np.stack([np.atleast_3d(np.asarray(picture)) for picture in fitted])
+        pixels = b"".join(ImageOps.fit(picture, (width, height)).convert(mode).tobytes() for picture in pictures)
+        return np.frombuffer(pixels, np.uint8).reshape(len(pictures), height, width, -1)
 
     return convert
 
