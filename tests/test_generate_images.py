@@ -193,6 +193,7 @@ def test_a_class_of_one_image_is_drawn_recognised_and_named():
         (lambda _: monge.fit(NEW, np.arange(400)), "400 labels for 400"),
         (lambda _: monge.fit(NEW, [None, *NEW_LABELS[1:]]), "position 0 has no label"),
         (lambda _: monge.fit(np.where(NEW > 250, np.nan, NEW)), "not finite"),
+        (lambda m: m.sample(2.5), "whole number"),
         (lambda _: monge.fit(NEW, size=500), "up to 128"),
         (lambda _: monge.fit(NEW, conditions=["a"]), "not for images"),
         (lambda _: monge.fit(NEW, method="vae"), "no method"),

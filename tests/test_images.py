@@ -164,6 +164,14 @@ def test_inspect_measures_deep_files_on_one_scale(tmp_path, capsys):
     assert main(["inspect", str(tmp_path), "--json"]) == 0 and json.loads(capsys.readouterr().out)["dimension"]
 
 
+def test_the_folder_command_clips_no_bright_pixel(tmp_path, capsys):
+    for name, row in ("a", [300, 100]), ("b", [100, 300]):
+        Image.fromarray(np.float32([row])).save(tmp_path / f"{name}.tif")
+    assert main(["compare", str(tmp_path), "--json"]) == 0
+    half_moves_one_pixel = 0.5**0.5
+    assert json.loads(capsys.readouterr().out)["distances"][0][1] == pytest.approx(half_moves_one_pixel, abs=0.01)
+
+
 def test_labels_of_a_comparison_come_from_metadata(tmp_path):
     noise = R(0).integers(0, 256, (2, 40, 4, 4, 3), np.uint8)
     noise[1, 20:] = noise[1, 20]

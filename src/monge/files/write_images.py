@@ -1,9 +1,9 @@
 """Writing images: a folder of PNG files, a NumPy file, or a contact sheet. Each is written whole or not at all."""
 
 import math
+import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -48,15 +48,16 @@ def check_target(path: Path, inputs: Sequence[Path]) -> None:
 
 def write_folder(images: Iterable[tuple[str, Array]], folder: Path) -> None:
     """From names within the folder, and bytes of shape (height, width, channels)."""
-    folder = folder.resolve()
-    with TemporaryDirectory(".part", ".", folder.parent) as scratch:
-        filled = Path(scratch, folder.name)
-        for name, pixels in images:
-            (filled / name).parent.mkdir(parents=True, exist_ok=True)
-            picture_of(pixels).save(filled / name, "PNG")
-        if folder.exists():
-            folder.rmdir()
-        filled.rename(folder)
+    with replacing(folder) as scratch:
+        try:
+            for name, pixels in images:
+                (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+                picture_of(pixels).save(scratch / name, "PNG")
+            if folder.exists():
+                folder.resolve().rmdir()
+        except BaseException:
+            shutil.rmtree(scratch, ignore_errors=True)
+            raise
 
 
 def write_arrays(path: Path, **arrays: Array | None) -> None:

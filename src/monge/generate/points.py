@@ -1,6 +1,6 @@
 """Points: columns of numbers, scaled for a network and given back in their own units and types."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -20,7 +20,7 @@ from monge.table.schema import Schema
 
 _MOST_COLUMNS = 2048
 _LONGEST_AXIS = 41  # rows; so few consecutive numbers, with no heading of a key, may well be a coordinate
-_ALIKE = 10  # columns whose spreads are within this factor are taken to share a unit
+_ALIKE_SPREADS = 10  # columns whose spreads are within this factor are taken to share a unit
 
 
 @dataclass(frozen=True)
@@ -76,18 +76,18 @@ class Axes:
 def in_one_geometry(*sides: Axes) -> list[Axes]:
     """Columns of like spread share a scale, which keeps the shape of each set and so the optimal pairs between them."""
     spreads = np.linalg.norm([side.scales for side in sides], axis=0)
-    if not 0 < spreads.max() <= _ALIKE * spreads[spreads > 0].min(initial=np.inf):
+    if not 0 < spreads.max() <= _ALIKE_SPREADS * spreads[spreads > 0].min(initial=np.inf):
         return list(sides)
     shared = [np.sign(side.scales) * np.sqrt(np.mean(np.square(side.scales))) for side in sides]
     return [replace(side, scales=scales.tolist()) for side, scales in zip(sides, shared, strict=True)]
 
 
-def read_points(data: Any, labels: Any, types: Mapping[Any, str] | None = None) -> Dataset:
+def read_points(data: Any, labels: Any) -> Dataset:
     """All columns are coordinates, but for the one that `labels` may name."""
     frame = as_frame(data, "data")
     label = None if labels is None or np.ndim(labels) else find_column(frame.names, labels)
     axes = Axes.of(data, frame, [name for name in frame.names if name != label], label)
-    schema = Schema(frame, types)
+    schema = Schema(frame)
     if keys := [name for name in axes.names if is_key(schema, name)]:
         raise InputError(
             f"Column {keys[0]!r} looks like an identifier, which a GAN would take for a coordinate. Leave it out."

@@ -13,6 +13,7 @@ from monge.files import Table, read_table
 from monge.files.captions import Listing, caption_rows, listed_labels, own_listings, places_of
 from monge.files.images import NAMES_SHOWN, Images, subfolders
 from monge.files.options import Reading, read_options
+from monge.files.sources import is_path
 from monge.generate.labels import as_labels
 from monge.table.frame import as_frame
 from monge.table.names import listed
@@ -88,7 +89,7 @@ def read_captions(
         rows = list(zip(_names(found), range(count), captions, strict=True))
     else:
         raise InputError(f"There are {len(captions):,} captions. Give one, or None, for each of {count:,} images.")
-    if not rows and (captions is None or notes):
+    if not rows and (captions is None or notes):  # no table has captions
         return [], notes
     if strays := [file for file, position, _ in rows if position is None]:
         notes.append(f"Captions that name no one image are left out: {listed(strays, NAMES_SHOWN)}.")
@@ -133,7 +134,7 @@ def _rows_by_name(source: Any, found: Images, values: Any) -> list[Row]:
 def _as_table(captions: Any, reading: Reading) -> Table:
     if isinstance(captions, Table):
         return captions
-    if isinstance(captions, str | PathLike):
+    if is_path(captions):
         return read_table(Path(captions), *read_options(reading, 1))
     frame = as_frame(captions, "captions")
     columns = [np.array(["" if cell is None else str(cell) for cell in each.cells()], TEXT) for each in frame]
@@ -145,4 +146,4 @@ def _names(found: Images) -> list[str]:
 
 
 def _folder_name(source: Any) -> str:
-    return Path(source).resolve().name if isinstance(source, str | PathLike) else ""
+    return Path(source).resolve().name if is_path(source) else ""

@@ -16,10 +16,11 @@ from monge.generate.layers import device_of, seeded
 from monge.generate.training import Run, Split, Task
 from monge.nn.closed_loop import ClosedLoop
 
-_BATCH, _SMALL = 128, 40 * 40  # images, and pixels; larger images come in half batches
+_BATCH = 128
+_SMALL_IMAGE = 40 * 40  # pixels; larger images come in half batches
 _IMAGES_SEEN = 2500  # times the root of their number
 _REALISM, _REALISM_UP_TO = 0.05, 28 * 28  # numbers; on larger images the full weight swamps the reconstruction
-_LABELS = 0.3  # the weight of reading them
+_LABEL_WEIGHT = 0.3  # of reading the labels from the codes
 _SHARPNESS = 10  # of that reading, for codes of unit length
 _SHIFTED = 16  # parts of a batch, of which every other one is moved a little
 
@@ -51,7 +52,7 @@ class CodecTask(Task):
         self.data = data
         self.training, self.held_out = split
         self.seed = job.own_seed
-        batch = _BATCH if math.prod(data.samples.shape[1:3]) <= _SMALL else _BATCH // 2
+        batch = _BATCH if math.prod(data.samples.shape[1:3]) <= _SMALL_IMAGE else _BATCH // 2
         usual = round(_IMAGES_SEEN * math.sqrt(sum(data.classes.counts)) / batch)
         self.steps = job.steps or min(max(usual, 500), 20_000)
         self.batch = min(max(batch // job.workers.count, 32), len(self.training))
@@ -64,7 +65,7 @@ class CodecTask(Task):
         played = codec.play(_shifted(self.data.batch(rows, device), random), labels, generator(self.seed, 10, step))
         if labels is None:
             return played.loss
-        return played.loss + _LABELS * functional.cross_entropy(reader(_SHARPNESS * played.codes), labels)
+        return played.loss + _LABEL_WEIGHT * functional.cross_entropy(reader(_SHARPNESS * played.codes), labels)
 
     def held_out_loss(self, network: nn.ModuleList) -> float:
         """The unexplained share of the variance, and half the share of labels that are misread."""
@@ -89,7 +90,8 @@ def learn_codec(data: Dataset, split: Split, job: Job, checkpoint: Checkpoint, s
 def _shifted(images: Tensor, random: np.random.Generator) -> Tensor:
     """An encoder that has seen images a pixel or two aside reads new ones far better."""
     height, width = images.shape[2:]
-    reach, parts = round(min(height, width) / 32), list(images.chunk(_SHIFTED))
+    reach = round(min(height, width) / 32)
+    parts = list(images.chunk(_SHIFTED))
     for k in range(1, len(parts), 2) if reach else ():
         top, left = random.integers(2 * reach + 1, size=2)
         parts[k] = functional.pad(parts[k], [reach] * 4, "replicate")[..., top : top + height, left : left + width]

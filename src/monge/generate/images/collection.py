@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from monge.errors import InputError
+from monge.errors import InputError, option
 from monge.files.captions import with_listed_labels
 from monge.files.images import Images, find_images
 from monge.files.options import Reading
+from monge.files.sources import is_path
 from monge.generate.dataset import FEWEST, Dataset
 from monge.generate.images.annotations import read_captions, read_labels
 from monge.generate.images.canvas import Canvas, Size, as_tensor
@@ -23,6 +24,8 @@ def read_collection(
     """`labels` and `captions` are None for the source's own, and False for none. `reading` is for their files."""
     workers = job.workers
     found = find_images(source)
+    if reading and not found.tables and not is_path(captions):
+        raise InputError(f"{option(next(iter(reading)))} is for a table, and these images have none. Leave it out.")
     if labels is None and captions is not None:  # the folder's own table was not asked for, so it may be unusable
         found = with_listed_labels(found, reading)
     texts, caption_notes = read_captions(source, found, captions, reading)

@@ -29,12 +29,14 @@ class Mixture:
     @classmethod
     def fit(cls, codes: Tensor, places: Tensor, floor: float, seed: int) -> Self:
         """By expectation and maximisation, with at least the variance `floor` in every direction."""
-        codes, size = codes.cpu().double(), codes.shape[1]
+        codes = codes.cpu().double()
+        size = codes.shape[1]
         classes = [codes[places == k] for k in range(int(places.max()) + 1)]
         pooled = torch.cat([each - each.mean(0) for each in classes]).T.cov(correction=0)
         identity = torch.eye(size, dtype=codes.dtype)
         pooled = pooled.lerp(pooled.trace() / size * identity, size / (size + len(codes)))
-        found, most = [], _MOST_PARTS if len(classes) > 1 else _MOST_PARTS_ALONE
+        found = []
+        most = _MOST_PARTS if len(classes) > 1 else _MOST_PARTS_ALONE
         for k, rows in enumerate(classes):
             rows = rows[torch.randperm(len(rows), generator=generator(seed, 11, k))[:_MOST_ROWS]]
             parts = min(max(len(rows) // (_ROWS_A_NUMBER * size), 1), most)
@@ -62,7 +64,8 @@ class Mixture:
         return torch.cat([self._of_parts(each) for each in codes.to(self.means).split(size)]).double()
 
     def _of_parts(self, codes: Tensor) -> Tensor:
-        size, spread = codes.shape[1], _FREEDOM - 2  # which keeps the covariance
+        size = codes.shape[1]
+        spread = _FREEDOM - 2  # which keeps the covariance
         squares = ((codes - self.means[:, None]) @ self.whitening.mT).square().sum(2).T
         constant = (
             math.lgamma((_FREEDOM + size) / 2) - math.lgamma(_FREEDOM / 2) - size / 2 * math.log(math.pi * spread)

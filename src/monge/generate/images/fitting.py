@@ -32,16 +32,17 @@ _DOUBTED, _SURE = 0.01, 0.9  # a sample is steered if its label is less likely t
 
 def fit_images(data: Dataset, text_model: str, job: Job) -> ImageModel:
     assert isinstance(data.form, Canvas)
-    workers, texts = job.workers, [text for _, text in data.captions]
+    workers = job.workers
+    texts = [text for _, text in data.captions]
     captions = Embedded.of(text_model, texts, progress=job.progress) if texts else None
     split = training, held_out = hold_out(data.places[:, None], job.seed)
     with job.checkpoint((data.captions, text_model), data.samples.numpy(), data.places) as kept:
         codec, codec_run = learn_codec(data, split, job, kept, _CODEC_SHARE)
-        codes, size = codec.each(codec.encode, data.samples), codec.sizes.code
+        codes = codec.each(codec.encode, data.samples)
+        size = codec.sizes.code
         noise = codec.noise / math.sqrt(size)
-        known, places = (
-            torch.cat(workers.gather(torch.as_tensor(each[training]).cpu())) for each in (codes, data.places)
-        )
+        known = torch.cat(workers.gather(codes[training].cpu()))
+        places = torch.as_tensor(np.concatenate(workers.gather(data.places[training])))
         mixture = Mixture.fit(known, places, noise**2, job.seed)
         groups = data.places
         if not data.classes.labels:
@@ -57,7 +58,8 @@ def fit_images(data: Dataset, text_model: str, job: Job) -> ImageModel:
 
         measures = surprises(codec, mixture, data.classes, data.samples[held_out])[1]
         novelty = Novelty.fit(np.concatenate(workers.gather(measures)))
-        logs, wanted = log_posterior(mixture, data.classes, codes[held_out]), data.places[held_out]
+        logs = log_posterior(mixture, data.classes, codes[held_out])
+        wanted = data.places[held_out]
         own = np.concatenate(workers.gather(logs[np.arange(len(logs)), wanted]))
         doubt = min(float(np.quantile(own, _DOUBTED)), math.log(_SURE))
         parts = data.form, data.classes, codec, flow, mixture, reader, novelty, doubt

@@ -15,7 +15,7 @@ from torch import Tensor
 from monge.arrays import Floats, Indices
 from monge.arrays.convert import as_real
 from monge.arrays.tensors import in_kind
-from monge.errors import InputError
+from monge.errors import InputError, option
 from monge.files.images import Images, is_image_file
 from monge.generate.dataset import slices
 from monge.generate.drawing import Drawing, Drawn, as_conditions, count_of, in_turn, noise, write_drawn
@@ -75,9 +75,8 @@ class ImageModel(Drawing):
             seed: The same seed gives the same images.
             likeness: To a given image, from 0 for any of its class to 1 for its reconstruction.
         """
-        return self.form.native(
-            torch.cat([each.samples for each in self.batches(n, given=given, seed=seed, likeness=likeness)])
-        )
+        batches = self.batches(n, given=given, seed=seed, likeness=likeness)
+        return self.form.native(torch.cat([each.samples for each in batches]))
 
     def sample_to(
         self, path: str | PathLike[str], n: int, *, given: Any = None, seed: int | None = None,
@@ -93,7 +92,7 @@ class ImageModel(Drawing):
     ) -> Iterator[Drawn]:
         """The images of `sample`, from 0 to 1 and with their channels first."""
         if not 0 <= likeness <= 1:
-            raise InputError(f"`likeness` is {likeness}. Give a share from 0 to 1.")
+            raise InputError(f"{option('likeness')} is {likeness}. Give a share from 0 to 1.")
         random = np.random.default_rng(seed)
         conditions, which, origins = self._conditions(n, given, random)
         places = which if self.labels and origins is None and not self._is_text(given) else None
@@ -144,7 +143,8 @@ class ImageModel(Drawing):
 
     def decode(self, codes: Any) -> Any:
         """An image for each code, as `sample` gives them."""
-        rows, size = np.atleast_2d(as_real(codes, "codes")).astype(np.float32), self.codec.sizes.code
+        rows = np.atleast_2d(as_real(codes, "codes")).astype(np.float32)
+        size = self.codec.sizes.code
         if rows.shape[1:] != (size,) or not np.isfinite(rows).all():
             raise InputError(f"`codes` has shape {rows.shape}. Give rows of {size} finite numbers, as `encode` does.")
         return self.form.native(self.codec.each(self.codec.decode_new, torch.as_tensor(rows)))

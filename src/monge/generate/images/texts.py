@@ -121,7 +121,8 @@ class _Regression:
     """Of `codes` on these `rows` of `features`."""
 
     def __init__(self, features: Tensor, rows: Tensor, codes: Tensor) -> None:
-        self.features, self.rows, self.codes, self.uses = features, rows, codes, rows.bincount().double()
+        self.features, self.rows, self.codes = features, rows, codes
+        self.uses = rows.bincount().double()
         sums = codes.new_zeros(len(features), codes.shape[1]).index_add_(0, rows, codes)
         self.means = sums / self.uses[:, None]
         both = codes.new_zeros(features.shape[1], features.shape[1] + codes.shape[1])

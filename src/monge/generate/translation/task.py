@@ -19,7 +19,7 @@ from monge.generate.training import Split
 from monge.generate.translation.model import Bridge
 
 _CYCLE_EVERY, _CYCLE_ROWS = 4, 32
-_CYCLE = 0.5  # the weight of the round trip
+_CYCLE_WEIGHT = 0.5  # the weight of the round trip
 
 
 class BridgeTask(FlowTask):
@@ -29,9 +29,13 @@ class BridgeTask(FlowTask):
         self, bridge: Bridge, sides: list[Dataset], codes: list[Tensor], splits: list[Split], noise: float, cycle: str,
         job: Job,
     ) -> None:  # fmt: skip
-        self.bridge, self.sides, self.splits, self.cycle = bridge, sides, splits, cycle
+        self.bridge = bridge
+        self.sides = sides
+        self.splits = splits
+        self.cycle = cycle
         sources, targets = (each.numpy(force=True) for each in codes)
-        self.sources, self.reach = sources[splits[0][0]], math.sqrt(3) * noise
+        self.sources = sources[splits[0][0]]
+        self.reach = math.sqrt(3) * noise  # of uniform noise with that spread
         examples = Examples(
             targets - self.reach, targets + self.reach, np.ones_like(targets), (), np.zeros(len(targets), int)
         )
@@ -44,20 +48,22 @@ class BridgeTask(FlowTask):
         super().__init__(examples, *splits[1], steps, job.seed)
 
     def starts(self, shape: tuple[int, ...], random: np.random.Generator) -> Array:
-        rows = np.concatenate([random.permutation(len(self.sources)) for _ in range(-(-shape[0] // len(self.sources)))])
-        return np.add(self.sources[rows[: shape[0]]], self.reach * (2 * random.random(shape, np.float32) - 1))  # type: ignore[no-any-return]
+        rounds = math.ceil(shape[0] / len(self.sources))
+        rows = np.concatenate([random.permutation(len(self.sources)) for _ in range(rounds)])[: shape[0]]
+        return np.asarray(self.sources[rows] + self.reach * (2 * random.random(shape, np.float32) - 1))
 
     def loss(self, network: Flow, step: int) -> Tensor:
         loss = super().loss(network, step)
         if step % _CYCLE_EVERY:
             return loss
-        side, bridge = step // _CYCLE_EVERY % 2, self.bridge
+        bridge = self.bridge
+        side = step // _CYCLE_EVERY % 2
         rows = np.random.default_rng([self.seed, 17, step]).choice(self.splits[side][0], _CYCLE_ROWS)
         samples = self.sides[side].batch(rows, device_of(network))
         back = bridge(bridge(samples, side, network), 1 - side, network)
         if self.cycle == "code":
-            return loss + _CYCLE * (bridge.encode(back, side) - bridge.encode(samples, side)).square().mean()
-        return loss + _CYCLE * self._data_error(back, samples, side)
+            return loss + _CYCLE_WEIGHT * (bridge.encode(back, side) - bridge.encode(samples, side)).square().mean()
+        return loss + _CYCLE_WEIGHT * self._data_error(back, samples, side)
 
     def _data_error(self, back: Tensor, samples: Tensor, side: int) -> Tensor:
         """As a share of the variance, in pixels or in the columns' own units."""
