@@ -372,3 +372,79 @@ def test_repeated_rows_and_pairs_of_lines_are_no_rule():
 def test_a_column_that_comes_empty_fails_the_check():
     check = monge.inspect(receipts()).check(receipts(1).assign(amount=np.nan))
     assert not check.ok and check.unusable == {"amount": "is empty"}
+
+
+@pytest.mark.parametrize("infinite", [np.inf, -np.inf])
+@pytest.mark.parametrize("step", [1, -1])
+def test_an_infinity_in_a_counter_is_an_exception(infinite, step):
+    assert monge.inspect({"a": [0, 1, 2, 3, infinite, 5, 6, 7]}).length == 8
+    for row in (0, 20, 39):
+        table = pd.DataFrame({"a": step * np.arange(40.0), "m": np.arange(40.0) % 4})
+        table.iloc[row] = infinite
+        found = monge.inspect(table)
+        assert [[each.row for each in rule.exceptions] for rule in found.rules] == [[row], [row]]
+        assert_restores(found, table)
+
+
+@pytest.mark.parametrize("share", [0.03, 0.4])
+def test_a_sentinel_hides_no_rule_and_breaks_none(share):
+    r = R(21)
+    start = pd.Timestamp("2021-01-01").as_unit("s") + pd.to_timedelta(r.integers(0, 900, 500), "D").as_unit("s")
+    table = pd.DataFrame({"a": cents(r, 500, 1, 99), "b": cents(r, 500, 1, 99), "start": start})
+    table["total"] = (table.a + table.b).round(2)
+    table["end"] = start + pd.to_timedelta(r.integers(0, 30, 500), "D").as_unit("s")
+    for name, mark in {"a": -999, "total": 9999.99, "end": np.datetime64("1900-01-01")}.items():
+        table.loc[r.random(500) < share, name] = mark
+    found = monge.inspect(table)
+    assert list(map(str, found.rules)) == ["total = a + b", "start <= end"] and found.check(table).ok
+    assert "a: -999 is a mark" in repr(found)
+    assert not found.check(table.assign(b=-999)).ok  # a column that had no sentinel
+    assert_restores(found, table)
+
+
+def test_a_sentinel_in_a_lookup_is_a_gap_only_where_it_is_in_the_way():
+    r = R(22)
+    station, code = r.integers(0, 12, 600), r.choice([1, 2, 3, 4, 99], 600)
+    table = pd.DataFrame({"station": [f"s{k}" for k in station], "height": r.integers(5, 400, 12)[station]})
+    table.loc[:9, "height"] = -999
+    table = table.assign(code=code, answer=np.where(code == 99, "unknown", np.where(code % 2, "odd", "even")))
+    found = monge.inspect(table)
+    assert set(texts(found)) == {"station -> height", "code -> answer"} and found.check(table).ok
+    assert not found.check(table.replace("unknown", "odd")).ok
+
+
+def test_dates_as_digits_have_the_arithmetic_of_dates():
+    issued = pd.Timestamp("2019-01-01") + pd.to_timedelta(R(23).integers(0, 900, 400), "D")
+    table = pd.DataFrame({"issued": issued, "due": issued + pd.Timedelta("1D")})
+    table = table.apply(lambda dates: dates.dt.strftime("%Y%m%d").astype(int)).assign(month=issued.month)
+    found = monge.inspect(table)
+    assert set(texts(found)) == {"due = issued + 1 day", "month = month(issued)"} and found.check(table).ok
+    pd.testing.assert_frame_equal(found.restore(table[found.free]), table)
+
+
+@pytest.mark.parametrize("levels", [3, 18, 200])
+@pytest.mark.parametrize("drop_first", [False, True])
+def test_a_one_hot_group_is_one_variable_with_one_rule(levels, drop_first):
+    r = R(24)
+    table = pd.get_dummies(r.permutation(np.arange(600) % levels), prefix="kind", drop_first=drop_first)
+    found = monge.inspect(table := table.assign(weight=cents(r, 600, 1, 99)))
+    (rule,) = found.rules
+    assert str(rule).startswith("at most one of" if drop_first else "exactly one of")
+    assert (found.degrees_of_freedom, found.numbers_needed) == (2, 1200)
+    pd.testing.assert_frame_equal(found.restore(table[found.free]), table)
+    table.loc[5, ["kind_1", "kind_2"]] = True
+    table.iloc[8, :-1] = False
+    assert found.check(table).rows == ([5] if drop_first else [5, 8])
+
+
+def test_a_rare_flag_is_looked_up_among_many():
+    r = R(25)
+    table = pd.DataFrame(r.random((3000, 30)) < 0.02).assign(shop=r.integers(0, 40, 3000).astype(str))
+    assert texts(monge.inspect(table.assign(airport=table.shop == "7"))) == ["shop -> airport"]
+
+
+def test_a_local_day_beside_utc_times_is_no_floor_of_the_hours():
+    times = pd.date_range("2013-01-01 06:00", periods=8700, freq="h", tz="UTC")
+    local = times.tz_convert("America/New_York")
+    found = monge.inspect(pd.DataFrame({"day": local.day, "hour": local.hour, "time": times}))
+    assert not [text for text in texts(found) if text.startswith("day =")]

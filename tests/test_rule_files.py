@@ -1,17 +1,21 @@
 """Saved rules, and the commands that write and read them."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from tables import RECEIPT_RULES, planted, receipts
 
 import monge
 from monge.cli import main
+from monge.errors import InputError
 
 VERSION_1 = Path(__file__).with_name("rules_v1.json")
+VERSION_2 = Path(__file__).with_name("rules_v2.json")
 
 
 @pytest.fixture
@@ -101,7 +105,7 @@ def test_a_rule_may_be_written_by_hand(run):
     [
         ("{", "not valid JSON"),
         ("[]", "no rule file"),
-        ('{"format": "monge rules", "version": 2}', "Upgrade"),
+        ('{"format": "monge rules", "version": 3}', "Upgrade"),
         ('{"format": "monge rules", "version": 1}', "lacks its 'columns'"),
         (with_formula("amount = __import__('os').getcwd()"), "rule 1"),
         (with_formula("amount = open(price)"), "calls open"),
@@ -135,3 +139,179 @@ def test_the_dimension_and_its_plot(run):
     assert run("inspect images.npy").startswith("Intrinsic dimension: 1")
     assert "holds images" in run("inspect images.npy --save rules.json", 2)
     assert "in .json" in run("inspect old.csv --save old.csv", 2) and Path("old.csv").read_text()[:6] == "number"
+
+
+def test_the_dimension_takes_paths_as_the_command_does(run):
+    turn = np.random.default_rng(0).uniform(0, 2 * np.pi, 200)
+    table = pd.DataFrame({"x": np.cos(turn), "y": np.sin(turn), "noise": turn[::-1]})
+    table.loc[:9, "x"] = -999
+    table.to_csv("circle.csv", index=False, sep="|")
+    answer = json.loads(run("inspect circle.csv --no-rules --ignore noise --separator | --json"))["dimension"]
+    measured = monge.dimension("circle.csv", ignore=["noise"], separator="|")
+    assert measured.estimate == answer["estimate"] == 1 and measured.rows_used == 190
+    Path("photos").mkdir()
+    for k in range(5):
+        Image.new("RGB", (40, 50), (50 * k, 0, 0)).save(f"photos/{k}.png")
+    assert monge.dimension("photos").span == json.loads(run("inspect photos --json"))["dimension"]["span"] == 1
+    assert "--skip is for tables" in run("inspect photos --skip 1", 2)
+
+
+def visits(seed=0):
+    """Sixty people with six visits each, in zones of which some are rare."""
+    r = np.random.default_rng(seed)
+    person = r.permutation(np.repeat(np.arange(60), 6))
+    zone = np.r_[r.integers(0, 12, 358), 12, 13]
+    families = ["Smith", "Jones", "Brown", "Meyer", "Garcia", "Lee", "Kim", "Ito", "Rossi", "Roy"]
+    names = [
+        f"{given} {family}" for given in ("Anna", "Peter", "Maria", "James", "Laura", "David") for family in families
+    ]
+    return pd.DataFrame(
+        {
+            "resident": np.array(names)[person],
+            "diagnosis": r.choice(["asthma", "gout", "eczema", "angina"], 60)[person],
+            "born": pd.Timestamp("1950-01-01") + pd.to_timedelta(r.choice(15000, 60, replace=False)[person], "D"),
+            "salary": r.choice(np.arange(30000, 90000), 60, replace=False)[person],
+            "zone": [f"zone {k}" for k in zone],
+            "borough": np.array(["north", "south", "east"])[zone % 3],
+            "pulse": r.normal(70, 9, 360).round(1),
+        }
+    )
+
+
+@pytest.mark.parametrize("dropped", [[], ["resident"]])
+def test_a_rule_file_holds_nobodys_values_and_still_checks(run, dropped):
+    table = visits().drop(columns=dropped)
+    table.to_csv("visits.csv", index=False)
+    assert "Saved without its private values" in run("inspect visits.csv --save rules.json")
+    saved = Path("rules.json").read_text()
+    own = table.filter(["resident", "born", "salary"]).astype(str)
+    assert not [cell for cell in np.unique(own) if cell in saved] and "asthma" not in saved
+    assert '["zone 13", "south"]' in saved and json.loads(saved)["version"] == 2
+    rules, others = monge.Rules.load("rules.json"), visits(1).drop(columns=dropped)
+    assert rules.check(others).ok
+    others.loc[7, "diagnosis"] = "mumps"
+    assert rules.check(others).rows == [7]
+
+
+def test_a_column_called_a_category_keeps_its_entries(run):
+    visits()[["resident", "diagnosis"]].to_csv("visits.csv", index=False)
+    run("inspect visits.csv --category resident --save rules.json")
+    assert "Anna Smith" in Path("rules.json").read_text()
+    assert json.loads(Path("rules.json").read_text())["version"] == 1
+
+
+def test_no_kind_of_rule_saves_a_personal_value(tmp_path):
+    r = np.random.default_rng(2)
+    clerk = r.choice(["Anna Smith", "Peter Jones", "Maria Garcia", "James Brown"], 400)
+    table = pd.DataFrame({"clerk": clerk, "owner": "Laura Meyer", "account": 70412001 + np.arange(400)})
+    table["fee"] = np.where(clerk == "Anna Smith", 0, r.uniform(1, 90, 400).round(2))
+    table["bonus"] = np.where(clerk == "Peter Jones", r.uniform(1, 90, 400).round(2), np.nan)
+    found = monge.inspect(table, types={"clerk": "personal", "owner": "personal", "account": "identifier"})
+    assert {rule.kind for rule in found.rules} == {"constant", "sequence", "case", "gaps"} and len(found.withheld) == 4
+    found.save(tmp_path / "rules.json")
+    assert not re.search("Anna|Peter|Laura|70412", (tmp_path / "rules.json").read_text())
+    rules = monge.Rules.load(tmp_path / "rules.json")
+    assert repr(rules) == "owner is the same in every row\naccount = previous account + 1"
+    table.loc[3, "owner"] = "David Lee"
+    table.loc[9, "account"] = 5
+    assert rules.check(table).rows == [3, 9]
+
+
+def contracts(seed):
+    r = np.random.default_rng(seed)
+    start = pd.Timestamp("2019-01-01") + pd.to_timedelta(r.integers(0, 900, 360), "D")
+    table = visits(seed)[["resident", "diagnosis"]].assign(number=5001 + np.arange(360), clerk="Laura Meyer")
+    table["issued"], table["due"] = (
+        (start + pd.Timedelta(days=days)).strftime("%Y%m%d").astype(int) for days in (0, 30)
+    )
+    table["a"], table["b"] = r.integers(0, 500, (2, 360))
+    table["total"] = np.where(r.random(360) < 0.3, -999, table.a + table.b)
+    return table.join(pd.get_dummies(r.choice(list("xyz"), 360), prefix="plan", dtype=int))
+
+
+def test_a_file_of_version_2_opens_whole():
+    rules, table = monge.Rules.load(VERSION_2), contracts(1)
+    assert [rule.to_json() for rule in rules.rules] == json.loads(VERSION_2.read_text())["rules"]
+    assert rules.check(table).ok
+    table.loc[1, "diagnosis"] = "mumps"
+    table.loc[2, "due"] = 20190431
+    table.loc[3, "due"] = 20250101
+    table.loc[4, "total"] = -998
+    table.loc[5, ["plan_x", "plan_y"]] = 1
+    table.loc[6, "clerk"] = "David Lee"
+    table.loc[7, "number"] = 1
+    check = rules.check(table)
+    assert check.rows == [1, 2, 3, 4, 5, 6, 7] and (2, "due", "a date", 20190431) in list(check)
+
+
+def test_sentinels_and_digit_dates_are_saved_with_their_rules(run):
+    contracts(0).to_csv("old.csv", index=False)
+    answer = json.loads(run("inspect old.csv --save rules.json --report page.html --json"))
+    assert answer["schema"]["resident"] == {"type": "text", "role": "personal"}
+    assert any("-999" in note for note in answer["notes"]) and "yyyymmdd" in Path("page.html").read_text()
+    contracts(1).to_csv("new.csv", index=False)
+    assert run("check new.csv --rules rules.json").startswith("All 360 rows keep")
+    contracts(1).assign(total=-999).to_csv("new.csv", index=False)
+    assert "total  is empty" in run("check new.csv --rules rules.json", 1)
+
+
+@pytest.mark.parametrize("sample", [VERSION_1, VERSION_2])
+def test_every_misspelt_key_is_named(sample, tmp_path):
+    text = sample.read_text()
+    in_columns = range(text.index('"columns"') + 1, text.index('"rules"'))
+    for key in (key for key in re.finditer(r'"(\w+)":', text) if key.start() not in in_columns):
+        (tmp_path / "rules.json").write_text(text[: key.end(1)] + "q" + text[key.end(1) :])
+        with pytest.raises(InputError, match=f"'{key[1]}q'"):
+            monge.Rules.load(tmp_path / "rules.json")
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ('{"kind": "ordering", "low": "a", "low": "b", "high": "b"}', "'low' stands twice"),
+        ('{"kind": "ordering", "low": "a", "high": "word"}', "'word' is text"),
+        ('{"kind": "sequence", "target": "a", "step": "1", "high": "9"}', "lacks 'low'"),
+        ('{"kind": "sequence", "target": "a", "step": "1", "start": "b"}', "where a number or a time belongs"),
+        ('{"kind": "gaps", "columns": ["a"]}', "two columns"),
+        ('{"kind": "constant", "target": "a", "type": "integer", "values": [1, 2]}', "one value"),
+        ('{"kind": "constant", "target": "a", "type": "int", "values": [1]}', "no type 'int'"),
+        ('{"kind": "formula", "formula": "a = b", "rounding": {"a": {"step": "1"}}}', "'step' needs a number"),
+        ('{"kind": "lookup", "keys": ["a + 1"], "target": "b", "types": [], "entries": []}', "must be columns"),
+    ],
+)
+def test_a_rule_that_would_check_less_than_it_says_is_refused(run, rule, message):
+    columns = '{"a": "integer", "b": "integer", "word": "text"}'
+    Path("rules.json").write_text(f'{{"format": "monge rules", "version": 2, "columns": {columns}, "rules": [{rule}]}}')
+    assert message in run("check old.csv --rules rules.json", 2)
+
+
+def test_a_check_that_cannot_be_made_is_an_error(run):
+    Path("rules.json").write_text(with_formula("amount = price * quantity"))
+    rules = monge.Rules.load("rules.json")
+    for table in (receipts()[:0], receipts().drop(columns="price"), receipts()[:3].assign(price=np.nan)):
+        with pytest.raises(InputError):
+            rules.check(table)
+        table.to_csv("new.csv", index=False)
+        run("check new.csv --rules rules.json", 2)
+    receipts()[["price"]].to_csv("plain.csv", index=False)
+    run("inspect plain.csv --save none.json")
+    assert "no rules" in run("check plain.csv --rules none.json", 2)
+
+
+def test_python_checks_files_and_columns_in_any_case(run):
+    found, shouted = monge.inspect("old.csv"), spoiled().rename(columns=str.upper)
+    shouted.to_csv("new.csv", index=False, sep=";", decimal=",")
+    assert found.check(shouted).rows == BROKEN
+    assert found.check("new.csv", decimal=",").rows == [k + 2 for k in BROKEN]
+
+
+def test_local_dates_hold_in_parquet_and_in_csv(run):
+    seconds = np.random.default_rng(0).integers(0, 365 * 86400, 400)
+    times = (pd.Timestamp("2024-01-01", tz="UTC") + pd.to_timedelta(seconds, "s")).tz_convert("America/New_York")
+    table = pd.DataFrame({"at": times, "day": times.date, "hour": times.hour})
+    table["noon"] = pd.date_range("2024-01-01 12:00", periods=400, tz="America/New_York")
+    table.to_parquet("times.parquet")
+    table.to_csv("times.csv", index=False)
+    for saved, checked in (("times.parquet", "times.csv"), ("times.csv", "times.parquet")):
+        assert "day = date(at)" in run(f"inspect {saved} --save rules.json")
+        assert run(f"check {checked} --rules rules.json") == "All 400 rows keep 3 rules.\n"

@@ -22,7 +22,8 @@ def headline(dimension: "Dimension") -> str:
     low, high = dimension.interval
     estimate = f"{round(dimension.estimate, 1):g}" + (f" (from {low:g} to {high:g})" if low < high else "")
     doubt = "too few rows to tell, perhaps " if dimension.too_few_rows else ""
-    return f"Intrinsic dimension: {doubt}{estimate}, in {dimension.columns:,} column{'s' * (dimension.columns != 1)}"
+    columns = "1 column" if dimension.columns == 1 else f"{dimension.columns:,} columns"
+    return f"Intrinsic dimension: {doubt}{estimate}, in {columns}"
 
 
 def _short(radius: float) -> str:

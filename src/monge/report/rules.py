@@ -1,13 +1,13 @@
 """What `inspect` and `check` found, as text and as JSON."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from monge.report.terminal import aligned, number, printable
 from monge.structure.checking import Check
 from monge.structure.inspection import Inspection
-from monge.structure.rules import Formula, Lookup, Quadratic, Rule, Violation
+from monge.structure.rules import Formula, Lookup, OneHot, Quadratic, Rule, Violation
 from monge.table.calendar import spell_span
 
 EXCEPTIONS_SHOWN = 3
@@ -18,7 +18,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def remarks(rule: Rule, types: dict[str, str]) -> list[str]:
+def remarks(rule: Rule, types: Mapping[str, str]) -> list[str]:
     """What a reader needs beside a rule's text."""
     found = []
     if isinstance(rule, Formula | Quadratic):
@@ -26,7 +26,8 @@ def remarks(rule: Rule, types: dict[str, str]) -> list[str]:
         if len(rounded) == 1:
             ((name, precision),) = rounded.items()
             half = precision.step / 2
-            within = spell_span(half) if types.get(name) in ("time", "duration") else number(half)
+            is_timed = types.get(name) in ("time", "duration") or name in rule.date_digits
+            within = spell_span(half) if is_timed else number(half)
             found.append(f"to {precision.digits} digits" if precision.digits else f"to within {within}")
         elif rounded:
             found.append("to within its columns' rounding")
@@ -44,6 +45,8 @@ def regression_note(rule: Rule) -> str | None:
     """Which weights of a linear regression on a rule's columns the data leave open."""
     if not (direction := rule.undetermined):
         return None
+    if isinstance(rule, OneHot):
+        return f"the same amount for each flag, since {rule}"
     first = next(iter(direction.values()))
     steps = ", ".join(f"{name} {weight / first:+.6g}" for name, weight in direction.items())
     return f"any multiple of ({steps})"
@@ -62,7 +65,7 @@ def _exception_lines(shown: Sequence[Violation], total: int) -> list[str]:
 
 
 def headline(found: Inspection) -> list[str]:
-    freedom = f"{found.degrees_of_freedom:,} degree{'s' * (found.degrees_of_freedom != 1)} of freedom"
+    freedom = f"{counted(found.degrees_of_freedom, 'degree')} of freedom"
     bits = f" and {counted(found.bits_needed, 'bit')}" if found.bits_needed else ""
     return [
         f"{counted(found.length, 'row')}, {counted(len(found.columns), 'column')}, {freedom}.",
@@ -80,16 +83,18 @@ def as_text(found: Inspection, everything: bool = False) -> str:
         lines += ["", f"{title}:"] if rules else []
         for rule in rules:
             wrong = [f"{counted(len(rule.exceptions), 'exception')} in {rule.checked:,}"] if rule.exceptions else []
-            notes = "; ".join([*remarks(rule, dict(found.types)), *wrong])
-            lines.append("  " + printable(f"{rule}   ({notes})" if notes else str(rule)))
+            aside = "; ".join([*remarks(rule, found.types), *wrong])
+            lines.append("  " + printable(f"{rule}   ({aside})" if aside else str(rule)))
             lines += _exception_lines(rule.exceptions[: None if everything else EXCEPTIONS_SHOWN], len(rule.exceptions))
     if not found.rules:
-        lines += ["", "No rules." + " So few rows can hardly show one." * (found.length < _FEW_ROWS)]
+        lines += ["", "No rules. So few rows can hardly show one." if found.length < _FEW_ROWS else "No rules."]
     if everything and found.implied:
         lines += ["", "Lookups that follow from these:", *(printable(f"  {rule}") for rule in found.implied)]
     if open_weights := list(filter(None, map(regression_note, found.rules))):
         lines += ["", "A linear regression on these columns predicts the same after adding to its weights:"]
         lines += [printable(f"  {note}") for note in open_weights]
+    if notes := found.notes:
+        lines += ["", *map(printable, notes)]
     return "\n".join(lines)
 
 
@@ -106,7 +111,7 @@ def check_as_text(check: Check, everything: bool = False) -> str:
     if check.skipped:
         lines += ["", f"{counted(len(check.skipped), 'rule')} could not be checked:"]
         lines += ["  " + line.rstrip() for line in aligned([list(pair) for pair in check.unusable.items()], 2)]
-    return "\n".join(lines)
+    return "\n".join([*lines, *map(printable, check.notes)])
 
 
 def _plain(value: Any) -> Any:
@@ -125,16 +130,21 @@ def _rule(rule: Rule) -> dict[str, Any]:
 def as_json(found: Inspection) -> dict[str, Any]:
     def described(rule: Rule) -> dict[str, Any]:
         return _rule(rule) | {
-            "remarks": remarks(rule, dict(found.types)),
+            "remarks": remarks(rule, found.types),
             "undetermined": rule.undetermined,
             "checked": rule.checked,
             "exceptions": _violations(rule.exceptions),
         }
 
     counts = ("degrees_of_freedom", "free", "numbers_stored", "numbers_needed", "bits_needed")
-    return {"rows": found.length, "columns": found.columns, **{name: getattr(found, name) for name in counts}} | {
+    return {
+        "rows": found.length,
+        "columns": found.columns,
+        "schema": {name: {"type": found.types[name], "role": found.schema.role(name)} for name in found.columns},
+        **{name: getattr(found, name) for name in counts},
         "rules": list(map(described, found.rules)),
         "implied": list(map(_rule, found.implied)),
+        "notes": found.notes,
     }
 
 
@@ -143,7 +153,12 @@ def check_as_json(check: Check) -> dict[str, Any]:
         _rule(breach.rule) | {"checked": breach.checked, "exceptions": _violations(breach.exceptions)}
         for breach in check.breaches
     ]
-    return {"ok": check.ok, "rows": check.length, "broken_rows": list(map(_plain, check.rows)), "broken": broken} | {
+    return {
+        "ok": check.ok,
+        "rows": check.length,
+        "broken_rows": list(map(_plain, check.rows)),
+        "broken": broken,
         "skipped": list(map(_rule, check.skipped)),
         "unusable": check.unusable,
+        "notes": list(check.notes),
     }

@@ -1,18 +1,24 @@
 """A set of rules, and holding a table against it."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
 from monge.arrays import Indices
+from monge.errors import InputError
+from monge.files import read_table
+from monge.files.frames import to_frame
+from monge.files.options import Reading, read_options
+from monge.files.sources import is_path, read_frames
 from monge.structure.rule_file import read_rules, write_rules
 from monge.structure.rules import Rule, Violation
 from monge.table.column import Column, Kind
-from monge.table.frame import Frame, as_frame
+from monge.table.frame import Frame
+from monge.table.names import places_of
 from monge.views import view
 
 _ENOUGH_ROWS = 10
@@ -44,6 +50,7 @@ class Check:
         breaches: One for each rule that some row breaks.
         rows: The labels of all those rows, in the table's order.
         skipped: The rules that could not be checked, for the reasons in `unusable`, by column.
+        notes: What the reader of a file left out or assumed.
     """
 
     rules: list[Rule]
@@ -52,6 +59,7 @@ class Check:
     length: int
     skipped: list[Rule]
     unusable: dict[str, str]
+    notes: Sequence[str] = ()
 
     @property
     def ok(self) -> bool:
@@ -74,26 +82,69 @@ class Rules:
     rules: list[Rule]
     types: Mapping[str, Kind]  # of the columns
 
-    def check(self, table: Any) -> Check:
-        """List the rows that break a rule. A row with a gap in one of a rule's columns does not break it."""
-        return self.judge(as_frame(table))
+    def check(self, table: Any, **reading: Unpack[Reading]) -> Check:
+        """List the rows that break a rule. A row with a gap in one of a rule's columns does not break it.
+
+        Args:
+            table: A table or a file's path. Its columns may have any order, letter case and spacing.
+            reading: How to read a file.
+
+        Raises:
+            ValueError: Nothing can be checked: there are no rules or no rows, or no rule has its columns.
+        """
+        source = str(table) if is_path(table) else "the table"
+        if not self.rules:
+            raise InputError("There are no rules to check. Inspect a table with more rows, or write some in the file.")
+        frame = self._read(table, reading)
+        if not len(frame):
+            raise InputError(f"There are no rows to check in {source}.")
+        check = self.judge(frame)
+        if len(check.skipped) == len(self.rules):
+            name, fault = next(iter(check.unusable.items()))
+            raise InputError(f"No rule can be checked on {source}: column {name!r} {fault}. Is it the right file?")
+        if check.ok and not any(_has_cells(rule, frame) for rule in self.rules):
+            raise InputError(f"No rule can be checked on {source}: every row has a gap in each rule's columns.")
+        return check
+
+    def _read(self, table: Any, reading: Reading) -> Frame:
+        """The table under the names that the rules use. A file's columns get their types, and the rest stay text."""
+        if is_path(table):
+            file = read_table(table, read_options(reading, 1)[0])
+            saved = self._saved_names(file.names)
+            kinds = {name: self.types[saved[name]] if name in saved else "text" for name in file.names}
+            frame = replace(to_frame(file, kinds), notes=file.notes)
+        else:
+            (frame,) = read_frames([table], ["table"], reading)
+            saved = self._saved_names(frame.names)
+        return replace(frame, columns=[replace(frame[name], name=saved[name]) for name in saved if name in frame])
+
+    def _saved_names(self, names: Sequence[str]) -> dict[str, str]:
+        """For each of a table's columns that a rule uses, the name that the rule has for it."""
+        used = dict.fromkeys(name for rule in self.rules for name in rule.columns)
+        saved = {name: name for name in names if name in used}
+        strangers = [name for name in names if name not in self.types]
+        for name in (name for name in used if name not in names):
+            if len(places := places_of(strangers, name)) == 1:
+                saved[strangers.pop(places[0])] = name
+        return saved
 
     def judge(self, frame: Frame) -> Check:
         """As `check`, for a table that is read already, and with no error if there is nothing to check."""
         breaches, skipped, unusable = [], [], {}
         for rule in self.rules:
-            if faults := {name: fault for name in rule.columns if (fault := self._fault(frame, name, rule))}:
+            faults = {name: fault for name in rule.columns if (fault := self._fault(frame, name, rule))}
+            if not faults:
+                checked, broken = rule.judge(frame)
+                if broken.any():
+                    breaches.append(Breach(rule, np.flatnonzero(broken), int(checked.sum()), frame))
+                elif not checked.any():
+                    amounts = rule.amounts(frame)
+                    faults = {name: "is empty" for name in rule.columns if self._is_lost(amounts[name])}
+            if faults:
                 skipped.append(rule)
                 unusable.update(faults)
-                continue
-            verdict = rule.judge(frame)
-            if empty := [name for name in rule.columns if self._is_lost(frame[name]) and not verdict.checked.any()]:
-                skipped.append(rule)
-                unusable.update(dict.fromkeys(empty, "is empty"))
-            elif verdict.broken.any():
-                breaches.append(Breach(rule, np.flatnonzero(verdict.broken), int(verdict.checked.sum()), frame))
         rows = np.unique(np.concatenate([np.zeros(0, int), *(breach.rows for breach in breaches)]))
-        return Check(self.rules, breaches, frame.row_names(rows), len(frame), skipped, unusable)
+        return Check(self.rules, breaches, frame.row_names(rows), len(frame), skipped, unusable, frame.notes)
 
     def _is_lost(self, column: Column) -> bool:
         """Whether a column is empty in too many rows for chance, and no rule is about its gaps."""
@@ -103,13 +154,19 @@ class Rules:
     def _fault(self, frame: Frame, name: str, rule: Rule) -> str | None:
         if name not in frame:
             return "is not in the table"
-        wanted, found = _FAMILIES.get(self.types.get(name, "float"), "text"), _FAMILIES.get(frame[name].kind, "text")
+        wanted = _FAMILIES.get(self.types.get(name, "float"), "text")
+        found = _FAMILIES.get(frame[name].kind, "text")
+        if name in rule.date_digits and found == "times":
+            return None
         by_spelling = not rule.is_arithmetic and {wanted, found} == {"numbers", "text"}  # codes such as 12 and 12a
         return None if wanted == found or by_spelling or frame[name].gaps.all() else f"holds {found}, not {wanted}"
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write a rule file. It holds no rows, but it does hold the entries of lookups."""
-        write_rules(Path(path), self.rules, self.types)
+        """Write a rule file. It holds no rows, and no values that belong to someone."""
+        write_rules(Path(path), self._to_save(), self.types)
+
+    def _to_save(self) -> list[Rule]:
+        return self.rules
 
     @staticmethod
     def load(path: str | PathLike[str]) -> "Rules":
@@ -122,3 +179,10 @@ class Rules:
 
     def __repr__(self) -> str:
         return "\n".join(map(str, self.rules)) or "No rules."
+
+
+def _has_cells(rule: Rule, frame: Frame) -> bool:
+    """Whether some row gives a rule something to look at."""
+    amounts = rule.amounts(frame)
+    has_gap = np.any([amounts[name].gaps for name in rule.columns], axis=0)
+    return bool(not has_gap.all() or rule.judge(frame).checked.any())

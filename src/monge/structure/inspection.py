@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from graphlib import TopologicalSorter
 from os import PathLike
 from pathlib import Path
@@ -9,14 +10,15 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from monge.arrays import Bools, Indices
-from monge.errors import InputError
+from monge.arrays import Indices
+from monge.errors import InputError, option
 from monge.files.options import Reading
 from monge.files.sources import read_frames
 from monge.files.write import write_text
 from monge.progress import Progress, quietly
 from monge.structure.checking import Rules
-from monge.structure.rules import Rule
+from monge.structure.privacy import without_private_values
+from monge.structure.rules import OneHot, Rule
 from monge.structure.search import find_rules
 from monge.table.cells import differ, overwrite
 from monge.table.column import Column
@@ -56,24 +58,24 @@ class Inspection(Rules):
     Attributes:
         rules: An independent set, simplest first.
         implied: Exact lookups that add nothing to `rules`.
-        numbers_stored: The cells of the table that are not gaps.
-        numbers_needed: The cells of the free columns, the rules' constants, and two for each exception.
-        bits_needed: Beside those numbers, one bit a row for each rule that has two solutions.
+        schema: The table, and what each of its columns was taken for.
     """
 
     implied: list[Rule]
-    numbers_stored: int
-    numbers_needed: int
-    bits_needed: int
-    layout: Frame  # the table's columns, without their cells
+    schema: Schema
 
     @property
     def length(self) -> int:
-        return len(self.layout)
+        return len(self.schema.frame)
 
     @property
     def columns(self) -> list[str]:
-        return self.layout.names
+        return self.schema.frame.names
+
+    @property
+    def notes(self) -> list[str]:
+        """What the reader of a file assumed, and what each doubtful column was taken for."""
+        return [*self.schema.frame.notes, *(f"{name}: {note}" for name, note in self.schema.notes.items())]
 
     @property
     def free(self) -> list[str]:
@@ -82,8 +84,48 @@ class Inspection(Rules):
         return [name for name in self.columns if name not in determined]
 
     @property
+    def _variables(self) -> list[str]:
+        """The free columns, with one flag for each one-hot group."""
+        groups = {name: rule.flags for rule in self.rules if isinstance(rule, OneHot) for name in rule.flags}
+        return list({groups.get(name, name): name for name in self.free}.values())
+
+    @property
     def degrees_of_freedom(self) -> int:
-        return len(self.free)
+        return len(self._variables)
+
+    @property
+    def numbers_stored(self) -> int:
+        """The cells of the table that are not gaps."""
+        return sum(map(_count_cells, self.schema.frame))
+
+    @cached_property
+    def numbers_needed(self) -> int:
+        """The cells of the free columns, the rules' constants, and two for each exception."""
+        frame = self.schema.frame
+        cells = sum(_count_cells(frame[name]) for name in self._variables)
+        in_rules = sum(rule.numbers + 2 * len(rule.exceptions) + _unfilled(rule, frame) for rule in self.determining)
+        return cells + in_rules + int(not self.free)  # with no free column, nothing else tells the number of rows
+
+    @property
+    def bits_needed(self) -> int:
+        """Beside those numbers, one bit a row for each rule that has two solutions."""
+        return sum(rule.checked for rule in self.rules if rule.kind == "quadratic")
+
+    @cached_property
+    def _shareable(self) -> dict[Rule, Rule | None]:
+        return {rule: without_private_values(rule, self.schema) for rule in self.rules}
+
+    def _to_save(self) -> list[Rule]:
+        return list(filter(None, self._shareable.values()))
+
+    @property
+    def withheld(self) -> list[str]:
+        """What `save` leaves out, since it belongs to someone."""
+        return [
+            f"{'Saved without its private values' if left else 'Not saved, for its private values'}: {rule}"
+            for rule, left in self._shareable.items()
+            if left is not rule
+        ]
 
     @property
     def determining(self) -> list[Rule]:
@@ -103,7 +145,7 @@ class Inspection(Rules):
 
     def restore(self, free: Any, corrections: Corrections | None = None) -> Any:
         """The whole table: exactly the one that was reduced or, without corrections, as the rules fill it in."""
-        layout = self.layout if corrections is None else corrections.layout
+        layout = _layout(self.schema.frame) if corrections is None else corrections.layout
         frame = as_frame(free, "free")
         if frame.library == "numpy":  # an array's columns go by position
             names = [name for name in layout.names if name not in {rule.target for rule in self.rules}]
@@ -157,12 +199,15 @@ def inspect(
     """Find the rules that a table keeps, their exceptions, and how many numbers it really holds.
 
     Args:
-        table: A pandas, Polars or Arrow table, a dict of columns, or an array, of up to 1,000 columns.
+        table: A pandas, Polars or Arrow table, a dict of columns, an array or a file's path, of up to 1,000 columns.
+        types: "number", "category", "identifier" or "personal" for columns whose role should not be guessed.
+        ignore: Columns that are not read.
         progress: Called with the name of a stage, the stages done and their number.
+        reading: How to read a file.
 
     Raises:
         ValueError: The table is empty or too wide, or repeats a column's name.
-        TypeError: A column mixes types.
+        TypeError: A column holds other things than numbers, text and times.
 
     Example:
         >>> celsius = [3, 21, 14, -6, 9, 30, 17, 0, 25, 12, -2, 19]
@@ -176,33 +221,31 @@ def inspect(
     frame = schema.frame
     if not len(frame) or not frame.columns:
         raise InputError(f"The table has {len(frame)} rows and {len(frame.columns)} columns. Give one that has cells.")
-    check_width(frame, "Select fewer or, for embeddings and images, use `dimension`.")
+    if len(frame.columns) > MOST_COLUMNS:
+        raise InputError(
+            f"The table has {len(frame.columns):,} columns, and rules are found among up to {MOST_COLUMNS:,}. "
+            f"Give fewer or, for embeddings and images, use {option('dimension', flag='--no-rules')}."
+        )
     with np.errstate(all="ignore"):  # most guesses are wrong, and many divide by zero
-        rules, implied = find_rules(frame, progress or quietly)
-    kinds = {column.name: column.kind for column in frame}
-    filled = {column.name: int((~column.gaps).sum()) for column in frame}
-    needed = dict(filled)
-    for rule in rules:
-        if rule.target is not None:
-            unfilled = 0 if rule.checked == filled[rule.target] else _unfilled(rule, frame).sum()
-            needed[rule.target] = rule.numbers + 2 * len(rule.exceptions) + int(unfilled)
-    count = filled.keys() <= {rule.target for rule in rules}  # then no column tells the number of rows
-    bits = sum(rule.checked for rule in rules if rule.kind == "quadratic")
-    return Inspection(rules, kinds, implied, sum(filled.values()), sum(needed.values()) + count, bits, _layout(frame))
-
-
-def check_width(frame: Frame, remedy: str) -> None:
-    if (count := len(frame.columns)) > MOST_COLUMNS:
-        raise InputError(f"The table has {count:,} columns, and rules are found among up to {MOST_COLUMNS:,}. {remedy}")
+        rules, implied = find_rules(schema, progress or quietly)
+    return Inspection(rules, {column.name: column.kind for column in frame}, implied, schema)
 
 
 def _layout(frame: Frame) -> Frame:
     return replace(frame, columns=[column.take(np.zeros(0, int)) for column in frame], index=None)
 
 
-def _unfilled(rule: Rule, frame: Frame) -> Bools:
+def _count_cells(column: Column) -> int:
+    return int(np.count_nonzero(~column.gaps))
+
+
+def _unfilled(rule: Rule, frame: Frame) -> int:
+    """The cells of a rule's target that it says nothing about."""
     actual = frame[str(rule.target)]
-    return rule.fill(frame, actual, rule.hint(frame)).gaps & ~actual.gaps
+    if rule.checked == _count_cells(actual):
+        return 0
+    is_untold = rule.fill(frame, actual, rule.hint(frame)).gaps | rule.amounts(frame)[actual.name].gaps
+    return int(np.count_nonzero(is_untold & ~actual.gaps))
 
 
 def _correction(rule: Rule, frame: Frame) -> Correction:

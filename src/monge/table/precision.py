@@ -1,8 +1,58 @@
-"""How finely a column of numbers was written."""
+"""How finely a column of numbers was stored, which is also how closely a rule about it can hold."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from monge.arrays import Floats
+from monge.arrays import Bools, Floats
+
+DOUBLE, SINGLE = 1e-14, 4e-7  # relative error after a few operations in float64 and float32
+WHOLE = 1.2e-16  # of integers so large that DOUBLE would hide their last digit
+_MOST_DIGITS = 13
+
+
+@dataclass(frozen=True)
+class Precision:
+    step: float = 0.0  # values are multiples of this, or 0
+    digits: int = 0  # values have this many significant digits, or 0
+    noise: float = DOUBLE
+
+    @property
+    def is_rounded(self) -> bool:
+        return bool(self.step or self.digits)
+
+    @property
+    def exact(self) -> "Precision":
+        return Precision(noise=self.noise)
+
+    @property
+    def decimal(self) -> "Precision":
+        """With a step of one last digit, where the values seen were all multiples of more."""
+        return replace(self, step=float(f"1e-{decimal_places(self.step)}")) if self.step else self
+
+    def error(self, values: Floats) -> Floats:
+        """How far each value may be from the one before rounding."""
+        size = np.abs(values)
+        step = np.maximum(self.step, _last_digit(size, self.digits)) if self.digits else self.step
+        error: Floats = step / 2 + self.noise * size
+        return error
+
+    def round(self, values: Floats) -> Floats:
+        with np.errstate(all="ignore"):
+            if self.digits:
+                places = self.digits - 1 - _exponent(values)
+                scale = 10.0 ** np.abs(places)
+                tidy = np.where(places > 0, np.rint(values * scale) / scale, np.rint(values / scale) * scale)
+                values = np.where(np.isfinite(tidy), tidy, values)
+            if not self.step:
+                return values
+            # Halves go up, as in spreadsheets and tills.
+            steps = np.trunc(values / self.step + np.copysign(0.5 + 1e-9, values))
+            return np.round(steps * self.step, decimal_places(self.step)) + 0.0
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value != getattr(Precision, key)}
 
 
 def decimals_of(values: Floats) -> int | None:
@@ -15,3 +65,51 @@ def decimals_of(values: Floats) -> int | None:
         if (np.round(wide, decimals).astype(values.dtype) == wide).all():
             return decimals
     return None
+
+
+def decimal_places(number: float) -> int:
+    return len(np.format_float_positional(number).partition(".")[2])
+
+
+def precision_of(values: Floats) -> Precision:
+    """The coarsest grid that nine in ten distinct values lie on, so that a few bad cells do not hide it."""
+    values = np.unique(np.abs(values[np.isfinite(values) & (values != 0)]))
+    if not len(values):
+        return Precision(1.0)
+    with np.errstate(all="ignore"):
+        short = _is_multiple(values, _last_digit(values, 8), DOUBLE / 20)  # as 3.5 is, which float32 holds by chance
+        narrow = (values.astype(np.float32) == values).mean() > 0.9 and (short | (values % 1 == 0)).mean() < 0.9
+        found = Precision(noise=SINGLE if narrow else DOUBLE)
+        slack, most = (SINGLE / 4, 6) if narrow else (DOUBLE / 20, _MOST_DIGITS)
+
+        size = int(_exponent(np.median(values)))
+        for decimals in range(max(-size - 1, 0), min(max(most - size, 1), 300)):
+            on_grid = _is_multiple(values, 10.0**-decimals, slack)
+            if on_grid.mean() >= 0.9 and values[on_grid][-1] * 10.0**decimals < 2**53:
+                units = np.rint(values[on_grid] * 10.0**decimals).astype(np.int64)
+                found = replace(found, step=int(np.gcd.reduce(units) if len(units) > 7 else 1) / 10.0**decimals)
+                break
+        for digits in range(2, most + 1):
+            last = _last_digit(values, digits)
+            fits, coarser = _is_multiple(values, last, slack), last > 1.5 * found.step
+            if fits.mean() >= 0.9:
+                # Large values that are merely round, such as 15,000, do not use their last digit.
+                uses_last = ~_is_multiple(values[coarser], 10 * last[coarser], slack)
+                is_cut = coarser.sum() > 3 and fits[coarser].mean() > 0.9 and uses_last.mean() > 0.6
+                return replace(found, digits=digits) if is_cut else found
+    return found
+
+
+def _exponent(values: Any) -> Any:
+    with np.errstate(divide="ignore"):
+        return np.floor(np.log10(np.abs(values)))
+
+
+def _last_digit(values: Floats, digits: int) -> Any:
+    return 10.0 ** (_exponent(values) - digits + 1)
+
+
+def _is_multiple(values: Floats, step: Any, slack: float) -> Bools:
+    steps = values / step
+    is_multiple: Bools = np.abs(steps - np.rint(steps)) <= slack * steps
+    return is_multiple

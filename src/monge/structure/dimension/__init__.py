@@ -1,15 +1,19 @@
 """The intrinsic dimension of points, embeddings and images."""
 
 import math
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Unpack
 
 import numpy as np
 
+from monge.files.options import Reading
+from monge.progress import Progress
 from monge.structure.dimension.cloud import as_cloud
 from monge.structure.dimension.neighbours import FEWEST_ROWS, SCALES, Neighbours, look_around
 from monge.structure.dimension.quadratics import rows_to_fit
 from monge.structure.dimension.result import Dimension, Scale
 from monge.structure.dimension.rows import read_rows
+from monge.structure.dimension.sources import read_source
 from monge.structure.dimension.verdict import Verdict, decide, readings
 
 __all__ = ["Dimension", "Scale", "dimension"]
@@ -17,14 +21,28 @@ __all__ = ["Dimension", "Scale", "dimension"]
 _ENOUGH_ROWS = 20
 
 
-def dimension(x: Any, *, standardize: bool | None = None, seed: int = 0) -> Dimension:
+def dimension(
+    x: Any,
+    *,
+    standardize: bool | None = None,
+    seed: int = 0,
+    types: Mapping[Any, str] | None = None,
+    ignore: Sequence[str] = (),
+    progress: Progress | None = None,
+    **reading: Unpack[Reading],
+) -> Dimension:
     """Estimate how many numbers it takes to say where a row of `x` lies: 1 on a circle, 2 on a rolled-up sheet.
 
     Args:
-        x: An array or tensor of shape (n, ...), or a table. A table's text columns and rows with gaps are left out.
+        x: An array or tensor of shape (n, ...), a table, or the path of a file or of a folder of images. A table's
+            text columns and rows with gaps are left out.
         standardize: Whether to divide each column by its spread. By default tables are, and arrays only if their
             columns are plainly in different units.
         seed: Chooses the rows that are measured.
+        types: As for `inspect`. A column that it calls anything but "number" is left out.
+        ignore: Columns that are not read.
+        progress: Called while images are read.
+        reading: How to read a file.
 
     Returns:
         The `estimate`, an `interval`, and the reading at each of the `scales`.
@@ -38,7 +56,7 @@ def dimension(x: Any, *, standardize: bool | None = None, seed: int = 0) -> Dime
         Dimension(1, from 1 to 1)
     """
     rng = np.random.default_rng(seed)
-    rows = read_rows(x, bool(standardize), rng)
+    rows = read_rows(read_source(x, types, ignore, reading, progress), bool(standardize), rng)
     cloud = as_cloud(rows, standardize, rng)
     (size, span), most = cloud.points.shape, cloud.most
     scales: tuple[Scale, ...] = ()

@@ -7,7 +7,8 @@ from scipy.linalg import eigh
 
 from monge.arrays import Floats, Indices
 from monge.structure.dimension.neighbours import squared_distances
-from monge.structure.dimension.rows import Rows, as_floats
+from monge.structure.dimension.rows import Rows
+from monge.structure.dimension.sources import as_floats
 
 _ROUNDING = 1e-12  # of the largest variance: no direction below it is real
 _MOST_MEASUREMENTS = 63  # columns; more are pixels or an embedding, with one unit

@@ -1,16 +1,13 @@
-"""From the caller's data to a sample of distinct rows."""
+"""From an array to a sample of distinct rows."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from monge.arrays import Array, Floats, Indices
-from monge.arrays.convert import as_real
-from monge.errors import InputError, InputTypeError
-from monge.table.frame import Frame, as_frame
+from monge.errors import InputError
+from monge.structure.dimension.sources import Source
 
 _MOST_ROWS = 20_000
 _MOST_CELLS = 8_000_000  # of a sample
@@ -28,16 +25,8 @@ class Rows:
     notes: list[str]
 
 
-def read_rows(x: Any, keep_columns: bool, rng: np.random.Generator) -> Rows:
-    notes: list[str] = []
-    if hasattr(x, "toarray"):
-        raise InputTypeError("`x` is sparse. Pass `x.toarray()`, or that of a few thousand of its rows.")
-    table = _is_table(x)
-    array, incomplete = _from_table(x, notes) if table else (as_real(x, "x"), 0)
-    if not array.ndim:
-        raise InputError("`x` is one number. Give an array whose first axis runs over the rows.")
-    if not array.size:
-        raise InputError(f"`x` is empty: its shape is {array.shape}. Give at least one row of numbers.")
+def read_rows(source: Source, keep_columns: bool, rng: np.random.Generator) -> Rows:
+    array, count, is_table, notes = source
     if array.dtype == object:
         array = (array - array[0]).astype(np.float64)
     width = math.prod(array.shape[1:])
@@ -48,11 +37,11 @@ def read_rows(x: Any, keep_columns: bool, rng: np.random.Generator) -> Rows:
     if len(distinct) > most:
         notes.append(f"A random {most:,} of the {len(distinct):,} distinct rows were measured.")
     chosen = rng.choice(distinct, min(most, len(distinct)), replace=False)
-    if width > _WIDEST and not (table or keep_columns):
+    if width > _WIDEST and not (is_table or keep_columns):
         sample = _projected(array, chosen, width, rng)
     else:
         sample = array[chosen].reshape(-1, width)
-    return Rows(sample, len(array) + incomplete, width, table, array.ndim <= 2, notes)
+    return Rows(sample, count, width, is_table, array.ndim <= 2, notes)
 
 
 def _projected(array: Array, chosen: Indices, width: int, rng: np.random.Generator) -> Floats:
@@ -60,57 +49,6 @@ def _projected(array: Array, chosen: Indices, width: int, rng: np.random.Generat
     signs, groups = rng.choice([-1.0, 1.0], width), rng.permutation(width) % _WIDEST
     origin = array[chosen[0]].ravel().astype(np.float64)
     return np.array([np.bincount(groups, signs * (array[row].ravel() - origin)) for row in chosen], np.float64)
-
-
-def _is_table(x: Any) -> bool:
-    if isinstance(x, list | tuple):
-        return bool(x) and isinstance(x[0], Mapping)
-    if isinstance(x, np.ndarray):
-        return x.dtype.names is not None
-    return isinstance(x, Mapping | Frame) or hasattr(type(x), "columns")
-
-
-def _from_table(table: Any, notes: list[str]) -> tuple[Floats, int]:
-    """The columns of numbers in the rows that have them all, and the count of other rows: at most about half."""
-    frame = as_frame(table, "x")
-    if not len(frame):
-        raise InputError("`x` has no rows. Give at least one.")
-    names = [column.name for column in frame if column.kind == "text" or column.gaps.all()]
-    columns = [column for column in frame if column.name not in names]
-    if not columns:
-        raise InputError("`x` has no column of numbers, and a dimension needs distances. Embed or encode it first.")
-    if names:
-        notes.append(f"Columns without numbers were left out: {_listing(names)}.")
-    columns.sort(key=lambda column: column.gaps.sum())
-    complete, kept = ~columns[0].gaps, 1
-    while kept < len(columns) and 2 * (fewer := complete & ~columns[kept].gaps).sum() >= (~columns[0].gaps).sum():
-        complete, kept = fewer, kept + 1
-    if sparse := [column.name for column in columns[kept:]]:
-        notes.append(f"Columns with many gaps were left out: {_listing(sparse)}.")
-    columns = columns[:kept]
-    if gapped := [column.name for column in columns[::-1] if column.gaps.any()]:
-        notes.append(f"Rows with gaps were left out: {(~complete).sum():,}, for {_listing(gapped)}.")
-    array = np.empty((complete.sum(), len(columns)))
-    for k, column in enumerate(columns):
-        values = column.values[complete]
-        if column.kind == "float" and not np.isfinite(values).all():
-            row = np.flatnonzero(complete)[~np.isfinite(values)][:1]
-            raise InputError(
-                f"Column {column.name!r} is infinite in row {frame.row_names(row)[0]!r}. Drop or fill that row."
-            )
-        array[:, k] = as_floats(values.view(np.int64) if values.dtype.kind in "Mm" else values)
-    return array, len(frame) - len(array)
-
-
-def as_floats(values: Array) -> Floats:
-    """Integers are counted from their column's least, so that a large offset costs no digits."""
-    if values.dtype.kind in "iu":
-        values = values.astype(np.uint64) - values.min(axis=0).astype(np.uint64)
-    return values.astype(np.float64)
-
-
-def _listing(names: list[str]) -> str:
-    return ", ".join(map(repr, names[:5])) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
 def _distinct(array: Array, width: int) -> Indices:

@@ -1,15 +1,18 @@
 """What every rule can do."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from monge.arrays import Bools, Floats, Indices
 from monge.errors import InputTypeError
+from monge.structure.rules.reading import named_cells
 from monge.table.cells import shown
 from monge.table.column import Column
+from monge.table.digit_dates import DateDigits, as_dates, as_digits
 from monge.table.frame import Frame
 
 
@@ -33,17 +36,24 @@ class Verdict(NamedTuple):
 class Rule(ABC):
     """A statement about every row of a table. It reads as text.
 
+    The public methods take a table as it is stored. Each kind's own methods get its `amounts`.
+
     Attributes:
         target: The column that the rule determines. None if it only constrains rows.
         exceptions: The rows of the inspected table that break it.
         checked: The number of rows of that table that it applies to.
+        sentinels: By column, the values such as -999 that it takes for gaps.
+        date_digits: The columns whose numbers it takes for dates, such as 20190415.
     """
 
     kind: ClassVar[str]
+    json_keys: ClassVar[tuple[str, ...]]
     is_arithmetic: ClassVar[bool] = False  # whether its columns must hold numbers or times
     target: str | None = None
     exceptions: list[Violation] = field(default_factory=list)
     checked: int = 0
+    sentinels: Mapping[str, Column] = field(default_factory=dict)
+    date_digits: Mapping[str, DateDigits] = field(default_factory=dict)
 
     @property
     @abstractmethod
@@ -53,11 +63,10 @@ class Rule(ABC):
     def __str__(self) -> str: ...
 
     @abstractmethod
-    def judge(self, frame: Frame) -> Verdict: ...
+    def _judge(self, frame: Frame) -> Verdict: ...
 
     @abstractmethod
-    def violations(self, frame: Frame, rows: Indices) -> list[Violation]:
-        """What was expected in these broken rows, and what is there."""
+    def _violations(self, frame: Frame, rows: Indices) -> list[Violation]: ...
 
     @abstractmethod
     def _fields(self) -> dict[str, Any]: ...
@@ -88,19 +97,68 @@ class Rule(ABC):
         """For a linear rule, the unit direction in which a regression's weights can move and predict the same."""
         return None
 
+    def amounts(self, frame: Frame) -> Frame:
+        """The table with gaps for the rule's sentinels, and dates for its digits."""
+        if not self.sentinels and not self.date_digits:
+            return frame
+        return replace(frame, columns=[self._as_dates(self._without_sentinels(column)) for column in frame])
+
+    def _without_sentinels(self, column: Column) -> Column:
+        if column.name not in self.sentinels or column.kind == "text":
+            return column
+        marks = self.sentinels[column.name].numbers
+        if column.kind == "float":  # -999.9 is one mark, in float32 and in float64
+            is_mark = np.isin(column.values.astype(np.float32), marks.astype(np.float32))
+        else:
+            is_mark = np.isin(column.numbers, marks)
+        return replace(column, gaps=column.gaps | is_mark)
+
+    def _holds_digits(self, column: Column) -> bool:
+        return column.name in self.date_digits and column.kind in ("integer", "float")
+
+    def _as_dates(self, column: Column) -> Column:
+        return as_dates(column, self.date_digits[column.name]) if self._holds_digits(column) else column
+
+    def _false_dates(self, column: Column) -> Bools:
+        column = self._without_sentinels(column)
+        return self._as_dates(column).gaps & ~column.gaps
+
+    def judge(self, frame: Frame) -> Verdict:
+        checked, broken = self._judge(self.amounts(frame))
+        for is_false in (self._false_dates(frame[name]) for name in self.date_digits):
+            checked = checked | is_false
+            broken = broken | is_false
+        return Verdict(checked, broken)
+
     def broken(self, frame: Frame) -> Bools:
         return self.judge(frame).broken
 
+    def violations(self, frame: Frame, rows: Indices) -> list[Violation]:
+        """What was expected in these broken rows, and what is there."""
+        found = dict(zip(rows, self._violations(self.amounts(frame), rows), strict=True))
+        for name in self.date_digits:
+            false = rows[self._false_dates(frame[name])[rows]]
+            found.update(zip(false, listed(frame, false, name, ["a date"] * len(false)), strict=True))
+        return list(found.values())
+
     def hint(self, frame: Frame) -> Any:
         """What `fill` needs beyond the sources to come near this table's target."""
+        return self._hint(self.amounts(frame))
+
+    def _hint(self, frame: Frame) -> Any:
         return None
 
     def fill(self, frame: Frame, like: Column, hint: Any = None) -> Column:
         """The target, with the type of `like`, from the sources in `frame`. It has gaps where they do not tell."""
+        filled = self._fill(self.amounts(frame), self._as_dates(like), hint)
+        return as_digits(filled, self.date_digits[like.name], like) if self._holds_digits(like) else filled
+
+    def _fill(self, frame: Frame, like: Column, hint: Any = None) -> Column:
         raise InputTypeError(f"The rule {self} determines no column.")
 
     def to_json(self) -> dict[str, Any]:
-        return {"kind": self.kind, **self._fields()}
+        marks = {"sentinels": list(map(named_cells, self.sentinels.values())), "date_digits": dict(self.date_digits)}
+        return {"kind": self.kind, **self._fields(), **{key: value for key, value in marks.items() if value}}
 
 
 def listed(frame: Frame, rows: Indices, column: str, expected: list[Any]) -> list[Violation]:

@@ -1,21 +1,26 @@
-"""Rules that constrain rows but determine no column."""
+"""Rules that constrain rows: orderings, cases, gaps and groups of flags."""
 
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from monge.arrays import Bools, Indices
+from monge.arrays import Bools, Floats, Indices
+from monge.errors import InputError
 from monge.structure.parsing import spell
 from monge.structure.rules.base import Rule, Verdict, Violation, listed
-from monge.table.cells import cells_from_json, cells_to_json, codes_among, quoted, shown
+from monge.structure.rules.reading import named_cells, read_named_cells
+from monge.table.cells import codes_among, quoted, shown
 from monge.table.column import Column
 from monge.table.frame import Frame
+
+_MOST_FLAGS_SHOWN = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Ordering(Rule):
     kind: ClassVar[str] = "ordering"
+    json_keys: ClassVar[tuple[str, ...]] = ("low", "high")
     is_arithmetic: ClassVar[bool] = True
     low: str
     high: str
@@ -27,11 +32,11 @@ class Ordering(Rule):
     def __str__(self) -> str:
         return f"{spell(self.low)} <= {spell(self.high)}"
 
-    def judge(self, frame: Frame) -> Verdict:
+    def _judge(self, frame: Frame) -> Verdict:
         low, high = frame[self.low], frame[self.high]
         return Verdict(~low.gaps & ~high.gaps, low.numbers > high.numbers)
 
-    def violations(self, frame: Frame, rows: Indices) -> list[Violation]:
+    def _violations(self, frame: Frame, rows: Indices) -> list[Violation]:
         return listed(frame, rows, self.high, [f"at least {cell}" for cell in shown(frame[self.low].take(rows))])
 
     def _fields(self) -> dict[str, Any]:
@@ -52,15 +57,12 @@ def _condition(among: Column) -> str:
     return f"{spell(among.name)} {f'= {values[0]}' if len(values) == 1 else 'is one of ' + ', '.join(values)}"
 
 
-def _to_json(cells: Column) -> dict[str, Any]:
-    return {"column": cells.name, **cells_to_json(cells)}
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Case(Rule):
     """A lookup that holds for some keys only, as in no tip when paying cash."""
 
     kind: ClassVar[str] = "case"
+    json_keys: ClassVar[tuple[str, ...]] = ("value", "where")
     value: Column  # one cell, under its column's name
     where: Column  # the keys, under their column's name
 
@@ -71,19 +73,19 @@ class Case(Rule):
     def __str__(self) -> str:
         return f"{_condition(self.value)} where {_condition(self.where)}"
 
-    def judge(self, frame: Frame) -> Verdict:
+    def _judge(self, frame: Frame) -> Verdict:
         checked = _holds(frame, self.where) & ~frame[self.value.name].gaps
         return Verdict(checked, checked & ~_holds(frame, self.value))
 
-    def violations(self, frame: Frame, rows: Indices) -> list[Violation]:
+    def _violations(self, frame: Frame, rows: Indices) -> list[Violation]:
         return listed(frame, rows, self.value.name, self.value.cells()[:1] * len(rows))
 
     def _fields(self) -> dict[str, Any]:
-        return {"value": _to_json(self.value), "where": _to_json(self.where)}
+        return {"value": named_cells(self.value), "where": named_cells(self.where)}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls(*(cells_from_json(fields[key]["column"], fields[key]) for key in ("value", "where")))
+        return cls(read_named_cells(fields["value"]), read_named_cells(fields["where"]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,6 +93,7 @@ class Gaps(Rule):
     """Columns that are missing together and, if there is a `where`, present exactly for some of its values."""
 
     kind: ClassVar[str] = "gaps"
+    json_keys: ClassVar[tuple[str, ...]] = ("columns", "present", "missing")
     together: tuple[str, ...]
     where: Column | None = None
     present: bool = True  # or missing, exactly for those values
@@ -112,24 +115,93 @@ class Gaps(Rule):
             return np.ones(len(frame), bool), gaps != (gaps.mean(axis=0) > 0.5)
         return ~frame[self.where.name].gaps, gaps == (_holds(frame, self.where) == self.present)
 
-    def judge(self, frame: Frame) -> Verdict:
+    def _judge(self, frame: Frame) -> Verdict:
         checked, odd = self._odd(frame)
         return Verdict(checked, checked & odd.any(axis=0))
 
-    def violations(self, frame: Frame, rows: Indices) -> list[Violation]:
+    def _violations(self, frame: Frame, rows: Indices) -> list[Violation]:
         culprits = self._odd(frame)[1].argmax(axis=0)[rows]
-        found: dict[int, Violation] = {}
-        for k, name in enumerate(self.together):
-            own = rows[culprits == k]
-            expected = ["a value" if gap else None for gap in frame[name].gaps[own]]
-            found.update(zip(own, listed(frame, own, name, expected), strict=True))
-        return [found[row] for row in rows]
+        is_missing = (frame[self.together[culprit]].gaps[row] for culprit, row in zip(culprits, rows, strict=True))
+        return _blamed(frame, rows, self.together, culprits, ["a value" if gap else None for gap in is_missing])
 
     def _fields(self) -> dict[str, Any]:
-        condition = {} if self.where is None else {"present" if self.present else "missing": _to_json(self.where)}
+        condition = {} if self.where is None else {"present" if self.present else "missing": named_cells(self.where)}
         return {"columns": list(self.together), **condition}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        where = fields.get("present", fields.get("missing"))
-        return cls(tuple(fields["columns"]), where and cells_from_json(where["column"], where), "missing" not in fields)
+        conditions = [read_named_cells(fields[key]) for key in ("present", "missing") if key in fields]
+        if len(conditions) > 1:
+            raise InputError("It has both 'present' and 'missing'.")
+        if len(fields["columns"]) + len(conditions) < 2:
+            raise InputError("It needs two columns, or one and a condition.")
+        return cls(tuple(fields["columns"]), next(iter(conditions), None), "missing" not in fields)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OneHot(Rule):
+    """Flags that are one category. If one is always set, the others determine any one of them."""
+
+    kind: ClassVar[str] = "one-hot"
+    json_keys: ClassVar[tuple[str, ...]] = ("columns", "exactly", "target")
+    is_arithmetic: ClassVar[bool] = True
+    flags: tuple[str, ...]
+    exactly: bool  # one is set, and not at most one
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.flags
+
+    @property
+    def undetermined(self) -> dict[str, float] | None:
+        return dict.fromkeys(self.flags, len(self.flags) ** -0.5) if self.exactly else None
+
+    def __str__(self) -> str:
+        names = list(map(spell, self.flags))
+        if len(names) > _MOST_FLAGS_SHOWN:
+            names = [f"the {len(names)} flags from {names[0]} to {names[-1]}"]
+        return f"{'exactly' if self.exactly else 'at most'} one of {', '.join(names)} is set"
+
+    @staticmethod
+    def _cells(frame: Frame, names: tuple[str, ...]) -> Floats:
+        return np.array([frame[name].numbers for name in names])
+
+    def _odd(self, cells: Floats) -> Bools:
+        """The cells to blame: any that is no flag, each flag after a row's first, or the last if none is set."""
+        odd: Bools = (cells != 0) & ((cells != 1) | (np.cumsum(cells != 0, axis=0) > 1))
+        odd[-1] |= self.exactly & ~cells.any(axis=0)
+        return odd
+
+    def _judge(self, frame: Frame) -> Verdict:
+        cells = self._cells(frame, self.flags)
+        checked = np.asarray(~np.isnan(cells).any(axis=0))
+        return Verdict(checked, checked & self._odd(cells).any(axis=0))
+
+    def _violations(self, frame: Frame, rows: Indices) -> list[Violation]:
+        cells = self._cells(frame, self.flags)[:, rows]
+        culprits = self._odd(cells).argmax(axis=0)
+        expected = [int(cells[flag, place] == 0) for place, flag in enumerate(culprits)]
+        return _blamed(frame, rows, self.flags, culprits, expected)
+
+    def _fill(self, frame: Frame, like: Column, hint: Any = None) -> Column:
+        rest = 1 - self._cells(frame, self.sources).sum(axis=0)
+        return like.with_numbers(np.where((rest == 0) | (rest == 1), rest, np.nan))
+
+    def _fields(self) -> dict[str, Any]:
+        return {"columns": list(self.flags), "exactly": self.exactly, "target": self.target}
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        return cls(tuple(fields["columns"]), bool(fields["exactly"]), target=fields.get("target"))
+
+
+def _blamed(
+    frame: Frame, rows: Indices, names: tuple[str, ...], culprits: Indices, expected: list[Any]
+) -> list[Violation]:
+    """Violations in which each row blames a column of its own, given as a place in `names`."""
+    found: dict[int, Violation] = {}
+    for culprit in np.unique(culprits):
+        places = np.flatnonzero(culprits == culprit)
+        own = listed(frame, rows[places], names[culprit], [expected[place] for place in places])
+        found.update(zip(places, own, strict=True))
+    return [found[place] for place in range(len(rows))]

@@ -23,10 +23,11 @@ from monge.structure.expressions import (
     slopes,
 )
 from monge.structure.parsing import parse
-from monge.structure.precision import SINGLE, Precision
 from monge.structure.rules.base import Rule, Verdict, Violation, listed, shown_like
+from monge.structure.rules.reading import read_precision
 from monge.table.column import Column
 from monge.table.frame import Frame
+from monge.table.precision import SINGLE, Precision
 
 
 def play(difference: Expression, values: Mapping[Name, Floats], name: Name, error: Floats) -> Floats:
@@ -63,7 +64,7 @@ class Equation(Rule):
         powers = sum(isinstance(node, Apply) and node.operation == "^" for node in nodes(self.difference))
         return sum(isinstance(node, Number) for node in nodes(self.difference)) - powers * (self.kind == "quadratic")
 
-    def judge(self, frame: Frame) -> Verdict:
+    def _judge(self, frame: Frame) -> Verdict:
         values = inputs(self.difference, frame)
         left, right = (evaluate(side, values) for side in self.difference.operands)
         checked = np.broadcast_to(is_defined(self.difference, values), len(frame))
@@ -97,7 +98,9 @@ class Equation(Rule):
         def spelled(precisions: Mapping[str, Precision]) -> dict[str, Any]:
             return {name: fields for name, precision in precisions.items() if (fields := precision.to_json())}
 
-        return {"formula": self.text, "target": self.target} | {
+        return {
+            "formula": self.text,
+            "target": self.target,
             "rounding": spelled(self.rounding),
             "stored": spelled(self.stored),
         }
@@ -105,11 +108,10 @@ class Equation(Rule):
     @classmethod
     def from_json(cls, fields: dict[str, Any], **more: Any) -> Self:
         rounding, stored = (
-            {name: Precision.from_json(each) for name, each in fields.get(key, {}).items()}
-            for key in ("rounding", "stored")
+            {name: read_precision(each) for name, each in fields.get(key, {}).items()} for key in ("rounding", "stored")
         )
         rule = cls(fields["formula"], rounding, stored, target=fields.get("target"), **more)
-        if strangers := {*rounding, *filter(None, [rule.target])} - set(rule.columns):
+        if strangers := {*rounding, *stored, *filter(None, [rule.target])} - set(rule.columns):
             raise InputError(f"The formula {rule.text!r} has no column {strangers.pop()!r}.")
         return rule
 
@@ -119,6 +121,7 @@ class Formula(Equation):
     """One column, the subject, as a function of others. Its target may be any column that it can be solved for."""
 
     kind: ClassVar[str] = "formula"
+    json_keys: ClassVar[tuple[str, ...]] = ("formula", "target", "rounding", "stored", "otherwise")
     otherwise: float | None = None  # the subject's usual value where the function has none, as when dividing by zero
 
     @property
@@ -154,10 +157,10 @@ class Formula(Equation):
             numbers[np.isnan(numbers) & ~np.isnan(list(values.values())).any(axis=0)] = self.otherwise
         return numbers
 
-    def fill(self, frame: Frame, like: Column, hint: Any = None) -> Column:
+    def _fill(self, frame: Frame, like: Column, hint: Any = None) -> Column:
         return like.with_numbers(self._predict(frame, self.target or self.subject))
 
-    def violations(self, frame: Frame, rows: Indices) -> list[Violation]:
+    def _violations(self, frame: Frame, rows: Indices) -> list[Violation]:
         expected = self._predict(frame.select(self.columns).take(rows), self.subject)
         return listed(frame, rows, self.subject, shown_like(frame[self.subject], expected))
 
@@ -177,6 +180,7 @@ class Quadratic(Equation):
     """An equation with two solutions for its target. One bit a row tells which."""
 
     kind: ClassVar[str] = "quadratic"
+    json_keys: ClassVar[tuple[str, ...]] = ("formula", "target", "rounding", "stored")
 
     @property
     def solvable(self) -> tuple[str, ...]:
@@ -201,7 +205,7 @@ class Quadratic(Equation):
                 reach = np.where(flat, reach * 1e6, np.where(half > 0, np.maximum(half, 0.03 * reach), reach))
         return middle, half
 
-    def hint(self, frame: Frame) -> Bools:
+    def _hint(self, frame: Frame) -> Bools:
         """Whether each row takes the greater solution."""
         return frame[self._unknown].numbers >= self.roots(frame)[0]
 
@@ -210,9 +214,11 @@ class Quadratic(Equation):
         with np.errstate(invalid="ignore"):
             return self._tidy(self._unknown, middle + (half if greater is None else np.where(greater, half, -half)))
 
-    def fill(self, frame: Frame, like: Column, hint: Any = None) -> Column:
+    def _fill(self, frame: Frame, like: Column, hint: Any = None) -> Column:
         return like.with_numbers(self.predict(frame, hint))
 
-    def violations(self, frame: Frame, rows: Indices) -> list[Violation]:
+    def _violations(self, frame: Frame, rows: Indices) -> list[Violation]:
         part = frame.select(self.columns).take(rows)
-        return listed(frame, rows, self._unknown, shown_like(frame[self._unknown], self.predict(part, self.hint(part))))
+        return listed(
+            frame, rows, self._unknown, shown_like(frame[self._unknown], self.predict(part, self._hint(part)))
+        )

@@ -1,15 +1,17 @@
 """Rules that need no arithmetic: constants, copies and tables of values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from monge.arrays import Indices
+from monge.errors import InputError
 from monge.structure.expressions import Name
 from monge.structure.parsing import parse, spell
 from monge.structure.rules.base import Rule, Verdict, Violation, listed
-from monge.table.cells import cells_from_json, cells_to_json, codes_among, differ, overwrite, pick, quoted, shown
+from monge.structure.rules.reading import read_cells
+from monge.table.cells import cells_to_json, codes_among, differ, overwrite, pick, quoted, shown
 from monge.table.column import Column
 from monge.table.frame import Frame
 
@@ -22,6 +24,11 @@ def groups_of(codes: list[Indices]) -> Indices:
         joint = joint * (int(each.max(initial=0)) - int(low) + 1) + (each - low)
         present &= each != -1
     return Column("", joint, ~present).codes
+
+
+def mode(column: Column) -> int:
+    """The code of a column's most frequent value."""
+    return int(np.bincount(column.codes + 1, minlength=2)[1:].argmax())
 
 
 def commonest(groups: Indices, codes: Indices) -> Indices:
@@ -44,20 +51,21 @@ class _ByValue(Rule):
     target: str = ""
 
     def _expected(self, frame: Frame) -> Column:
-        return self.fill(frame, frame[self.target])
+        return self._fill(frame, frame[self.target])
 
-    def judge(self, frame: Frame) -> Verdict:
+    def _judge(self, frame: Frame) -> Verdict:
         expected, actual = self._expected(frame), frame[self.target]
         return Verdict(~expected.gaps & ~actual.gaps, differ(expected, actual))
 
-    def violations(self, frame: Frame, rows: Indices) -> list[Violation]:
+    def _violations(self, frame: Frame, rows: Indices) -> list[Violation]:
         return listed(frame, rows, self.target, shown(self._expected(frame).take(rows)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Constant(_ByValue):
     kind: ClassVar[str] = "constant"
-    value: Column  # of one cell, which is a gap if the column is empty
+    json_keys: ClassVar[tuple[str, ...]] = ("target", "type", "values")
+    value: Column  # one cell, which is a gap if the column is empty; or no cell, if any one value will do
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -65,25 +73,32 @@ class Constant(_ByValue):
 
     @property
     def numbers(self) -> int:
-        return int(not self.value.gaps[0])
+        return int(not self.value.gaps.any())
 
     def __str__(self) -> str:
+        if not len(self.value):
+            return f"{spell(self.target)} is the same in every row"
         return f"{spell(self.target)} {'is always' if self.value.gaps[0] else '='} {quoted(self.value)[0]}"
 
-    def fill(self, frame: Frame, like: Column, hint: Any = None) -> Column:
+    def _fill(self, frame: Frame, like: Column, hint: Any = None) -> Column:
+        if not len(self.value):
+            return pick(like.distinct, np.full(len(frame), mode(like)), like)
         return pick(self.value, np.zeros(len(frame), np.int64), like)
 
-    def judge(self, frame: Frame) -> Verdict:
-        return (
-            Verdict(np.ones(len(frame), bool), ~frame[self.target].gaps) if self.value.gaps[0] else super().judge(frame)
-        )
+    def _judge(self, frame: Frame) -> Verdict:
+        if self.value.gaps.any():
+            return Verdict(np.ones(len(frame), bool), ~frame[self.target].gaps)
+        return super()._judge(frame)
 
     def _fields(self) -> dict[str, Any]:
         return {"target": self.target, **cells_to_json(self.value)}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls(cells_from_json(fields["target"], fields).take(np.array([0])), target=fields["target"])
+        value = read_cells(fields["target"], fields["type"], fields["values"])
+        if len(value) > 1:
+            raise InputError(f"A constant has one value, and this has {len(value)}.")
+        return cls(value, target=fields["target"])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,6 +106,7 @@ class Copy(_ByValue):
     """Two columns of the same text. Equal numbers make a formula."""
 
     kind: ClassVar[str] = "copy"
+    json_keys: ClassVar[tuple[str, ...]] = ("target", "source")
     source: str
 
     @property
@@ -100,7 +116,7 @@ class Copy(_ByValue):
     def __str__(self) -> str:
         return f"{spell(self.target)} = {spell(self.source)}"
 
-    def fill(self, frame: Frame, like: Column, hint: Any = None) -> Column:
+    def _fill(self, frame: Frame, like: Column, hint: Any = None) -> Column:
         return pick(frame[self.source], np.arange(len(frame)), like)
 
     def _fields(self) -> dict[str, Any]:
@@ -116,6 +132,7 @@ class Lookup(_ByValue):
     """One or two keys determine the target. Rows with a key that is new must agree with each other."""
 
     kind: ClassVar[str] = "lookup"
+    json_keys: ClassVar[tuple[str, ...]] = ("keys", "target", "types", "entries")
     keys: tuple[Name, ...]
     entries: tuple[Column, ...]  # a column for each key, then the target's values
 
@@ -131,25 +148,27 @@ class Lookup(_ByValue):
         keys = ", ".join(map(spell, self.keys))
         return f"{f'({keys})' if len(self.keys) > 1 else keys} -> {spell(self.target)}"
 
-    def _locate(self, frame: Frame) -> tuple[Indices, Indices]:
+    def locate(self, frame: Frame) -> tuple[Indices, Indices]:
         """Each row's group of equal keys, and its entry; -1 where there is none."""
         size = self.numbers
         pairs = zip(self.keys, self.entries, strict=False)
         groups = groups_of([np.concatenate([own.codes, codes_among(key.read(frame), own)]) for key, own in pairs])
-        entry = np.full(groups.max() + 2, -1)
+        entry = np.full(groups.max(initial=-1) + 2, -1)
         entry[groups[:size]] = np.arange(size)
         entry[-1] = -1
         return groups[size:], entry[groups[size:]]
 
-    def fill(self, frame: Frame, like: Column, hint: Any = None) -> Column:
-        return pick(self.entries[-1], self._locate(frame)[1], like)
+    def _fill(self, frame: Frame, like: Column, hint: Any = None) -> Column:
+        return pick(self.entries[-1], self.locate(frame)[1], like)
 
     def _expected(self, frame: Frame) -> Column:
         actual = frame[self.target]
-        groups, entries = self._locate(frame)
+        groups, entries = self.locate(frame)
         expected = pick(self.entries[-1], entries, actual)
         new = np.flatnonzero((entries < 0) & (groups >= 0) & ~actual.gaps)
         new = new[np.bincount(groups[new])[groups[new]] > 1]
+        if not self.numbers:
+            expected = replace(actual, gaps=np.ones(len(frame), bool))
         if not len(new) or expected.kind != actual.kind:
             return expected
         return overwrite(expected, new, actual.take(new[commonest(groups[new], actual.codes[new])[groups[new]]]))
@@ -165,7 +184,10 @@ class Lookup(_ByValue):
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
         keys = tuple(name for key in fields["keys"] if isinstance(name := parse(key)[0], Name))
+        if not keys or len(keys) < len(fields["keys"]):
+            raise InputError(f"Its keys {fields['keys']} must be columns, or parts of times such as month(date).")
         names = [*map(spell, keys), fields["target"]]
-        columns = zip(names, fields["types"], zip(*fields["entries"], strict=True), strict=True)
-        entries = tuple(cells_from_json(name, {"type": kind, "values": cells}) for name, kind, cells in columns)
-        return cls(keys, entries, target=fields["target"])
+        if uneven := [each for each in (fields["types"], *fields["entries"]) if len(each) != len(names)]:
+            raise InputError(f"{uneven[0]} needs one item for each of {', '.join(names)}.")
+        columns = ([entry[place] for entry in fields["entries"]] for place in range(len(names)))
+        return cls(keys, tuple(map(read_cells, names, fields["types"], columns)), target=fields["target"])

@@ -7,13 +7,14 @@ import numpy as np
 
 from monge.arrays import Bools, Floats, Indices
 from monge.errors import InputError
-from monge.structure.expressions import Name, evaluate, inputs, names
+from monge.structure.expressions import evaluate, inputs, names
 from monge.structure.parsing import parse, spell
-from monge.structure.precision import Precision
 from monge.structure.rules.base import Rule, Verdict, Violation, listed, shown_like
+from monge.structure.rules.reading import read_precision
 from monge.table.calendar import CALENDARS, local_seconds, off_calendar, on_calendar
 from monge.table.column import Column
 from monge.table.frame import Frame
+from monge.table.precision import Precision
 
 _STEADY = 3  # rows in step that show a new start, and not a slip
 
@@ -30,8 +31,9 @@ class Sequence(Rule):
     """Each row is a step on from the last. Another table may start anywhere; a slip or a jump is one exception."""
 
     kind: ClassVar[str] = "sequence"
+    json_keys: ClassVar[tuple[str, ...]] = ("target", "start", "step", "low", "high", "stored", "tolerance", "calendar")
     is_arithmetic: ClassVar[bool] = True
-    start: str  # these four are formulas
+    start: str  # these four are formulas; the start is empty if it is not told
     step: str
     low: str | None = None  # of a cycle
     high: str | None = None
@@ -52,16 +54,19 @@ class Sequence(Rule):
         return 1 + (not self.sources) + 2 * (self.low is not None)
 
     def __str__(self) -> str:
-        name, step = spell(self._column), f"- {self.step[1:]}" if self.step.startswith("-") else f"+ {self.step}"
-        if self.sources:
-            return f"{name} = previous {name} {step}"
+        name = spell(self._column)
+        falls = self.step.startswith("-")
         if self.low is not None:
-            first, last = (self.high, self.low) if self.step.startswith("-") else (self.low, self.high)
+            first, last = (self.high, self.low) if falls else (self.low, self.high)
             return f"{name} cycles from {first} to {last} in steps of {self.step.removeprefix('-')}"
+        step = f"- {self.step[1:]}" if falls else f"+ {self.step}"
         if self.calendar.startswith("month"):
-            step += f" month{'s' * (abs(_value(self.step)) != 1)}"
+            step += " month" if abs(_value(self.step)) == 1 else " months"
+        if self.sources or not self.start:
+            formula = f"previous {name} {step}"
+        else:
+            formula = f"{self.start} {step} * row".replace(" 1 * ", " ").removeprefix("0 + ")
         notes = {"local": ", in local time", "month ends": ", at the month's end"}
-        formula = f"{self.start} {step} * row".replace(" 1 * ", " ").removeprefix("0 + ")
         return f"{name} = {formula}{notes.get(self.calendar, '')}"
 
     def _cells(self, frame: Frame) -> Floats:
@@ -69,15 +74,13 @@ class Sequence(Rule):
         return on_calendar(local_seconds(column), self.calendar) if self.calendar else column.numbers
 
     def _as_column(self, numbers: Floats, like: Column) -> Column:
-        return (
-            off_calendar(numbers, self.calendar, like)
-            if self.calendar
-            else like.with_numbers(self.stored.round(numbers))
-        )
+        if self.calendar:
+            return off_calendar(numbers, self.calendar, like)
+        return like.with_numbers(self.stored.round(numbers))
 
     @property
     def _from_start(self) -> Starts:
-        start = np.full(1, _value(self.start))
+        start = np.full(1, _value(self.start or "0"))
         return Starts(np.zeros(1, int), on_calendar(start, self.calendar) if self.calendar else start)
 
     def _steps(self, frame: Frame) -> Floats:
@@ -107,7 +110,7 @@ class Sequence(Rule):
         with np.errstate(invalid="ignore"):
             return ~(np.abs(self._wrapped(offsets - others, 0)) <= self.tolerance + 4 * self.stored.noise * size)
 
-    def hint(self, frame: Frame) -> Starts:
+    def _hint(self, frame: Frame) -> Starts:
         cells, climb = self._cells(frame), self._climb(frame)
         rows = np.flatnonzero(np.isfinite(cells))
         if not len(rows):
@@ -131,11 +134,11 @@ class Sequence(Rule):
         latest = np.maximum(np.searchsorted(rows, np.arange(len(frame)), side) - 1, 0)
         return self._wrapped(self._climb(frame) + offsets[latest])
 
-    def fill(self, frame: Frame, like: Column, hint: Any = None) -> Column:
+    def _fill(self, frame: Frame, like: Column, hint: Any = None) -> Column:
         return self._as_column(self._predict(frame, hint, "right"), like)
 
-    def judge(self, frame: Frame) -> Verdict:
-        cells, expected = self._cells(frame), self._predict(frame, self.hint(frame), "left")
+    def _judge(self, frame: Frame) -> Verdict:
+        cells, expected = self._cells(frame), self._predict(frame, self._hint(frame), "left")
         with np.errstate(invalid="ignore"):
             outside = np.abs(self._wrapped(cells) - cells) > 0
             apart = self._apart(cells, expected, self._size(cells, self._climb(frame)))
@@ -143,29 +146,37 @@ class Sequence(Rule):
         checked[checked] = ~self._after_unknown(frame, np.flatnonzero(checked))
         return Verdict(checked, checked & (apart | outside))
 
-    def violations(self, frame: Frame, rows: Indices) -> list[Violation]:
-        expected, actual = self._predict(frame, self.hint(frame), "left")[rows], frame[self._column]
+    def _violations(self, frame: Frame, rows: Indices) -> list[Violation]:
+        expected, actual = self._predict(frame, self._hint(frame), "left")[rows], frame[self._column]
         numbers = self._as_column(expected, actual).numbers if self.calendar else self.stored.round(expected)
         return listed(frame, rows, self._column, shown_like(actual, numbers))
 
     def _fields(self) -> dict[str, Any]:
-        cycle = {} if self.low is None else {"low": self.low, "high": self.high}
-        precision = {"stored": self.stored.to_json(), "tolerance": self.tolerance} | (
-            {"calendar": self.calendar} if self.calendar else {}
-        )
-        return {"target": self.target, "start": self.start, "step": self.step, **cycle, **precision}
+        fields: dict[str, Any] = {
+            "target": self.target,
+            "start": self.start,
+            "step": self.step,
+            "low": self.low,
+            "high": self.high,
+        }
+        fields |= {"stored": self.stored.to_json(), "tolerance": self.tolerance, "calendar": self.calendar}
+        return {key: value for key, value in fields.items() if value not in (None, "")}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        low, high = (fields["low"], fields["high"]) if "low" in fields else (None, None)
-        for text in filter(None, (fields["start"], low, high)):
+        low, high = (fields["low"], fields["high"]) if fields.keys() & {"low", "high"} else (None, None)
+        start = fields.get("start", "")
+        for text in filter(None, (start, low, high)):
             _value(text)
-        stored, tolerance = Precision.from_json(fields.get("stored", {})), float(fields.get("tolerance", 0))
+        stored = read_precision(fields.get("stored", {}))
+        tolerance = float(fields.get("tolerance", 0))
         if (calendar := fields.get("calendar", "")) not in ("", *CALENDARS):
             raise InputError(f"There is no calendar {calendar!r}. The calendars are {', '.join(CALENDARS)}.")
-        return cls(fields["start"], fields["step"], low, high, stored, tolerance, calendar, target=fields["target"])
+        return cls(start, fields["step"], low, high, stored, tolerance, calendar, target=fields["target"])
 
 
 def _value(text: str) -> float:
-    nothing: dict[Name, Any] = {}
-    return float(evaluate(parse(text)[0], nothing))
+    expression = parse(text)[0]
+    if names(expression):
+        raise InputError(f"{text!r} stands where a number or a time belongs.")
+    return float(evaluate(expression, {}))

@@ -1,29 +1,36 @@
 """Finding rules. Candidates come from samples, so only the last check of each rule reads every row."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from monge.structure.rules import Rule, Sequence
+from monge.progress import Progress
+from monge.structure.rules import Case, Lookup, OneHot, Rule, Sequence
 from monge.structure.rules.equations import Equation
 from monge.structure.search.basis import Basis
+from monge.structure.search.bits import Found
 from monge.structure.search.constraints import find_cases, find_gaps, find_orderings
 from monge.structure.search.equations import find_equations, settle
 from monge.structure.search.lookups import find_constants, find_copies, find_lookups
 from monge.structure.search.sequences import find_sequences
-from monge.structure.search.survey import Survey
-from monge.table.frame import Frame
+from monge.structure.search.survey import Survey, shuffled_rows
+from monge.table.schema import Schema
+
+_MOST_ROWS = 1 << 15  # in the sample for rules that need repeats, so that codes fit in 16 bits
 
 
-def find_rules(frame: Frame, progress: Callable[[str, int, int], None]) -> tuple[list[Rule], list[Rule]]:
+def find_rules(schema: Schema, progress: Progress) -> tuple[list[Rule], list[Rule]]:
     """An independent set of rules with their exceptions, simplest first, and the exact lookups that it implies."""
-    survey, basis = Survey(frame), Basis()
+    frame = schema.frame
+    sample = replace(frame, index=None).take(shuffled_rows(len(frame), _MOST_ROWS))
+    survey = Survey(schema)
+    basis = Basis()
     sequences = list(find_sequences(survey))
     cycles = [found for found in sequences if isinstance(found.rule, Sequence) and found.rule.low]
     basis.choose([*find_constants(frame), *find_copies(frame), *(each for each in sequences if each not in cycles)])
     find_equations(survey, basis, progress)
-    spare = [found for found in find_lookups(frame, survey.rows, progress) if not basis.add(found)]
+    spare = [found for found in find_lookups(frame, sample, survey.one_hot, progress) if not basis.add(found)]
+    groups = [rule for flags in schema.one_hot if (rule := _one_hot(schema, flags, basis))]
     for found in cycles:  # last, for a rule that holds in any order of the rows says more
         basis.add(found)
 
@@ -32,16 +39,33 @@ def find_rules(frame: Frame, progress: Callable[[str, int, int], None]) -> tuple
     )
     rules = [settle(survey, rule) if isinstance(rule, Equation) else rule for rule, *_ in determining]
     implied = [found.rule for found in spare if found.is_exact and not _restates(found.rule, rules)]
-    constraints = [*find_orderings(survey, rules), *find_cases(survey.rows, rules), *find_gaps(frame, survey.rows)]
-    rules += [found.rule for found in constraints]
-    return [_with_exceptions(rule, frame) for rule in rules], implied
+    constraints = [*find_orderings(survey, rules), *find_cases(sample, rules), *find_gaps(frame, sample)]
+    return [_with_exceptions(rule, schema) for rule in (*rules, *groups, *constraints)], implied
+
+
+def _one_hot(schema: Schema, flags: tuple[str, ...], basis: Basis) -> OneHot | None:
+    """A group's rule, unless other rules say it all or it joins the basis, by determining one of its flags."""
+    rule = OneHot(flags, exactly=bool(np.any([schema.frame[name].values for name in flags], axis=0).all()))
+    free = [name for name in flags if name not in basis.chosen]
+    if rule.exactly and any(basis.add(Found(replace(rule, target=name), 0, 0)) for name in reversed(free)):
+        return None
+    return rule if len(free) > 1 else None
 
 
 def _restates(lookup: Rule, rules: list[Rule]) -> bool:
     return any(set(lookup.columns) == set(rule.columns) and isinstance(rule, Equation) for rule in rules)
 
 
-def _with_exceptions(rule: Rule, frame: Frame) -> Rule:
+def _with_exceptions(rule: Rule, schema: Schema) -> Rule:
+    frame = schema.frame
+    fields = [schema[name] for name in rule.columns]
+    sentinels = {f.name: f.column.take(f.is_sentinel(f.column)).distinct for f in fields if len(f.sentinels)}
+    if rule.is_arithmetic:
+        date_digits = {field.name: field.date_digits for field in fields if field.date_digits}
+        rule = replace(rule, sentinels=sentinels, date_digits=date_digits)
+    elif sentinels and isinstance(rule, Lookup | Case):
+        # Here a sentinel may be a value like any other, as in 99 -> 'unknown'. It is a gap only if it is in the way.
+        rule = min(rule, replace(rule, sentinels=sentinels), key=lambda each: int(each.broken(frame).sum()))
     checked, broken = rule.judge(frame)
     exceptions = rule.violations(frame, np.flatnonzero(broken)) if broken.any() else []
     return replace(rule, exceptions=exceptions, checked=int(checked.sum()))

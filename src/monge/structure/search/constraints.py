@@ -9,8 +9,9 @@ import numpy as np
 
 from monge.arrays import Bools, Floats, Indices
 from monge.structure.rules import Case, Formula, Gaps, Ordering, Rule
-from monge.structure.search.bits import MARGIN, Found, arrangement_bits, exception_bits
-from monge.structure.search.survey import FEW_VALUES, Survey, Variable, count_distinct, mode, shuffled_rows
+from monge.structure.rules.lookups import mode
+from monge.structure.search.bits import MARGIN, arrangement_bits, exception_bits
+from monge.structure.search.survey import FEW_VALUES, Survey, Variable, count_distinct, shuffled_rows
 from monge.table.column import Column
 from monge.table.frame import Frame
 
@@ -19,7 +20,7 @@ _MOST_LEFT = 0.15  # of the rows that would be wrong by chance
 _MOST_LEVELS = 32
 
 
-def find_orderings(survey: Survey, rules: list[Rule]) -> Iterator[Found]:
+def find_orderings(survey: Survey, rules: list[Rule]) -> Iterator[Rule]:
     """Pairs that keep their order although their ranges overlap, less those that follow from the others."""
     twins = {
         rule.target for rule in rules if isinstance(rule, Formula) and len(rule.columns) == 2 and rule.numbers == 0
@@ -43,7 +44,7 @@ def find_orderings(survey: Survey, rules: list[Rule]) -> Iterator[Found]:
     for k, j in np.argwhere(ordered & ~between):
         pair = variables[k].name.column, variables[j].name.column
         if not _is_accident(set(pair), formulas, variables[k].is_timed):
-            yield Found(Ordering(*pair), 2 * survey.name_bits, 0)
+            yield Ordering(*pair)
 
 
 def _is_accident(pair: set[str], formulas: list[Formula], is_timed: bool) -> bool:
@@ -98,7 +99,7 @@ def _tally(key: Column, mask: Bools, rows: Bools | None = None) -> tuple[Indices
     return counts[:, 1], counts.sum(axis=1)
 
 
-def find_cases(sample: Frame, rules: list[Rule]) -> Iterator[Found]:
+def find_cases(sample: Frame, rules: list[Rule]) -> Iterator[Rule]:
     """An amount that sticks at one value, most often 0, for some values of a key."""
     keys, bits = _levels(sample), 2 * math.log2(len(sample.columns))
     for column in sample:
@@ -123,10 +124,10 @@ def find_cases(sample: Frame, rules: list[Rule]) -> Iterator[Found]:
                     options.append((inside - 10 * wrong, key.distinct.take(levels)))
         if options:
             where = max(options, key=lambda option: option[0])[1]
-            yield Found(Case(column.distinct.take(np.array([mode(column)])), where), bits + 8, 0)
+            yield Case(column.distinct.take(np.array([mode(column)])), where)
 
 
-def find_gaps(frame: Frame, sample: Frame) -> Iterator[Found]:
+def find_gaps(frame: Frame, sample: Frame) -> Iterator[Rule]:
     count, name_bits = len(frame), math.log2(len(frame.columns))
     gappy = [column for column in frame if 0 < column.gaps.sum() < count]
     packed = np.array([np.packbits(column.gaps) for column in gappy])
@@ -142,7 +143,7 @@ def find_gaps(frame: Frame, sample: Frame) -> Iterator[Found]:
             same = str(replace(rule, together=("",))) + hashlib.sha256(packed[k]).hexdigest()
             conditioned.setdefault(same, ([], *found))[0].append(column.name)
     for names, where, present in conditioned.values():
-        yield Found(Gaps(tuple(names), where, present), len(names) * name_bits, 0)
+        yield Gaps(tuple(names), where, present)
 
     for k, column in enumerate(gappy):
         if loose[k]:
@@ -154,7 +155,7 @@ def find_gaps(frame: Frame, sample: Frame) -> Iterator[Found]:
             loose[group] = False
             whole = arrangement_bits(np.array([missing, count - missing]))
             if sum(whole - exception_bits(int(unlike[j]), count) for j in group[1:]) > len(group) * name_bits + MARGIN:
-                yield Found(Gaps(tuple(gappy[j].name for j in group)), len(group) * name_bits, 0)
+                yield Gaps(tuple(gappy[j].name for j in group))
 
 
 def _condition(keys: list[Column], gaps: Bools, bits: float) -> tuple[Column, bool] | None:

@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations, islice
 
 import numpy as np
 
 from monge.arrays import Bools
+from monge.progress import Progress
 from monge.structure.expressions import Name, squared
 from monge.structure.parsing import parse
 from monge.structure.rules import Formula, Quadratic
@@ -32,7 +33,7 @@ _SLACKS = (Slack(0, 0.1), Slack(2, 0.002), Slack(0.5, 0), Slack(SLACK, 0), Slack
 _COMPUTED = 10  # bits in favour of a subject that has all its digits, or is a difference of times
 
 
-def find_equations(survey: Survey, basis: Basis, progress: Callable[[str, int, int], None]) -> None:
+def find_equations(survey: Survey, basis: Basis, progress: Progress) -> None:
     """Add to the basis. A rule hides others about its columns, so their search is repeated without it."""
     search = _Search(survey)
     for stage in ("sums", "products"):
@@ -124,6 +125,8 @@ class _Search:
                 continue
             relation = refine(self.survey, candidate)
             if relation is None or not self._is_new(frozenset(relation.parts)) or self._is_idle(relation):
+                continue
+            if self.survey.is_one_category(variables_of(*relation.parts)):  # which has a plainer rule
                 continue
             if best := self._word(relation):
                 found.append(best)

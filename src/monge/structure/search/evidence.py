@@ -1,12 +1,14 @@
 """Whether an equation is a rule: it holds to the rounding of its columns, and that shortens the table."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from monge.arrays import Bools, Floats, Indices
-from monge.structure.expressions import Expression, Name, Number, evaluate, nodes, squared
+from monge.structure.expressions import Apply, Expression, Name, Number, evaluate, nodes, slopes, squared
 from monge.structure.rules import Formula, Quadratic
 from monge.structure.rules.equations import Equation
 from monge.structure.search.bits import MARGIN, MOST_EXCEPTIONS, Found, entropy, exception_bits
@@ -17,6 +19,7 @@ from monge.structure.search.survey import COARSE, FEW_VALUES, count_distinct
 _OPERATION_BITS = {"+": 1.0, "*": 1.0, "-": 3.5, "/": 1.3, "^": 1.0, "negative": 2.0}  # people avoid a minus
 _LONGEST_CURVE = 48  # bits of constants; a longer one that needs rounding is a fit, and nobody wrote it
 _NEAR_MISSES = 0.015  # rounding has a hard edge, and noise has a tail
+_LEAST_SPREAD = 0.3  # the variance of what `floor` cuts off, as a share of that of an even spread
 
 
 def formula_bits(expression: Expression, name_bits: float) -> float:
@@ -37,6 +40,8 @@ def weigh(trial: Trial, firmness: float) -> Found | None:
     most = MOST_EXCEPTIONS * count * (0.5 if own.distinct < FEW_VALUES else 1)
     if count < 6 or not telling.any() or misses + _hidden(trial) > most or not _needs_every_column(trial):
         return None
+    if _hides_a_step(trial):
+        return None
     windows = trial.window(trial.subject)
     reach = windows * own.precision.error(cells)
     if isinstance(rule, Quadratic) and not np.nanmedian(rule.roots(trial.frame)[1][trial.checked] / reach) > 4:
@@ -46,8 +51,7 @@ def weigh(trial: Trial, firmness: float) -> Found | None:
     if trial.level and (np.median(chance[telling]) > COARSE or not _is_only_rounding(trial, telling, bits, firmness)):
         return None
 
-    slopes = rule.undetermined
-    is_plain_sum = bool(slopes and np.ptp(np.abs(list(slopes.values()))) == 0)
+    is_plain_sum = _are_equal_in_size(rule.undetermined)
     if is_plain_sum:  # it takes only names and signs
         length = len(rule.columns) * (trial.survey.name_bits + 0.5) + constant_bits(rule.difference)
     elif _is_pinned_down(trial, reach):
@@ -60,6 +64,25 @@ def weigh(trial: Trial, firmness: float) -> Found | None:
     unsettled = min(float(np.log2(np.minimum(trial.window(name), 16)).mean()) for name in trial.variables)
     cost = bits + 12 * misses * min(100 / count, 1) + 8 * unsettled * (not is_plain_sum)
     return Found(_finished(trial), bits, cost, not misses, saved / count)
+
+
+def _are_equal_in_size(weights: Mapping[Any, float] | None) -> bool:
+    return bool(weights and np.ptp(np.abs(list(weights.values()))) == 0)
+
+
+def _hides_a_step(trial: Trial) -> bool:
+    """Whether `floor` or `ceil` only turns a small term into a carry, as from the hours into the day.
+
+    Such a term fits the rows at hand and no more. A sum that was really cut off loses fractions of every size.
+    """
+    right = trial.rule.difference.operands[1]
+    if not isinstance(right, Apply) or right.operation not in ("floor", "ceil"):
+        return False
+    (inner,) = right.operands
+    if len(trial.values) == 2 or _are_equal_in_size(slopes(inner)):
+        return False
+    cut_off = evaluate(inner, trial.values) - trial.values[trial.subject]
+    return bool(12 * np.var(cut_off[trial.holds]) < _LEAST_SPREAD)
 
 
 def _undefined(trial: Trial) -> tuple[Floats, Indices]:

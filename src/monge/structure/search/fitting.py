@@ -80,12 +80,6 @@ def refine(survey: Survey, candidate: Candidate) -> Relation | None:
     return Relation(fit.parts, fit.root, fit.distinct_rows(), fit.rows[fit.good])
 
 
-def _rank(values: Floats, share: float) -> float:
-    """A quantile, several times faster than NumPy's."""
-    position = int(share * len(values))
-    return float(np.partition(values, position)[position])
-
-
 class _Fit:
     def __init__(self, survey: Survey, parts: list[Part], weights: Floats) -> None:
         self.survey = survey
@@ -104,20 +98,19 @@ class _Fit:
     def _measure(self) -> tuple[Floats, Floats]:
         """Each row's residual, and a generous bound on what rounding could add to it."""
         bound = np.abs(self.weights) @ (self.errors + 1e-16 * np.abs(self.values))
-        return self.weights @ self.values, np.maximum(
-            bound, 0.01 * np.minimum(bound, _rank(bound, 0.95)).mean() + 1e-150
-        )
+        least = 0.01 * np.minimum(bound, quantile(bound, 0.95)).mean() + 1e-150
+        return self.weights @ self.values, np.maximum(bound, least)
 
     def trim(self) -> bool:
         """Fit again and again on the rows that fit, and say whether enough do."""
         if len(self.rows) < 2 * len(self.parts):
             return False
-        telling = self.values[0] != _rank(self.values[0], 0.5)
+        telling = self.values[0] != quantile(self.values[0], 0.5)
         self.good = np.zeros(len(self.rows), bool)
         for _ in range(6):
             residual, bound = self._measure()
             miss = np.abs(residual) / bound
-            typical = _rank(miss[telling], 0.75) if telling.any() else 0.0
+            typical = quantile(miss[telling], 0.75).item() if telling.any() else 0.0
             self.cut = 5 * typical * bound + 1e-13 * np.abs(self.weights) @ np.abs(self.values)
             good, self.good = self.good, np.abs(residual) <= self.cut
             if (good != self.good).sum() <= len(good) // 500 < good.sum():

@@ -1,23 +1,26 @@
 """The search for constants, copies of text, and columns that one or two others determine."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from itertools import combinations
 
 import numpy as np
 
 from monge.arrays import Bools, Floats, Indices
+from monge.progress import Progress
 from monge.structure.expressions import Name
 from monge.structure.rules import Constant, Copy, Lookup
-from monge.structure.rules.lookups import commonest, groups_of
+from monge.structure.rules.lookups import commonest, groups_of, mode
 from monge.structure.search.bits import MARGIN, MOST_EXCEPTIONS, Found, arrangement_bits, entropy, exception_bits
-from monge.structure.search.survey import count_distinct, mode, shuffled_rows
+from monge.structure.search.survey import count_distinct, shuffled_rows
 from monge.table.cells import differ
 from monge.table.column import Column
 from monge.table.frame import Frame
 
 _PAIR_ROWS = 4096
 _FIRST_LOOK, _SECOND_LOOK = 48, 2048  # pairs of rows with equal keys
+_UNUSUAL_ROWS = 24  # of each column, for a look between those two
+_FEW_COLUMNS = 8  # for which that look saves nothing
 _MOST_WRONG = 0.06  # of the rows that repeat a key
 _MOST_LEFT = 0.15  # of the errors made with one key fewer
 _LEAST_CELLS = 4
@@ -48,7 +51,7 @@ def find_copies(frame: Frame) -> Iterator[Found]:
                 break
 
 
-def find_lookups(frame: Frame, sample: Frame, progress: Callable[[str, int, int], None]) -> list[Found]:
+def find_lookups(frame: Frame, sample: Frame, one_hot: Mapping[str, set[str]], progress: Progress) -> list[Found]:
     """Every lookup that shortens the table, the greatest saving first."""
     targets = [column.name for column in sample if 1 < len(column.distinct) < 0.99 * (~column.gaps).sum()]
     if not targets:
@@ -77,17 +80,18 @@ def find_lookups(frame: Frame, sample: Frame, progress: Callable[[str, int, int]
                 if len(names) == 1 and lookup.is_exact:
                     explained[names[0]][k] = True
 
-    alone = {name: screen.disagreement(key.codes, explained[name]) for name, key in keys.items()}
+    siblings = {name: np.isin(targets, list(one_hot.get(name.column, ()))) for name in keys}
+    alone = {name: screen.disagreement(key.codes, explained[name] | siblings[name]) for name, key in keys.items()}
     for name in keys:
         examine((name,), alone[name] < 1)
     small = {name: key.codes[:_PAIR_ROWS].astype(np.int64) for name, key in keys.items() if not name.part}
     small = {name: codes for name, codes in small.items() if len(keys[name].distinct) <= len(sample) / 4}
     sizes = {name: int(codes.max()) + 1 for name, codes in small.items()}
     for done, (first, second) in enumerate(combinations(small, 2)):
-        if not explained[first][targets.index(second.column)] and not explained[second][targets.index(first.column)]:
-            groups = np.where(
-                (small[first] < 0) | (small[second] < 0), -1, small[first] * sizes[second] + small[second]
-            )
+        is_implied = explained[first][targets.index(second.column)] or explained[second][targets.index(first.column)]
+        if not is_implied and second.column not in one_hot.get(first.column, ()):
+            has_gap = (small[first] < 0) | (small[second] < 0)
+            groups = np.where(has_gap, -1, small[first] * sizes[second] + small[second])
             together = screen.disagreement(groups, explained[first] | explained[second])
             examine((first, second), together < 0.4 * np.minimum(alone[first], alone[second]))
         if done % 256 == 0:
@@ -102,6 +106,8 @@ class _Screen:
         self.by_column = np.array([column.codes for column in sample], np.int16)
         self.codes = np.ascontiguousarray(self.by_column.T)
         self.usual = np.array([mode(column) for column in sample], np.int16)
+        is_unusual = (self.by_column != self.usual[:, None]) & (self.by_column >= 0)
+        self.unusual_rows = np.array([np.resize(np.flatnonzero(row), _UNUSUAL_ROWS) for row in is_unusual])
 
     def disagreement(self, groups: Indices, skipped: Bools) -> Floats:
         """For each column, the share of pairs in which it differs; 1 where that is too many for a lookup."""
@@ -115,6 +121,8 @@ class _Screen:
         one, other = self.codes[rows[few]], self.codes[rows[few + 1]]
         both = (one | other) >= 0
         columns = np.flatnonzero(~skipped & ((both & (one != other)).sum(axis=0) <= 0.35 * both.sum(axis=0) + 1))
+        if len(columns) > _FEW_COLUMNS:
+            columns = columns[self._agrees_when_unusual(columns, rows[pairs], rows[pairs + 1])]
 
         many = pairs[:: max(len(pairs) // _SECOND_LOOK, 1)]
         one, other = (self.by_column[columns, : len(groups)].take(rows[many + k], axis=1) for k in (0, 1))
@@ -124,6 +132,15 @@ class _Screen:
         steady = (unequal <= 0.17 * counts + 1) & (telling > 2 * unequal + 1)
         shares[columns[steady]] = unequal[steady] / counts[steady]
         return shares
+
+    def _agrees_when_unusual(self, columns: Indices, firsts: Indices, seconds: Indices) -> Bools:
+        """Rare flags agree in nearly all pairs, whatever the key. The few rows in which they are set tell more."""
+        partners = np.full(len(self.codes), -1, np.int16)
+        partners[firsts] = seconds
+        rows = self.unusual_rows[columns]
+        own, other = self.codes[rows, columns[:, None]], self.codes[partners[rows], columns[:, None]]
+        is_pair = (partners[rows] >= 0) & (other >= 0)
+        return np.asarray(3 * (is_pair & (own == other)).sum(axis=1) >= is_pair.sum(axis=1))
 
 
 def _count(masks: Bools) -> Indices:

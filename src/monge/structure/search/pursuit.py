@@ -26,8 +26,8 @@ class Fits(NamedTuple):
 
 def quantile(values: Floats, share: float) -> Floats:
     """Of each row's values that are not NaN, as a column. NumPy's own is slow with NaN."""
-    counts = (~np.isnan(values)).sum(axis=1, keepdims=True)
-    return np.take_along_axis(np.sort(values, axis=1), (counts * share).astype(int), axis=1)
+    counts = (~np.isnan(values)).sum(axis=-1, keepdims=True)
+    return np.take_along_axis(np.sort(values), (counts * share).astype(int), axis=-1)
 
 
 def _standardise(values: Floats, errors: Floats) -> tuple[Floats, Floats, Bools, Floats]:

@@ -18,12 +18,12 @@ from monge.structure.expressions import (
     nodes,
     slopes,
 )
-from monge.structure.precision import Precision, decimals_of
 from monge.structure.rules import Formula
 from monge.structure.rules.equations import Equation, play
 from monge.structure.search.constants import constant_bits
 from monge.structure.search.survey import Survey
 from monge.table.frame import Frame
+from monge.table.precision import Precision, decimal_places
 
 Account = dict[Name, Precision]
 
@@ -78,10 +78,10 @@ class Trial:
     def _decimals(self, expression: Expression) -> float:
         """The most decimals that its exact value can have."""
         if isinstance(expression, Number):
-            return decimals_of(expression.value)
+            return decimal_places(expression.value)
         if isinstance(expression, Name):
             precision = self.survey.by_name[expression].precision
-            return decimals_of(precision.step) if precision.step and not precision.digits else math.inf
+            return decimal_places(precision.step) if precision.step and not precision.digits else math.inf
         first, *rest = map(self._decimals, expression.operands)
         last = expression.operands[-1]
         if expression.operation == "^" and isinstance(last, Number) and last.value in (2, 3, 4):

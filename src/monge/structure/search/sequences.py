@@ -7,7 +7,6 @@ import numpy as np
 
 from monge.arrays import Floats
 from monge.structure.parsing import parse, spell
-from monge.structure.precision import Precision
 from monge.structure.rules import Sequence
 from monge.structure.search.bits import MARGIN, MOST_EXCEPTIONS, Found, arrangement_bits, exception_bits
 from monge.structure.search.constants import simplest
@@ -17,6 +16,7 @@ from monge.structure.search.wording import join, write_product
 from monge.table.calendar import UNITS, local_seconds, off_calendar, spell_clock, spell_span, spell_time
 from monge.table.column import Column
 from monge.table.frame import Frame
+from monge.table.precision import Precision
 
 _MOVES, _MOST_FLOWS = 24, 100  # steps, and columns, among which the terms of a running total are sought
 _PAIRS = 512  # of neighbouring rows, on which steps are first compared
@@ -71,7 +71,8 @@ def _calendars(times: Column, step: float) -> Iterator[Sequence]:
     """Steps of months, and of days where the clocks change."""
     if (months := round(step / UNITS["year"] * 12)) and abs(step - months * UNITS["year"] / 12) < 4 * UNITS["day"]:
         yield from (Sequence("0", str(months), calendar=calendar) for calendar in ("months", "month ends"))
-    if times.storage.zone not in (None, "UTC") and step and step % UNITS["day"] == 0:
+    has_clocks = times.storage.zone not in (None, "UTC") or times.offsets is not None
+    if has_clocks and step and step % UNITS["day"] == 0:
         yield Sequence("0", "-" * (step < 0) + spell_span(abs(step)), calendar="local")
 
 
@@ -90,7 +91,7 @@ def _regular(frame: Frame, variable: Variable, step: float) -> Iterator[Sequence
 
     if abs(step) > 2 * blur:
         yield Sequence("0", spelled(blur))
-        wraps = np.flatnonzero(steps * np.sign(step) < -blur)
+        wraps = np.flatnonzero(np.isfinite(steps) & (steps * np.sign(step) < -blur))
         if len(wraps) and variable.kind != "time":
             low, high = sorted(np.quantile(cells[wraps + k], 0.5, method="lower") for k in (0, 1))
             yield Sequence("0", spelled(blur), _literal(variable, low), _literal(variable, high))

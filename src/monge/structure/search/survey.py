@@ -7,13 +7,15 @@ import numpy as np
 
 from monge.arrays import Array, Bools, Floats, Indices
 from monge.structure.expressions import Name
-from monge.structure.precision import DOUBLE, WHOLE, Precision, precision_of
+from monge.structure.rules.lookups import mode
 from monge.table.calendar import PARTS
 from monge.table.column import Column
+from monge.table.field import Field
 from monge.table.frame import Frame
+from monge.table.precision import DOUBLE, WHOLE, Precision, precision_of
+from monge.table.schema import Schema
 
 _SAMPLE_ROWS, _CORE_ROWS = 2048, 256
-_WIDE_ROWS = 1 << 15  # so that codes fit in 16 bits
 _TELLING_ROWS = 24  # for each column, however rarely it leaves its usual value
 FEW_VALUES = 8
 COARSE = 0.12  # if more rows than this would pass by chance, to be within rounding is only to be correlated
@@ -58,28 +60,20 @@ def count_distinct(columns: Array) -> int:
     return len(np.unique((weights * columns).sum(axis=0)))
 
 
-def is_amount(column: Column) -> bool:
-    return column.kind != "text" and column.storage.categories is None
-
-
-def mode(column: Column) -> int:
-    """The code of a column's most frequent value."""
-    return int(np.bincount(column.codes + 1, minlength=2)[1:].argmax())
-
-
 class Survey:
     """A sample of rows in which even rare values occur, and its varying columns of numbers and parts of times.
 
     Attributes:
-        rows: A larger sample of every column, in random order, for rules that need repeats.
+        frame: The whole table, with gaps for sentinels and dates for their digits.
+        one_hot: For each flag of a group, all the group's flags.
         values, errors: One row for each variable. A value that is not finite is NaN.
         core: The part of the sample on which candidates are sought. All of it tests them.
     """
 
-    def __init__(self, frame: Frame) -> None:
-        amounts = frame.select([column.name for column in frame if is_amount(column)])
-        self.frame = frame
-        self.rows = replace(frame, index=None).take(shuffled_rows(len(frame), _WIDE_ROWS))
+    def __init__(self, schema: Schema) -> None:
+        self.frame = frame = replace(schema.frame, columns=[field.amounts(field.column) for field in schema])
+        self.one_hot = {name: set(group) for group in schema.one_hot for name in group}
+        amounts = frame.select([field.name for field in schema if _is_computable(field)])
         self.sample = replace(amounts.take(_telling_rows(amounts, _SAMPLE_ROWS)), index=None)
         self.core = _telling_rows(self.sample, _CORE_ROWS)
         self.glimpse = self.sample.take(self.core[:: len(self.core) // 64 + 1])
@@ -104,6 +98,16 @@ class Survey:
             [each.rounding.error(row) for each, row in zip(self.variables, rows, strict=True)], self.values.shape
         )
         self.by_name = {each.name: each for each in self.variables}
+
+    def is_one_category(self, variables: list[int]) -> bool:
+        """Whether these are all flags of one group."""
+        names = {self.variables[k].name.column for k in variables}
+        return names <= self.one_hot.get(min(names), set())
+
+
+def _is_computable(field: Field) -> bool:
+    """Flags and serial numbers take part in arithmetic too, but not numbers that are declared as categories."""
+    return field.column.kind != "text" and (field.column.storage.categories is None or field.is_measure)
 
 
 def _precision(column: Column) -> Precision:

@@ -1,0 +1,60 @@
+"""Rules without the values that belong to someone, as they may be saved and shared."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from monge.arrays import Bools, Indices
+from monge.structure.rules import Case, Constant, Gaps, Lookup, Rule, Sequence
+from monge.structure.rules.lookups import groups_of
+from monge.table.cells import codes_among
+from monge.table.column import Column
+from monge.table.roles import FEWEST_SUBJECTS
+from monge.table.schema import Schema
+
+
+def without_private_values(rule: Rule, schema: Schema) -> Rule | None:
+    """The rule itself if it has none, what is left of it otherwise, or None if that says nothing."""
+    match rule:
+        case Lookup():
+            keeps = _public_entries(rule, schema)
+            return rule if keeps.all() else replace(rule, entries=tuple(cells.take(keeps) for cells in rule.entries))
+        case Constant() if not _is_public(rule.value, schema).all():
+            return replace(rule, value=rule.value.take(slice(0)))
+        case Case():
+            keeps = _is_public(rule.where, schema) & _is_public(rule.value, schema).all()
+            if not keeps.all():
+                return replace(rule, where=rule.where.take(keeps)) if keeps.any() else None
+        case Gaps(where=Column() as where) if not _is_public(where, schema).all():
+            # "Exactly when" would be false of a part of the values.
+            return replace(rule, where=None) if len(rule.together) > 1 else None
+        case Sequence(target=str(name)) if schema.is_private(name):
+            return replace(rule, start="") if rule.low is None else None  # the ends of a cycle are values too
+    return rule
+
+
+def _is_public(cells: Column, schema: Schema, name: str | None = None) -> Bools:
+    name = name or cells.name
+    if not schema.is_private(name):
+        return np.ones(len(cells), bool)
+    return np.asarray(np.append(schema.public(name), True)[codes_among(cells, schema.frame[name])])  # a gap is -1
+
+
+def _public_entries(rule: Lookup, schema: Schema) -> Bools:
+    keeps = _is_public(rule.entries[-1], schema, rule.target)
+    for key, cells in zip(rule.keys, rule.entries, strict=False):
+        if not key.part:
+            keeps &= _is_public(cells, schema, key.column)
+    # Values that many share may still single someone out together.
+    if any(map(schema.is_private, rule.columns)) or (len(rule.keys) > 1 and schema.subjects is not None):
+        keeps &= _holders(rule, schema) >= FEWEST_SUBJECTS
+    return keeps
+
+
+def _holders(rule: Lookup, schema: Schema) -> Indices:
+    """For each entry, the number of subjects that have it."""
+    frame = schema.frame
+    entries = np.where(frame[rule.target].gaps | rule.broken(frame), -1, rule.locate(frame)[1])
+    subjects = np.arange(len(frame)) if schema.subjects is None else schema.subjects.of_rows
+    _, firsts = np.unique(groups_of([entries, subjects]), return_index=True)
+    return np.bincount(entries[firsts] + 1, minlength=rule.numbers + 1)[1:]
