@@ -11,13 +11,12 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from monge.arrays.convert import EXACT_INTEGERS
 from monge.errors import InputError, option
 from monge.table.arrow import from_arrow, to_arrow
 from monge.table.column import Column, Kind
-from monge.table.numbers import SAMPLE_ROWS, possible_marks
+from monge.table.numbers import SAMPLE_ROWS, is_number, possible_marks
 from monge.table.parsing import (
     NOUNS,
     Conventions,
@@ -33,11 +32,12 @@ from monge.table.parsing import (
 from monge.table.patterns import is_in
 from monge.table.spelling import example_of
 from monge.table.text import Guess, Written, gaps_in_text
-from monge.table.times import Times, likely_first_year
+from monge.table.times import DURATION, TIME, Times, likely_first_year
 
 Like = Mapping[str, Kind | Column]
 
-_MAY_BE_TYPED = re.compile(r"\d|^\s*(true|false)\s*$", re.IGNORECASE)
+_TIME_OR_BOOLEAN = re.compile(f"(?i){TIME}|{DURATION}|true|false")
+_WORDS_TO_TRY = 50
 _GAPS_UNKNOWN_TO_PANDAS = ["?", "-", "–", "—", "\\N"]  # for which `read_csv` leaves numbers as text
 
 
@@ -101,21 +101,19 @@ class _Candidate:
         return self.cells.guess
 
     def _may_be_typed(self, text: Column) -> bool:
-        """A quick look at the first cells, which spares most text the parsers."""
+        """A quick look at some words, which spares most text the parsers."""
         storage = text.storage
         if self.source.is_typed or storage.categories is not None or storage.decimal or "period" in str(storage.pandas):
             return False
-        rows = np.flatnonzero(~text.gaps)[:SAMPLE_ROWS]
-        words = np.asarray(text.words)[text.values[rows]].tolist()
-        if len(text.distinct) > SAMPLE_ROWS or any(map(_MAY_BE_TYPED.search, words)):
-            return Written(pc.utf8_trim_whitespace(pa.array(words)), self.source.conventions.gaps, str).guess != "text"
-        return any(map(_MAY_BE_TYPED.search, np.asarray(text.words)))
+        distinct = np.asarray(text.words)
+        spread = map(str.strip, distinct[:: len(distinct) // _WORDS_TO_TRY + 1])
+        return any(is_number(word) or _TIME_OR_BOOLEAN.fullmatch(word) for word in spread)
 
     @property
     def _declares_codes(self) -> bool:
         """Whether text that spells numbers names things: bare digits, or versions such as 1.1 and 1.10."""
         cells = self.cells
-        if (self.stored is not None and self.stored.storage.is_mixed) or not (cells.numbers.plain | cells.gaps).all():
+        if (self.stored is not None and self.stored.storage.is_mixed) or not cells.numbers.are_plain:
             return False
         if is_in(cells.words, [*_GAPS_UNKNOWN_TO_PANDAS, *cells.extra_gaps]).any():
             return False

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from monge.arrays import Array, Bools
 from monge.errors import InputError, option
-from monge.table.patterns import as_mask, kept, matches
+from monge.table.patterns import SPACES, as_mask, kept, matches
 
 TEXT = np.dtypes.StringDType()
 Cells = NDArray[Any]
@@ -25,15 +25,14 @@ GAPS = frozenset({"", "-", "–", "—", "?", "na", "n/a", "#n/a", "<na>", "nat"
 MARKS = {"point": ".", "comma": ","}
 
 _CURRENCIES = "$€£¥₹"
-_SPACES = " \xa0\u2009\u202f"
-_THOUSANDS = {".": f",'\u2019{_SPACES}", ",": f".'\u2019{_SPACES}"}  # the marks between them, for each decimal mark
+_THOUSANDS = {".": f",'\u2019{SPACES}", ",": f".'\u2019{SPACES}"}  # the marks between them, for each decimal mark
 _PLAIN = r"-?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 
 
 def _grammar(mark: str) -> str:
-    currency = f"(?:[{_SPACES}]*[{_CURRENCIES}][{_SPACES}]*)?"
+    currency = f"(?:[{SPACES}]*[{_CURRENCIES}][{SPACES}]*)?"
     whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{_THOUSANDS[mark]}][0-9]{{3}})+)"
-    digits = f"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+|[{_SPACES}]*%)?"
+    digits = f"(?:{whole}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+|[{SPACES}]*%)?"
     amount = f"{currency}(?:{digits}|(?i:inf|infinity|nan)|∞){currency}"
     in_brackets = rf"\({amount}\)"  # an accountant's minus
     minus_last = f"{whole}[{mark}][0-9]*-"  # as SAP writes it
@@ -41,6 +40,7 @@ def _grammar(mark: str) -> str:
 
 
 _GRAMMARS = {mark: re.compile(_grammar(mark)) for mark in ".,"}
+_ANY_NUMBER = "|".join(map(_grammar, _GRAMMARS))
 # The replacements that turn a number of each grammar into Python's spelling, but for its decimal mark.
 _SIGNS = [(r"^\((.*)\)$", r"-\1"), (r"^(.*)-$", r"-\1"), ("−", "-"), ("∞", "inf"), ("%", "e-2")]
 _TO_PLAIN = {mark: [(f"[+{_CURRENCIES}{others}]", ""), *_SIGNS] for mark, others in _THOUSANDS.items()}
@@ -132,7 +132,11 @@ class Numbers:
     @cached_property
     def fits(self) -> Bools:
         """Numbers in any spelling."""
-        return self.plain if self._are_all(self.plain) else self._fits_with["."] | self._fits_with[","]
+        return self.plain if self.are_plain else matches(self._words, _ANY_NUMBER)
+
+    @property
+    def are_plain(self) -> bool:
+        return self._are_all(self.plain)
 
     @cached_property
     def _fits_with(self) -> dict[str, Bools]:
@@ -148,15 +152,20 @@ class Numbers:
     def _holding(self, mark: str) -> Bools:
         return as_mask(pc.match_substring(self._words, mark)) & self.fits
 
+    def _first_show(self, mark: str, among: Bools) -> bool:
+        """Whether one of the first words is a number with this mark only, which spares most columns a full search."""
+        return any(possible_marks(self._words[word].as_py()) == mark for word in np.flatnonzero(among)[:SAMPLE_ROWS])
+
     def find_mark(self, usual: str | None, context: Callable[[], list[str]]) -> str:
         """The decimal mark that the words show, or else the `context` of other cells, or else the `usual` one."""
         if self._are_all(self.bare_digits):
             return "."
         pointed = self._holding(".")
-        first_pointed = (self._words[word].as_py() for word in np.flatnonzero(pointed)[:SAMPLE_ROWS])
-        if "." in map(possible_marks, first_pointed):  # spares most columns of floats the whole grammar
+        if self._first_show(".", pointed):
             return "."
         marked = pointed | self._holding(",")
+        if not pointed.any() and self._first_show(",", marked):
+            return ","
         if not marked.any() or (self._fits_with["."] & ~self._fits_with[","]).any():
             return "."
         if (self._fits_with[","] & ~self._fits_with["."]).any():
@@ -177,10 +186,12 @@ class Numbers:
     def read(self, mark: str) -> Array:
         """As int64 if all the numbers are whole, or else as float64. Words that are no numbers give 0."""
         words = kept(self._words, self.fits)
-        if (self.fits & ~(self.plain if mark == "." else self.bare_digits)).any():
+        plain = self.plain if mark == "." else matches(self._words, _PLAIN.replace(r"\.", ","))
+        if (self.fits & ~plain).any():
             self._check_spellings(mark)
             for pattern, replacement in _TO_PLAIN[mark]:
                 words = pc.replace_substring_regex(words, pattern, replacement)
+        if mark == ",":
             words = pc.replace_substring(words, ",", ".")
         numbers = np.from_dlpack(_cast(words))
         values = np.zeros(len(self._words), numbers.dtype)

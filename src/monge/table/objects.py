@@ -12,17 +12,22 @@ import numpy as np
 import pyarrow as pa
 
 from monge.arrays import Array
+from monge.errors import InputError
 from monge.table.arrow import from_arrow, to_arrow, unreadable
 from monge.table.column import Column
 
-_SINGLE_VALUES = (str, Real, Decimal, np.bool_, date, time, timedelta, UUID)
+_SINGLE_VALUES = (str, Real, Decimal, np.bool_, np.datetime64, date, time, timedelta, UUID)
 _PYTHON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?P<fraction>(?:\.[0-9]+)?(?:e[+-][0-9]+)?)")
 
 
 def from_objects(name: str, cells: Any, pandas: str | None = None) -> Column:
     """A column from a list, an array or a Series. Cells of several types become text."""
+    if isinstance(cells, np.ndarray) and cells.dtype.kind in "Mm" and cells.dtype != "M8[D]":
+        cells = cells.astype(np.promote_types(cells.dtype, f"{cells.dtype.kind}8[s]"))  # Arrow has no coarser unit
     try:
         array = pa.array(cells, from_pandas=True)
+    except UnicodeError as error:
+        raise InputError(f"Column {name!r} holds text that is not Unicode ({error}). Decode it again.") from error
     except (pa.ArrowException, OverflowError, TypeError):
         return _from_mixed(name, cells, pandas)
     holds_objects = isinstance(cells, list | tuple) or str(getattr(cells, "dtype", "")) == "object"
@@ -77,13 +82,13 @@ def needs_objects(column: Column) -> bool:
 
 def to_objects(column: Column) -> list[Any]:
     """The cells as Python's objects, with None for gaps."""
-    cells: list[Any] = to_arrow(column).to_pylist()
     if column.storage.is_mixed:
-        return list(map(_as_python, cells))
-    if needs_objects(column):
-        zones = (timezone(timedelta(seconds=offset)) for offset in column.utc_offsets.tolist())
-        return [cell and cell.astimezone(zone) for cell, zone in zip(cells, zones, strict=True)]
-    return cells
+        return list(map(_as_python, to_arrow(column).to_pylist()))
+    if not needs_objects(column):
+        return list(to_arrow(column).to_pylist())
+    local = pa.array(column.values + column.utc_offsets.astype("m8[s]"), mask=column.gaps).to_pylist()
+    zones = (timezone(timedelta(seconds=offset)) for offset in column.utc_offsets.tolist())
+    return [cell and cell.replace(tzinfo=zone) for cell, zone in zip(local, zones, strict=True)]
 
 
 def _as_python(word: str | None) -> Any:

@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 
 from monge.arrays import Bools
 
+SPACES = " \xa0\u2009\u202f"  # spelled out, so that a pattern means the same to Python and to Arrow
+
 
 def as_mask(flags: pa.Array) -> Bools:
     """A null is false."""

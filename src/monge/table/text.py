@@ -23,6 +23,7 @@ _TEXT_GAPS = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NU
 _LIKE_NA = r"[A-Z]{2}|EMEA|APAC|APJ|LATAM|AMER|ROW|RoW"  # countries and regions: NA is Namibia or North America
 _SPREADSHEET_ERROR = r"#[A-Z/0]+[!?]|###+|Err:\d+"
 _CODE = r"[A-Z][^a-z]*\d[^a-z]*|\d[^a-z ]+[A-Z][^a-z]*"  # PC 17599 and 85123A, but not 12 KG or about 12
+_PHONE_OR_ADDRESS = r"\+[\d ]{8,}|\d{3} \d{3} \d{3}|\d{1,3}(\.\d{1,3}){3}"  # which could pass for thousands
 _FEW_WORDS = 3
 _FEW_LEVELS = 25
 _ROWS_OF_A_LEVEL = 3  # on average, for the values of a scale to recur
@@ -139,6 +140,8 @@ class Written:
         """Whether digits are names here: 007, more of them than an integer holds, or 536379 beside C536380."""
         if self.numbers.bare_digits.any() and matches(self.filled, r"0\d+").any():
             return True
+        if not self.numbers.are_plain and (matches(self.filled, _PHONE_OR_ADDRESS) | self.gaps).all():
+            return True
         if (self.numbers.fits & ~self.numbers.whole).any():
             return False
         long = self.filled.filter(self.numbers.whole & (np.asarray(pc.binary_length(self.words)) > _DIGITS_THAT_FIT))
@@ -154,10 +157,12 @@ class Written:
 def gaps_in_text(columns: Sequence[Written]) -> set[str]:
     """The words that mark gaps in these columns of text, which are one column of several tables."""
     words = pa.concat_arrays([column.words for column in columns])
-    others = words.filter(~is_in(words, [*_TEXT_GAPS, *columns[0].extra_gaps]))
     gaps = set(_TEXT_GAPS)
-    if is_in(others, ["+"]).any():
+    found = set(words.filter(is_in(words, ["+", "NA"])).to_pylist())
+    if "+" in found:
         gaps.remove("-")
-    if len(others) and is_in(words, ["NA"]).any() and matches(others, _LIKE_NA).all():
-        gaps.remove("NA")
+    if "NA" in found:
+        others = words.filter(~is_in(words, [*gaps, *columns[0].extra_gaps]))
+        if len(others) and matches(others, _LIKE_NA).all():
+            gaps.remove("NA")
     return gaps

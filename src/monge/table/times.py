@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from monge.arrays import Array, Bools, Indices
-from monge.table.patterns import groups, matches
+from monge.table.patterns import SPACES, groups, matches
 
 ORDERS = "dmy", "mdy", "ymd"
 _USUAL_FIRST_YEAR = 1950  # of the hundred that two digits stand for
@@ -22,23 +22,25 @@ _NEAR_FUTURE = 10  # years
 _DAYS_OF_NANOSECONDS = 100_000  # either side of 1970, that the unit has room for
 ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d:?\d\d)?)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_ORDINAL, _YEAR, _APART = r"\d\d?(?:st|nd|rd|th|\.)?", r"\d\d(?:\d\d)?", r"[-/,\pZ]*"
+_ORDINAL = r"\d\d?(?:st|nd|rd|th|\.)?"
+_YEAR = r"\d\d(?:\d\d)?"
+_APART = f"[-/,{SPACES}]*"
 _DAYS = [
     r"\d{4}[-/.]\d\d?[-/.]\d\d?",
     rf"\d\d?/\d\d?/{_YEAR}|\d\d?-\d\d?-{_YEAR}",
     r"\d\d?\. ?\d\d?\. ?\d{4}|\d\d\.\d\d\.\d\d",  # 1.2.10 is a version
     rf"{_ORDINAL}{_APART}{_MONTH}{_APART}{_YEAR}",
-    rf"{_MONTH}{_APART}{_ORDINAL}[-/,\pZ]+{_YEAR}",
+    rf"{_MONTH}{_APART}{_ORDINAL}[-/,{SPACES}]+{_YEAR}",
     rf"\d{{4}}{_APART}{_MONTH}{_APART}\d\d?",
 ]
 TIME = (
-    rf"(?i)(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(?P<day>{'|'.join(_DAYS)})"
-    r"(?:(?:T|,?\pZ+|,? at )(?P<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\pZ?[ap]\.?m\.?)?)"
-    r" ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[+-]\d\d(?::?\d\d)?)?)?"
+    rf"(?i:(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?(?P<day>{'|'.join(_DAYS)})"
+    rf"(?:(?:T|,?[{SPACES}]+|,? at )(?P<clock>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:[{SPACES}]?[ap]\.?m\.?)?)"
+    r" ?(?P<zone>Z|UTC|GMT|(?:UTC|GMT)?[+-][01]\d(?::?[0-5]\d)?)?)?)"
 )
 DURATION = (
-    r"(?i)(?:(?P<days>-?\d{1,5}) days?,? \+?)?(?P<sign>-?)(?P<hours>\d{1,6}):(?P<minutes>[0-5]\d)"
-    r"(?::(?P<seconds>[0-5]\d)(?:[.,](?P<fraction>\d+))?)?(?:\pZ?(?P<half>[ap])\.?m\.?)?"
+    r"(?i:(?:(?P<days>-?\d{1,5}) days?,? \+?)?(?P<sign>-?)(?P<hours>\d{1,6}):(?P<minutes>[0-5]\d)"
+    rf"(?::(?P<seconds>[0-5]\d)(?:[.,](?P<fraction>\d+))?)?(?:[{SPACES}]?(?P<half>[ap])\.?m\.?)?)"
 )
 
 
