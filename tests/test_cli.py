@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -205,6 +206,11 @@ def test_latitude_and_longitude_give_km_in_any_order(answer, options):
 )
 def test_json_is_read_as_a_table(answer, text):
     assert answer(text)["cost"] == 11
+
+
+def test_typed_numbers_never_pass_through_text(answer):
+    pd.DataFrame({"x": [Decimal("1.234")], "y": [Decimal("2.500")]}).to_parquet("typed.parquet")
+    assert answer("x;y\n1,234;2,500\n", options="typed.parquet --decimal comma")["cost"] == 0
 
 
 def test_numpy_files(tmp_path, capsys):

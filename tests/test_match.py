@@ -86,6 +86,19 @@ def test_a_pandas_index_names_the_items():
     assert monge.match(points, points[::-1]).matches.to_dict("list")["to"] == [30, 10, 20]
 
 
+def test_names_keep_their_spelling():
+    names = ["007", "7", "NA", "1.50"]
+    assert monge.match(*[{"id": names, "x": range(4), "y": range(4)}] * 2).matches["to"] == names
+
+
+def test_a_column_of_objects_is_in_the_way_only_where_it_is_used():
+    points = pd.DataFrame({"tags": [[1], [2]], "name": ["a", "b"], "x": [0, 9], "y": [0, 0]})
+    assert list(monge.match(points, points, on=[3, 4]).matches["to"]) == ["a", "b"]
+    assert list(monge.match(points, points.drop(columns="name")).matches["to"]) == [1, 2]
+    with pytest.raises(monge.InputError, match="column tags"):
+        monge.match(points, points, on="tags")
+
+
 def test_titles_that_clash_lose_no_column():
     assert list(monge.match({"cost": ["Ann", "Bob"], "A": [1, 2], "B": [2, 1]}).matches) == ["from", "to", "cost"]
 
@@ -113,7 +126,7 @@ def test_reading_options_reach_the_file(tmp_path):
     [
         ([frame(TAXIS)], {"on": ["x", "y"]}, "`on` is for two"),
         ([frame(TAXIS)], {"ignore_case": False}, "`ignore_case` is for a list"),
-        ([frame(TAXIS)], {"separator": ";"}, "`separator` is for reading a file"),
+        ([frame(TAXIS)], {"separator": ";"}, "`separator` is for reading"),
         ([frame(TAXIS)], {"dates": "dmy"}, "`dates`"),
         ([frame(TAXIS)], {"maximise": True}, "no option `maximise`"),
         ([frame(TAXIS)], {"supply": np.ones(3)}, "name of a column"),
@@ -125,6 +138,7 @@ def test_reading_options_reach_the_file(tmp_path):
         ([frame(DEPOTS), frame(SHOPS)], {"metric": "far"}, "metric"),
         ([frame(DEPOTS), frame(SHOPS)], {"supply": 0}, "no column '0'"),
         ([frame(DEPOTS), frame(SHOPS)], {"id": ["a", "b", "c"]}, "3 times"),
+        ([np.array([[1, np.nan], [2, 3]])], {}, "row 1, column 2 is nan"),
         ([5], {}, "`table`"),
     ],
 )

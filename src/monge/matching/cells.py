@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import pyarrow.compute as pc
 
-from monge.arrays import Array, Floats
+from monge.arrays import Floats
 from monge.errors import InputError, option
 from monge.files import Table
-from monge.files.table import SAMPLE_ROWS
+from monge.files.page import strings
+from monge.files.table import SAMPLE_ROWS, ArrowColumns
 from monge.matching.request import Request
 from monge.table.headings import KEY, hints
 from monge.table.names import fold, words
@@ -78,14 +80,8 @@ def read_costs(table: Table, columns: Sequence[int], rows: slice, request: Reque
 
 
 def _unmarked_numbers(table: Table, columns: Sequence[int], rows: slice, marks: set[str]) -> Masked:
-    def blank(cells: Array) -> Array:
-        if cells.dtype != TEXT:
-            return cells
-        marked = np.any([cells == mark for mark in marks], axis=0)
-        return np.where(marked, "", cells) if marked.any() else cells
-
     try:
-        numbers = replace(table, columns=list(map(blank, table.columns))).numbers(columns, rows)
+        numbers = _without_marks(table, marks).numbers(columns, rows)
     except NotANumberError as error:
         raise InputError(
             f"{error.cause} Correct it, or pass {option('forbid', [error.cell])} if it forbids the pair. "
@@ -95,3 +91,16 @@ def _unmarked_numbers(table: Table, columns: Sequence[int], rows: slice, marks: 
         if number := plain_number(mark, "."):  # 999 also stands for 999.0
             numbers[numbers.data == float(number)] = np.ma.masked
     return numbers
+
+
+def _without_marks(table: Table, marks: set[str]) -> Table:
+    """The table with empty cells in place of the marks."""
+    if isinstance(table.columns, ArrowColumns) and not table.columns.typed:  # text, which is parsed fastest in Arrow
+        choices = strings(marks)
+        empty = strings([""])[0]
+        arrays = [pc.if_else(pc.is_in(cells, choices), empty, cells) for cells in table.columns.arrays]
+        return replace(table, columns=ArrowColumns(arrays))
+    blanked = [
+        np.where(np.isin(cells, list(marks)), "", cells) if cells.dtype == TEXT else cells for cells in table.columns
+    ]
+    return replace(table, columns=blanked)

@@ -64,9 +64,9 @@ def _margin(titles: list[str], cells: Masked, taken: list[str]) -> str:
     for row in edges:
         if margin_words[row] and counts[margin_words[row]] == 1:  # order 1 and order 2 are only names
             return titles[row]
-        if _MIN_OR_MAX.search(spaced[row]):
-            opposite = _MIN_OR_MAX.sub(lambda found: "max" if found[0] == "min" else "min", spaced[row])
-            is_lone = sum(bool(_MIN_OR_MAX.search(title)) for title in spaced) == 1
+        if bound := _MIN_OR_MAX.search(spaced[row]):
+            opposite = _MIN_OR_MAX.sub("max" if bound[0] == "min" else "min", spaced[row])
+            is_lone = sum(bound[0] in _MIN_OR_MAX.findall(title) for title in spaced) == 1
             if opposite in all_titles or (is_lone and _could_be_limits(cells, row)):
                 return titles[row]
     return titles[-1] if _ends_in_statistics(cells) else ""

@@ -24,6 +24,7 @@ from monge.matching.problem import (
     side_titles,
 )
 from monge.matching.request import Request
+from monge.matching.tables import AN_OBJECT
 from monge.table.names import fold, listed, places_of, words
 from monge.table.numbers import counts_up, has_leading_zero
 
@@ -176,7 +177,9 @@ def _check_degrees(table: Table, axes: list[int], degrees: Floats) -> None:
 
 def _usual_names(table: Table, taken: set[int | None]) -> int | None:
     """A column that is called id or name, else one of text, else the index. One without repeats is preferred."""
-    free = [column for column in range(len(table.names)) if column not in taken]
+    free = [
+        column for column in range(len(table.names)) if column not in taken and table.text(column, 1) != [AN_OBJECT]
+    ]
     candidates = [column for column in free if is_id_title(table.name(column))]
     candidates = candidates or [column for column in free if table.holds_text(column)]
     index = 0 if table.row_names and 0 in free else None

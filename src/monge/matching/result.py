@@ -97,7 +97,7 @@ class Matching:
         return dict(view("matching").as_json(self))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write every match, then each unmatched item with an empty partner, as .csv, .csv.gz, .tsv or .parquet."""
+        """Write every match, then each unmatched item with an empty partner, as CSV, JSON Lines or Parquet."""
         from monge.files.write_frames import write_frames
 
         check_table_output(Path(path), self.inputs)

@@ -64,7 +64,7 @@ def as_json(matching: Matching) -> dict[str, Any]:
 
 def as_frame(matching: Matching, *, with_unmatched: bool) -> "Frame":
     """The routes as a table. Names that are all whole numbers become integers."""
-    from monge.table.frame import as_frame
+    from monge.table.frame import as_stored
 
     columns = _columns(matching, with_unmatched=with_unmatched)
     for title, side in zip(columns, (matching.rows, matching.cols), strict=False):
@@ -73,7 +73,7 @@ def as_frame(matching: Matching, *, with_unmatched: bool) -> "Frame":
     for title in list(columns)[2:]:
         if any(isinstance(cell, float) or abs(cell or 0) > _LARGEST_INTEGER for cell in columns[title]):
             columns[title] = [None if cell is None else float(cell) for cell in columns[title]]
-    return replace(as_frame(columns), library=matching.library)
+    return replace(as_stored(columns, "matches"), library=matching.library)
 
 
 def _spells_integer(name: str) -> bool:
