@@ -50,9 +50,11 @@ def test_fit_says_what_it_did(run, folder):
     assert not list(folder.glob("*.checkpoint"))
 
 
-def test_sample_writes_rows_that_meet_the_wishes(run, folder):
-    wishes = ["dog", "coat=black, white", "kg=18..22", "born=2018-01-01..", "tame=false"]
-    status, text = run("sample", "pets.monge", "-n", "50", "-o", "new.csv", *(f"--given={wish}" for wish in wishes))
+def test_sample_writes_rows_that_meet_the_conditions(run, folder):
+    conditions = ["dog", "coat=black, white", "kg=18..22", "born=2018-01-01..", "tame=false"]
+    status, text = run(
+        "sample", "pets.monge", "-n", "50", "-o", "new.csv", *(f"--given={condition}" for condition in conditions)
+    )
     assert (status, text) == (0, "Wrote 50 rows to new.csv.\n")
     query = "kind == 'dog' and coat == 'black, white' and 18 <= kg <= 22 and born >= '2018' and not tame"
     assert len(pd.read_csv(folder / "new.csv").query(query)) == 50

@@ -27,12 +27,12 @@ def marks(rows):
     return [(rows["x"] > 300).mean(), (rows["ward"] == "icu").mean()]
 
 
-@pytest.mark.parametrize("wish", ["r1", ["r1", "r2"], "free"])
-def test_a_condition_gives_what_filtering_would(plans, wish):
+@pytest.mark.parametrize("condition", ["r1", ["r1", "r2"], "free"])
+def test_a_condition_gives_what_filtering_would(plans, condition):
     model, many = plans
-    filtered = marks(many[many["plan"].isin(np.atleast_1d(wish))])
-    assert (filtered[0] > 0.6) == (wish != "free")
-    assert marks(model.sample(1000, given={"plan": wish}, seed=0)) == pytest.approx(filtered, abs=0.06)
+    filtered = marks(many[many["plan"].isin(np.atleast_1d(condition))])
+    assert (filtered[0] > 0.6) == (condition != "free")
+    assert marks(model.sample(1000, given={"plan": condition}, seed=0)) == pytest.approx(filtered, abs=0.06)
 
 
 def test_a_rare_value_is_heeded_among_common_ones(plans):

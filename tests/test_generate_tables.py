@@ -16,6 +16,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import monge
+from monge.generate.tables.networks import Networks
 from monge.generate.tables.quantiles import Quantiles
 
 R = np.random.default_rng
@@ -57,7 +58,7 @@ def shop(tmp_path_factory):
     return SimpleNamespace(table=table, model=model, path=path, new=model.sample(3000, seed=0))
 
 
-def test_samples_keep_types_rules_and_habits(shop):
+def test_samples_keep_types_rules_and_precision(shop):
     new, table = shop.new, shop.table
     assert new.dtypes.astype(str).equals(table.dtypes.astype(str))
     assert monge.inspect(table).check(new).ok
@@ -171,6 +172,8 @@ def test_a_file_of_format_1_still_means_the_same():
     """If this fails, a change to the networks or the codec needs a new version of the file."""
     model, expected = monge.load(FILES / "format-1.monge"), pd.read_csv(FILES / "format-1.csv")
     assert model.log_density(expected) == pytest.approx(expected["log_density"].to_numpy(), abs=1e-3)
+    assert len(model.sample(5, seed=0)) == 5
+    assert "trained on" in repr(model)
 
 
 def test_a_bad_file_gets_a_clear_error(shop, tmp_path):
@@ -183,7 +186,7 @@ def test_a_bad_file_gets_a_clear_error(shop, tmp_path):
     with safe_open(shop.path, "pt") as file:
         header = file.metadata()
     assert json.loads(header["description"])["kind"] == "table"
-    for changed, message in (({"version": "2"}, "newer monge"), ({"format": "pt"}, "no monge model")):
+    for changed, message in (({"version": "99"}, "newer monge"), ({"format": "pt"}, "no monge model")):
         save_file(load_file(shop.path), bad, header | changed)
         with pytest.raises(ValueError, match=message):
             monge.load(bad)
@@ -208,6 +211,45 @@ def test_training_repeats_and_resumes(tmp_path):
     assert not path.exists()
     assert resumed.sample(100, seed=0).equals(monge.fit(table, steps=40).sample(100, seed=0))
     assert torch.equal(before, torch.get_rng_state())
+
+
+def test_a_checkpoint_of_other_settings_is_kept(tmp_path):
+    x, path = R(0).normal(size=(100, 2)), tmp_path / "checkpoint"
+
+    def interrupt(stage, done, total):
+        if stage == "Learning the flow" and done > total / 2:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        monge.fit(x, steps=30, checkpoint=path, progress=interrupt)
+    content = path.read_bytes()
+    with pytest.raises(ValueError, match="other settings"):
+        monge.fit(x, steps=30, seed=1, checkpoint=path)
+    assert path.read_bytes() == content
+
+
+def test_a_fit_that_is_late_draws_and_scores_few_rows(monkeypatch):
+    rows, draw = [], Networks.draw_flow
+    monkeypatch.setattr(Networks, "draw_flow", lambda self, *args: rows.append(len(args[0])) or draw(self, *args))
+    scored = []
+    monge.fit(R(0).normal(size=(3000, 2)), seconds=1e-6, progress=lambda *report: scored.append(report))
+    assert sum(rows) < 5000
+    assert ("Scoring", 100, 100) in scored
+
+
+def test_files_are_read_with_their_options(tmp_path):
+    r, rows, wanted = R(0), tmp_path / "rows.csv", tmp_path / "wanted.csv"
+    table = pd.DataFrame({"kg": r.integers(1001, 9999, 90) / 1000, "zip": r.choice(["01", "02"], 90)})
+    table.to_csv(rows, sep=";", decimal=",", float_format="%.3f", index=False)
+    table[:5].to_csv(wanted, sep=";", decimal=",", float_format="%.3f", index=False)
+    model = monge.fit(rows, "zip", conditions=["kg"], steps=2, decimal=",")
+    for path in (wanted, str(wanted)):
+        assert model.sample(given=path, seed=0, decimal=",").to_pydict() == table[:5].to_dict("list")
+    assert model.log_density(rows, decimal=",") == pytest.approx(model.log_density(table))
+    assert model.score(rows, decimal=",")["p_value"].to_pylist() == model.score(table)["p_value"].tolist()
+    assert model.posterior(rows, decimal=",").shape == (90, 2)
+    with pytest.raises(ValueError, match="`decimal` is for a file"):
+        model.sample(3, decimal=",")
 
 
 def test_training_keeps_to_its_time():
@@ -331,6 +373,8 @@ def test_arrays_come_back_as_they_were(points):
         (np.arange(20.0), {"labels": [0, 1]}, "one for each of 20"),
         (np.arange(20.0), {"labels": np.arange(20)}, "no classes"),
         (np.arange(20.0), {"types": {"x0": "word"}}, "number, category, identifier"),
+        (np.arange(20.0), {"text_model": "any"}, "`text_model` is not for tables"),
+        (np.arange(20.0), {"steps": 0}, "`steps` is 0"),
         (np.arange(20.0), {"device": "abacus"}, "abacus"),
     ],
 )

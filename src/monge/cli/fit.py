@@ -8,11 +8,10 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from monge.cli.commands import Commands, new_command
-from monge.cli.models import add_training_options, column_names, print_notes, read_frame, resumable, training_settings
-from monge.cli.reading import add_reading_options, read_tables
+from monge.cli.models import add_training_options, print_notes, resumable, training_settings
+from monge.cli.reading import add_reading_options, add_type_options, reading_options, type_options
 from monge.errors import InputError
 
 _EXAMPLES = """examples:
@@ -21,11 +20,6 @@ _EXAMPLES = """examples:
   monge fit photos/ -o photos.monge              one subfolder a class, or a captions.csv
   torchrun --nproc-per-node 4 -m monge fit photos/ -o photos.monge
 """
-_TYPES = {
-    "category": "these numbers are names, not amounts",
-    "number": "these are amounts, though they look like identifiers",
-    "identifier": "never keep or copy these",
-}
 
 
 def add_command(commands: Commands) -> None:
@@ -48,13 +42,14 @@ def add_command(commands: Commands) -> None:
     add = parser.add_argument_group("tables (COLUMNS are separated by commas)").add_argument
     add("--label", "--labels", metavar="COLUMN", help="the classes that `monge score` gives chances for")
     add("--condition", action="append", default=[], metavar="COLUMNS", help="numbers to be given when sampling")
-    for role, meaning in _TYPES.items():
-        add(f"--{role}", action="append", default=[], metavar="COLUMNS", help=meaning)
+    add_type_options(parser)
 
     add = parser.add_argument_group("images").add_argument
     add("--captions", type=Path, metavar="FILE", help="a table of files and captions (default: the folder's own)")
-    add("--no-captions", action="store_true", help="pass over the folder's captions file")
-    add("--no-labels", action="store_true", help="subfolders are not classes")
+    add(
+        "--no-captions", dest="captions", action="store_const", const=False, help="pass over the folder's captions file"
+    )
+    add("--no-labels", dest="label", action="store_const", const=False, help="subfolders are not classes")
     add("--text-model", metavar="NAME", help="the Hugging Face model that embeds captions")
     add_training_options(parser)
     add_reading_options(parser)
@@ -62,48 +57,40 @@ def add_command(commands: Commands) -> None:
 
 def _run(args: argparse.Namespace) -> None:
     from monge.files import check_outputs
-    from monge.files.images import holds_images, is_image_file
+    from monge.files.images import holds_images
     from monge.generate import fit
     from monge.report.summaries import as_json, as_text
     from monge.report.terminal import printable
 
     name = args.file.resolve().name if args.file.is_dir() else Path(args.file.name.removesuffix(".gz")).stem
-    output, is_first = args.output or Path(f"{name}.monge"), not _is_shared() or os.environ["RANK"] == "0"
-    if is_first and not args.output and output.exists():
-        raise InputError(f"{output} exists already. Name it with -o to replace it, or name another file.")
-    settings = training_settings(args, output) | {"method": args.method}
-    check_outputs([output, settings["checkpoint"]] * is_first, [args.file, *filter(None, [args.captions])])
-    if is_image_file(args.file) and not args.file.is_dir():
-        raise InputError(f"{args.file} is one image. Give a folder of them.")
-    images = holds_images(args.file)
-    if _is_shared() and not images:
+    output = args.output or Path(f"{name}.monge")
+    settings = training_settings(args, output)
+    is_first = not _is_shared() or os.environ["RANK"] == "0"
+    if is_first:
+        if not args.output and output.exists():
+            raise InputError(f"{output} exists already. Name it with -o to replace it, or name another file.")
+        check_outputs([output, settings["checkpoint"]], [args.file, *filter(None, [args.captions])])
+    if _is_shared() and not holds_images(args.file):
         raise InputError("Only images can be shared among workers. Fit a table without torchrun.")
-    data, labels, names, options = _images(args) if images else _table(args)
-    types: dict[str, Any] = {name: role for role in _TYPES for name in column_names(getattr(args, role), names)}
-    with resumable(settings["checkpoint"]), _workers(args.device) as sharing:
+    if args.text_model:
+        settings["text_model"] = args.text_model
+    with resumable(settings["checkpoint"]), _workers(args.device):
         model = fit(
-            data, labels, conditions=column_names(args.condition, names), types=types, **settings | options | sharing
+            args.file,
+            args.label,
+            method=args.method,
+            conditions=args.condition,
+            types=type_options(args),
+            captions=args.captions,
+            distributed=_is_shared(),
+            **settings,
+            **reading_options(args),
         )
     if is_first:
+        print_notes(getattr(model, "reading_notes", []))
         model.save(output)
         answer = json.dumps({"model": str(output), **as_json(model)})
         print(answer if args.json else f"{as_text(model)}\n\nWrote {printable(str(output))}.")
-
-
-def _table(args: argparse.Namespace) -> tuple[Any, Any, list[str], dict[str, Any]]:
-    frame, notes = read_frame(args.file, args)
-    print_notes(notes)
-    return frame, args.label, frame.names, {"captions": args.captions}
-
-
-def _images(args: argparse.Namespace) -> tuple[Any, Any, list[str], dict[str, Any]]:
-    from monge.files.captions import find_captions
-
-    looks = args.file.is_dir() and args.method == "flow" and not args.no_captions
-    path = args.captions or (find_captions(args.file) if looks else None)
-    options = {"captions": read_tables([path], args)[0] if path else False}
-    options |= {"text_model": args.text_model} if args.text_model else {}
-    return args.file, False if args.no_labels else args.label, [], options
 
 
 def _is_shared() -> bool:
@@ -111,10 +98,10 @@ def _is_shared() -> bool:
 
 
 @contextmanager
-def _workers(device: str | None) -> Iterator[dict[str, Any]]:
+def _workers(device: str | None) -> Iterator[None]:
     """Under torchrun, join the other workers, each on a GPU of its own if there are any."""
     if not _is_shared():
-        yield {}
+        yield
         return
     import torch
 
@@ -125,6 +112,6 @@ def _workers(device: str | None) -> Iterator[dict[str, Any]]:
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     torch.distributed.init_process_group("nccl" if on_gpu else "gloo")
     try:
-        yield {"distributed": True}
+        yield
     finally:
         torch.distributed.destroy_process_group()

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from monge.cli.commands import Commands, new_command
-from monge.cli.models import add_device_option, parse_cell, print_notes, read_frame
-from monge.cli.reading import add_reading_options
-from monge.errors import InputError
+from monge.cli.models import add_device_option, print_notes
+from monge.cli.reading import add_reading_options, reading_options
+from monge.errors import InputError, option
 
 if TYPE_CHECKING:
     from monge.generate import TableModel
@@ -42,11 +42,11 @@ def add_command(commands: Commands) -> None:
     add("-n", "--rows", type=int, metavar="N", help=usual)
     kinds = ".csv, .csv.gz, .tsv or .parquet (default: CSV on the screen); for images, a new folder, .npz, .npy or .png"
     add("-o", "--output", type=Path, help=kinds)
-    wish = (
+    forms = (
         "a label, COLUMN=VALUE, COLUMN=A,B for either, COLUMN=LOW..HIGH, or COLUMN= for a gap; for images, a label, "
         "a text or an image's file; may be repeated"
     )
-    add("--given", action="append", default=[], metavar="WISH", help=wish)
+    add("--given", action="append", default=[], metavar="CONDITION", help=forms)
     add("--conditions", type=Path, metavar="FILE", help="a table of some columns: draw one row for each of its rows")
     add("--likeness", type=float, metavar="SHARE", help="to a given image, from 0 to 1 (default: 0.85)")
     add("--seed", type=int, metavar="N", help="to draw the same again")
@@ -66,9 +66,14 @@ def _run(args: argparse.Namespace) -> None:
         raise InputError("--conditions is for the default model of a table. Use --given.")
     if args.likeness is not None and not (model.kind == "images" and any(map(is_image_file, args.given))):
         raise InputError("--likeness is for variations of an image. Name one with --given, or leave it out.")
+    if (reading := reading_options(args)) and not args.conditions:
+        raise InputError(f"{option(next(iter(reading)))} is for a file of conditions. Give one, or leave it out.")
     if (args.seed or 0) < 0:
         raise InputError(f"--seed is {args.seed}. Give a number from 0 up.")
-    (_images if model.kind != "table" and len(model.form.shape) == 3 else _rows)(model, args)
+    if model.kind != "table" and len(model.form.shape) == 3:
+        _images(model, args)
+    else:
+        _rows(model, args)
 
 
 def _images(model: Any, args: argparse.Namespace) -> None:
@@ -78,7 +83,8 @@ def _images(model: Any, args: argparse.Namespace) -> None:
     from monge.report.rules import counted
     from monge.report.terminal import printable
 
-    output, n = args.output or Path(f"{args.model.stem}-samples"), _IMAGES if args.rows is None else args.rows
+    output = args.output or Path(f"{args.model.stem}-samples")
+    n = _IMAGES if args.rows is None else args.rows
     check_target(output, [args.model, *map(Path, filter(is_image_file, args.given))])
     options = {} if args.likeness is None else {"likeness": args.likeness}
     with progress_bar() as progress:
@@ -111,15 +117,19 @@ def _rows(model: Any, args: argparse.Namespace) -> None:
     if output:
         check_format(output)
         check_outputs([output], [args.model, *filter(None, [args.conditions])])
-    usual = model.training["rows"] + model.training["held_out"] if args.output else _ON_SCREEN
-    wishes, usual = _wishes(model, args, usual) if model.kind == "table" else (None, usual)
-    n = usual if args.rows is None else args.rows
+    given = _conditions(model, args) if model.kind == "table" else {}
+    if args.rows is not None:
+        n = args.rows
+    elif args.conditions:
+        n = len(next(reversed(given.values())))
+    else:
+        n = model.training["rows"] + model.training["held_out"] if args.output else _ON_SCREEN
     with progress_bar() as progress:
-        if wishes is None:
+        if model.kind == "table":
+            frames = model.chunks(n, given=given, seed=args.seed, progress=progress if output else None)
+        else:
             labels = [text.removeprefix(f"{model.form.label}=") for text in args.given]
             frames = model.chunks(n, given=_in_turn(labels, n), seed=args.seed)
-        else:
-            frames = model.chunks(n, given=wishes, seed=args.seed, progress=progress if output else None)
         if args.json and not output:
             print(json.dumps({"count": n, "rows": [row for frame in frames for row in records(frame)]}))
             return
@@ -130,36 +140,37 @@ def _rows(model: Any, args: argparse.Namespace) -> None:
         print(f"Wrote {counted(n, 'row')} to {printable(str(output))}.")
 
 
-def _wishes(model: TableModel, args: argparse.Namespace, usual: int) -> tuple[dict[str, Any], int]:
-    """Also the number of rows to draw, unless -n is given."""
-    wishes = [_wish(text, model) for text in args.given]
+def _conditions(model: TableModel, args: argparse.Namespace) -> dict[str, Any]:
+    """Those of --given, and then the columns of --conditions."""
+    given = [_parsed(text, model) for text in args.given]
     if args.conditions:
-        table, notes = read_frame(args.conditions, args, model)
-        print_notes(notes)
-        wishes, usual = wishes + [(column.name, column) for column in table], len(table)
-    names = [name for name, _ in wishes]
+        table = model.read(args.conditions, **reading_options(args))
+        print_notes(table.notes)
+        given += [(column.name, column) for column in table]
+    names = [name for name, _ in given]
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(f"Column {twice[0]!r} is given twice. Give it once, as A,B for either or LOW..HIGH.")
-    return dict(wishes), usual
+    return dict(given)
 
 
-def _wish(text: str, model: TableModel) -> tuple[str, Any]:
+def _parsed(text: str, model: TableModel) -> tuple[str, Any]:
     """Names and categories may themselves hold =, commas or dots, so known ones are looked for first."""
-    from monge.generate.tables.wishes import find_name
+    from monge.table.names import find_column
+    from monge.table.parsing import read_cell
 
-    formats = model.codec.formats
-    if named := [name for name in formats if text.startswith(f"{name}=")]:
+    if named := [name for name in model.formats if text.startswith(f"{name}=")]:
         name = max(named, key=len)
-        text = text[len(name) + 1 :]
+        text = text.removeprefix(f"{name}=")
     elif model.label and ("=" not in text or text in model.labels):
         name = model.label
     elif "=" in text:
         name, _, text = map(str.strip, text.partition("="))
-        find_name(formats, name, "model")
+        name = find_column(model.formats, name, "The model")
     else:
         raise InputError(f"--given {text} names no column, and the model has no labels. Write COLUMN=VALUE.")
-    if formats[name].like.kind != "text" and ".." in text:
-        return name, tuple(parse_cell(end, model, name) for end in text.split("..", 1))
-    if "," in text and text not in formats[name].like.cells():
-        return name, [parse_cell(each, model, name) for each in text.split(",")]
-    return name, parse_cell(text, model, name)
+    like = model.formats[name].like
+    if like.kind != "text" and ".." in text:
+        return name, tuple(read_cell(end, like.kind, name) for end in text.split("..", 1))
+    if "," in text and text not in like.cells():
+        return name, [read_cell(each, like.kind, name) for each in text.split(",")]
+    return name, read_cell(text, like.kind, name)

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from monge.cli.commands import Commands, new_command
-from monge.cli.models import add_device_option, parse_cell, print_notes, read_frame
-from monge.cli.reading import add_reading_options
-from monge.errors import InputError
+from monge.cli.models import add_device_option, print_notes
+from monge.cli.reading import add_reading_options, reading_options
+from monge.errors import InputError, option
 
 if TYPE_CHECKING:
     from monge.files.images import Images
@@ -63,27 +63,32 @@ def _run(args: argparse.Namespace) -> None:
     if model.kind not in ("table", "images"):
         raise InputError(f"{args.model} has no densities. Score with a model that `monge fit` wrote by default.")
     prior = dict(_share(text, model) for text in args.prior) or None
+    are_images = model.kind == "images"
+    reading = reading_options(args)
+    if are_images and reading:
+        raise InputError(f"{option(next(iter(reading)))} is for tables, and the model scores images. Leave it out.")
     with progress_bar() as progress:
-        if model.kind == "images":
+        if are_images:
             images = model.form.read(args.file, progress)
-            frame, notes = _listing(images, model), images.notes
-            label, noun = "label" if model.labels else None, "image"
+            frame = _listing(images, model)
             scores = replace(model.score(images, prior=prior, alpha=args.alpha), index=frame.index)
         else:
-            (frame, notes), label, noun = read_frame(args.file, args, model), model.label, "row"
+            frame = model.read(args.file, **reading)
             scores = model.score(frame, prior=prior, alpha=args.alpha, progress=progress)
-    print_notes(notes)
+    print_notes(frame.notes)
     if args.output:
         own = [replace(each, name=f"{each.name} (input)") if each.name in scores else each for each in frame]
         write_frames([replace(frame, columns=[*own, *scores])], args.output)
-    named = replace(scores, columns=[frame["image"], *scores]) if noun == "image" else scores
-    summary = scores_as_json(scores, frame, label, args.alpha)
-    if args.json:
-        print(json.dumps(summary | ({"output": str(args.output)} if args.output else {"rows": records(named)})))
+    summary = scores_as_json(scores, frame, "label" if are_images else model.label, args.alpha)
+    if args.json and args.output:
+        print(json.dumps(summary | {"output": str(args.output)}))
+    elif args.json:
+        named = replace(scores, columns=[frame["image"], *scores]) if are_images else scores
+        print(json.dumps(summary | {"rows": records(named)}))
     elif not piped:
-        print(
-            scores_as_text(summary, scores, noun) + (f"\n\nWrote {printable(str(args.output))}." if args.output else "")
-        )
+        print(scores_as_text(summary, scores, "image" if are_images else "row"))
+        if args.output:
+            print(f"\nWrote {printable(str(args.output))}.")
 
 
 def _listing(images: Images, model: Any) -> Frame:
@@ -96,10 +101,12 @@ def _listing(images: Images, model: Any) -> Frame:
     places = [] if images.labels is None else [model.classes.find(label) for label in images.labels.tolist()]
     known = [None if place is None else model.labels[place] for place in places]
     labels = {"label": known} if any(place is not None for place in places) else {}
-    return replace(as_frame({"image": names, **labels}), index=names)
+    return replace(as_frame({"image": names, **labels}), index=names, notes=images.notes)
 
 
 def _share(text: str, model: Any) -> tuple[Any, float]:
+    from monge.table.parsing import read_cell
+
     if not model.labels:
         raise InputError("--prior is for labels, and the model has none. Fit it with labels.")
     label, _, share = text.rpartition("=")
@@ -107,4 +114,6 @@ def _share(text: str, model: Any) -> tuple[Any, float]:
         number = float(share)
     except ValueError:
         raise InputError(f"--prior {text} has no share. Write LABEL=SHARE, such as {model.labels[0]}=0.1.") from None
-    return parse_cell(label, model, model.label) if model.kind == "table" else label, number
+    if model.kind == "table":
+        label = read_cell(label, model.formats[model.label].like.kind, model.label)
+    return label, number

@@ -18,19 +18,26 @@ _SECONDS_BETWEEN_WRITES = 10
 class Checkpoint:
     """Writes now and then, and when the block that it guards fails. With no path it does nothing.
 
-    A file is resumed only if it has the same `fingerprint` of data and settings.
+    A file is resumed if it has the same `fingerprint` of data and settings. Any other is refused, and left as it is.
     """
 
     def __init__(self, path: Path | None, fingerprint: str) -> None:
-        self.path, self.fingerprint, self.written = path, fingerprint, time.monotonic()
+        self.path = path
+        self.fingerprint = fingerprint
+        self.written = time.monotonic()
         self.runs: dict[str, Any] = {}
         self.tensors: dict[str, Tensor] = {}
         if path and path.exists():
             description, tensors = file.read(path)
             if description["kind"] != "checkpoint":
                 raise InputError(f"{path} is a model, and would be overwritten. Give the checkpoint another name.")
-            if description["fingerprint"] == fingerprint:
-                self.runs, self.tensors = description["runs"], tensors
+            if description["fingerprint"] != fingerprint:
+                raise InputError(
+                    f"{path} holds unfinished training on other data or with other settings. Run that fit again to "
+                    "finish it, or delete or rename the file."
+                )
+            self.runs = description["runs"]
+            self.tensors = tensors
         self.resumed = bool(self.runs)
 
     def __enter__(self) -> Self:
@@ -44,9 +51,11 @@ class Checkpoint:
 
     def restore(self, task: str, state: Mapping[str, Tensor]) -> dict[str, Any]:
         """Fill `state` with what was kept for this task, and return how far it had come."""
-        for name, tensor in state.items() if task in self.runs else ():
+        if task not in self.runs:
+            return {}
+        for name, tensor in state.items():
             tensor.copy_(self.tensors[f"{task}/{name}"])
-        return dict(self.runs.get(task, {}))
+        return dict(self.runs[task])
 
     def keep(self, task: str, run: Mapping[str, Any], state: Mapping[str, Tensor]) -> None:
         if self.path and math.isfinite(run["best_loss"]):

@@ -14,7 +14,7 @@ from monge.errors import InputError
 from monge.files.write import replacing
 from monge.version import __version__
 
-VERSION = 1
+VERSION = 2
 
 
 def write(path: Path, kind: str, description: Mapping[str, Any], tensors: Mapping[str, Tensor]) -> None:
@@ -41,7 +41,7 @@ def read(path: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
     except SafetensorError as error:
         raise InputError(f"{path} is no monge model, or is damaged or cut short. Copy it or fit it again.") from error
     text = header.get("description", "")
-    if version != str(VERSION) or header.get("sha256") != _digest(text, tensors):
+    if version not in map(str, range(1, VERSION + 1)) or header.get("sha256") != _digest(text, tensors):
         raise damaged(path, "its checksum does not match")
     return json.loads(text), tensors
 

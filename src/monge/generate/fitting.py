@@ -3,20 +3,24 @@
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
-from monge.errors import InputError
-from monge.files.images import holds_images
+from monge.errors import InputError, option
+from monge.files.images import holds_images, is_image_file
+from monge.files.options import Reading
+from monge.files.sources import is_path, read_frames
 from monge.generate.gan.fitting import fit_gan
 from monge.generate.images.collection import read_collection
 from monge.generate.images.fitting import fit_images
 from monge.generate.images.texts import TEXT_MODEL
 from monge.generate.job import IMAGE_SECONDS, TABLE_SECONDS, Job
 from monge.generate.points import read_points
+from monge.generate.tables.container import Container
 from monge.generate.tables.fitting import fit_table
-from monge.generate.tables.formats import Role
 from monge.generate.workers import ALONE, Workers
 from monge.progress import Progress
+
+_TYPES = "--number, --category, --identifier or --personal"
 
 
 def fit(
@@ -26,7 +30,7 @@ def fit(
     seed: int = 0,
     method: Literal["flow", "wgan"] = "flow",
     conditions: Sequence[Any] = (),
-    types: Mapping[Any, Role] | None = None,
+    types: Mapping[Any, str] | None = None,
     captions: Any = None,
     text_model: str = TEXT_MODEL,
     size: int | tuple[int, int] | None = None,
@@ -36,19 +40,20 @@ def fit(
     device: str | None = None,
     distributed: bool = False,
     progress: Progress | None = None,
+    **reading: Unpack[Reading],
 ) -> Any:
     """Learn to draw rows or images like those of `data`, and to score new ones.
 
     Args:
-        data: At least 10 rows or images. A pandas, Polars or Arrow table, a dict of columns, or an array or tensor of
-            points, with up to 500 columns; or a folder, a list of pictures or their files, or an array, a tensor or a
-            NumPy file of three or four dimensions.
+        data: At least 10 rows or images. A pandas, Polars or Arrow table, a table's file, a dict of columns, or an
+            array or tensor of points, with up to 500 columns; or a folder, a list of pictures or their files, or an
+            array, a tensor or a NumPy file of three or four dimensions.
         labels: A label for each row or image, or the name of a table's column of labels. Images take theirs from
             subfolders or from a NumPy file's `labels`, unless this is False.
         seed: The same seed, device and threads give the same model, unless `seconds` cuts training short.
         method: "wgan" trains a Wasserstein GAN on images or points, which samples but does not score.
         conditions: For tables, columns of numbers or times that `sample` should take directly, however rare the value.
-        types: For tables, "category", "number" or "identifier" for columns whose type should not be guessed.
+        types: For tables, "number", "category", "identifier" or "personal" for columns, in place of the guess.
         captions: For images, a text for each, or a mapping or a file from their names to texts. A folder's own
             captions file is used unless this is False.
         text_model: The Hugging Face model, or its folder, that embeds captions.
@@ -60,37 +65,42 @@ def fit(
         device: Where the networks run. The default is a GPU if there is one.
         distributed: Share images among the processes of PyTorch's default group, which all make this same call.
         progress: Called with the name of a stage, the work done and the whole. The default is a bar on a terminal.
+        reading: How to read the file of a table or of captions, such as `decimal=","`.
 
     Returns:
         A `TableModel`, an `ImageModel` or a `GanModel`.
 
     Raises:
         ValueError: The data is too small, too large or not finite, an option does not suit it, or training diverged.
-        TypeError: A column mixes types.
     """
     if method not in ("flow", "wgan"):
         raise InputError(f"There is no method {method!r}. The methods are 'flow' and 'wgan'.")
+    if is_path(data) and is_image_file(data) and not Path(data).is_dir():
+        raise InputError(f"{data} is one image. Give a folder of them.")
     images = holds_images(data)
-    if isinstance(data, str | PathLike) and not images:
-        Path(data).stat()
-        raise InputError(f"{data} is no folder or array of images. Read a table first, or use the command `monge fit`.")
-    for_tables = {"conditions": len(conditions) > 0, "types": bool(types)}
-    for_images = {"captions": captions is not None, "size": size is not None, "distributed": distributed}
-    _refuse(for_tables if images else for_images, "images" if images else "tables")
+    for_tables = {option("conditions", flag="--condition"): len(conditions) > 0, option("types", flag=_TYPES): types}
+    for_captions = {option("captions"): captions is not None, option("text_model"): text_model != TEXT_MODEL}
+    for_images = {
+        option("labels", False): labels is False,
+        option("size"): size is not None,
+        "`distributed`": distributed,
+    }
+    _refuse(for_tables if images else for_captions | for_images, "images" if images else "tables")
     if method == "wgan":
-        _refuse(for_tables | {"captions": captions is not None and captions is not False}, "the method 'wgan'")
+        _refuse(for_tables | ({} if captions is False else for_captions), "the method 'wgan'")
     seconds = (IMAGE_SECONDS if images else TABLE_SECONDS) if seconds is None else seconds
     workers = Workers.joined() if distributed else ALONE
     with Job.started(seed, seconds, steps, checkpoint, device, progress, workers) as job:
-        if not images:
-            if method == "wgan":
-                return fit_gan(read_points(data, labels), job)
-            return fit_table(data, labels, conditions, types or {}, job)
-        collection = read_collection(data, labels, method == "flow" and captions, size, job)
-        return fit_gan(collection, job) if method == "wgan" else fit_images(collection, text_model, job)
+        if images:
+            collection = read_collection(data, labels, method == "flow" and captions, size, job, reading)
+            return fit_gan(collection, job) if method == "wgan" else fit_images(collection, text_model, job)
+        (table,) = read_frames([data], ["data"], reading)
+        if method == "wgan":
+            return fit_gan(read_points(table if is_path(data) else data, labels), job)
+        return fit_table(table, Container.of(data, table), labels, conditions, types or {}, job)
 
 
-def _refuse(options: Mapping[str, bool], subject: str) -> None:
+def _refuse(options: Mapping[str, object], subject: str) -> None:
     for name, is_given in options.items():
         if is_given:
-            raise InputError(f"`{name}` is not for {subject}. Leave it out.")
+            raise InputError(f"{name} is not for {subject}. Leave it out.")

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from monge.arrays import Array
-from monge.errors import InputError
+from monge.errors import InputError, option
 from monge.files.write import check_outputs
 from monge.generate.checkpoint import Checkpoint
 from monge.generate.layers import choose_device
@@ -42,10 +42,11 @@ class Job:
         progress: Progress | None, workers: Workers = ALONE,
     ) -> Iterator[Self]:  # fmt: skip
         """Check the settings and start the clock. Without `progress`, a terminal gets a bar."""
-        if not seconds > 0 or seed < 0 or (steps is not None and steps < 1):
-            raise InputError(
-                f"Give `seconds` and `steps` above 0, and a `seed` from 0 up, not {seconds}, {steps}, {seed}."
-            )
+        for name, value in {"seconds": seconds, "steps": steps}.items():
+            if value is not None and not value > 0:
+                raise InputError(f"{option(name)} is {value}. Give a number above 0.")
+        if seed < 0:
+            raise InputError(f"{option('seed')} is {seed}. Give a number from 0 up.")
         path = None if checkpoint is None or workers.rank else Path(checkpoint)
         check_outputs([path] if path else [], [])
         job = cls(seed, seconds, time.monotonic() + seconds, steps, path, choose_device(device), progress, workers)

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from monge.arrays import Floats
-from monge.errors import InputError
+from monge.errors import InputError, option
 from monge.table.column import Column
 from monge.table.frame import Frame
 
 
 def check_alpha(alpha: float) -> None:
     if not 0 < alpha < 1:
-        raise InputError(f"`alpha` is {alpha}. Give a share between 0 and 1.")
+        raise InputError(f"{option('alpha')} is {alpha}. Give a share between 0 and 1.")
 
 
 def novelty_columns(log_density: Floats, p_values: Floats, alpha: float) -> dict[str, Any]:

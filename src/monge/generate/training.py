@@ -25,6 +25,7 @@ _COOLING = 0.6  # the last share of the run, over which the rate falls to 0
 _AVERAGED = 8  # the kept weights average about the last 1/8 of the steps
 _MOST_FAILED = 10  # steps in a row whose gradient is not finite
 _MOST_HELD_OUT = 1500
+_PATIENCE, _PATIENT_STEPS = 1.5, 60  # training stops at so many times the steps to its best loss, and so many more
 
 
 class Task(ABC):
@@ -75,7 +76,9 @@ def train(
         }
     run = Run(**workers.first(checkpoint.restore(task.name, state)))
     workers.follow(state.values())
-    started, next_look, failed = time.monotonic() - run.seconds, _next_look(run.steps), 0
+    started = time.monotonic() - run.seconds
+    next_look = _next_look(run.steps)
+    failed = 0
     while not run.stopped:
         run.steps += 1
         run.seconds = time.monotonic() - started
@@ -117,7 +120,7 @@ def _look(best: nn.Module, average: nn.Module, task: Task, run: Run, workers: Wo
         best.load_state_dict(average.state_dict())
     if loss < run.best_loss:
         run.best_loss, run.best_step = loss, run.steps
-    elif task.converges and run.steps > 1.5 * run.best_step + 60:
+    elif task.converges and run.steps > _PATIENCE * run.best_step + _PATIENT_STEPS:
         run.stopped = "converged"
 
 

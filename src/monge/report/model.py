@@ -25,27 +25,37 @@ _STOPS = {
 def as_json(model: TableModel) -> dict[str, Any]:
     return {
         "kind": model.kind,
-        "columns": {name: shape.role for name, shape in model.codec.formats.items()},
+        "columns": {name: model.codec.formats[model.recoding.group_of.get(name, name)].role for name in model.formats},
         "label": model.label,
-        "rules": list(map(str, model.rules)),
+        "rules": _rules(model),
         "notes": model.notes,
         "training": model.training,
         "quality": model.quality,
     }
 
 
+def _rules(model: TableModel) -> list[str]:
+    return [*map(str, model.rules), *(f"date({moment}) <= {date}" for moment, date in model.codec.day_orders)]
+
+
 def as_text(model: TableModel) -> str:
-    training, runs = model.training, model.training["runs"].values()
+    training = model.training
     labels = f", with {counted(len(model.labels), 'label')} in {model.label}" if model.label else ""
-    lines = [
-        f"A model of {counted(len(model.columns), 'column')}{labels}, trained on {training['rows']:,} rows for "
-        f"{sum(run['seconds'] for run in runs):.0f} s{' in more than one sitting' * training['resumed']}."
-    ]
+    columns = counted(len(model.columns), "column")
+    lines = [f"A model of {columns}{labels}, trained on {training['rows']:,} rows {effort(training)}."]
     lines += stops(training)
-    lines += section("Every sampled row keeps", list(map(str, model.rules)), _SHOWN)
+    lines += section("Every sampled row keeps", _rules(model), _SHOWN)
     lines += section("Notes", model.notes)
     lines += section(f"Samples against {training['held_out']:,} held-out rows", _quality(model.quality), _SHOWN)
     return "\n".join(map(printable, lines))
+
+
+def effort(training: dict[str, Any]) -> str:
+    """Such as "for 12 s by 4 workers"."""
+    words = f"for {sum(run['seconds'] for run in training['runs'].values()):.0f} s"
+    if training.get("workers", 1) > 1:
+        words += f" by {training['workers']} workers"
+    return f"{words} in more than one sitting" if training["resumed"] else words
 
 
 def stops(training: dict[str, Any]) -> list[str]:
@@ -56,7 +66,7 @@ def stops(training: dict[str, Any]) -> list[str]:
 
 def section(title: str, items: list[str], most: int | None = None) -> list[str]:
     most = most or len(items)
-    more = [f"  and {len(items) - most:,} more"] * (len(items) > most)
+    more = [f"  and {len(items) - most:,} more"] if len(items) > most else []
     return ["", f"{title}:", *(f"  {item}" for item in items[:most]), *more] if items else []
 
 
@@ -72,7 +82,7 @@ def _quality(quality: dict[str, Any] | None) -> list[str]:
         lines.append("The samples are less varied than real rows.")
     if copies := quality["copies"]:
         share, expected = (f"{copies[key]:.1%}" for key in ("share", "expected"))
-        near = ", and more than chance come close to one" * copies["copied"]
+        near = ", and more than chance come close to one" if copies["copied"] else ""
         lines.append(f"{share} of samples repeat a training row ({expected} of real rows do){near}.")
     return lines
 
@@ -85,20 +95,22 @@ def scores_as_json(scores: Frame, rows: Frame, label: str | None, alpha: float) 
     """Rows are named by their lines in the file, and images by their files or positions."""
     unusual = np.flatnonzero(scores["unusual"].values)
     summary = {"count": len(scores), "alpha": alpha, "unusual": scores.row_names(unusual)}
-    if label is not None:
+    if "predicted" in scores:
         predicted = scores["predicted"]
         counts = np.bincount(predicted.codes).tolist()
         summary["predicted"] = dict(zip(map(str, predicted.distinct.cells()), counts, strict=True))
-        if label in rows and (known := ~rows[label].gaps).any():
+        if label and label in rows and (known := ~rows[label].gaps).any():
             summary["accuracy"] = float((codes_among(rows[label], predicted) == predicted.codes)[known].mean())
     return summary
 
 
 def scores_as_text(summary: dict[str, Any], scores: Frame, noun: str = "row") -> str:
-    count, unusual = summary["count"], len(summary["unusual"])
+    count = summary["count"]
+    unusual = len(summary["unusual"])
+    by_chance = summary["alpha"] * count
     lines = [
         f"{unusual:,} of {counted(count, noun)} {'is' if unusual == 1 else 'are'} unlike the training data; "
-        f"chance alone would flag about {summary['alpha'] * count:,.{int(summary['alpha'] * count < 10)}f}."
+        f"chance alone would flag about {by_chance:,.{1 if by_chance < 10 else 0}f}."
     ]
     if summary.get("predicted"):
         commonest = sorted(summary["predicted"].items(), key=lambda item: -item[1])[:_SHOWN]
@@ -107,10 +119,9 @@ def scores_as_text(summary: dict[str, Any], scores: Frame, noun: str = "row") ->
         owner = "the file's" if noun == "row" else "the images'"
         lines.append(f"They agree with {owner} own labels in {summary['accuracy']:.1%} of {noun}s.")
     if unusual:
-        worst = scores.take(
-            np.lexsort((scores["log_density"].values, scores["p_value"].values))[: min(unusual, _SHOWN)]
-        )
-        table = [[noun, "p-value", "log density", *["likeliest label"] * ("predicted" in worst)]]
+        order = np.lexsort((scores["log_density"].values, scores["p_value"].values))
+        worst = scores.take(order[: min(unusual, _SHOWN)])
+        table = [[noun, "p-value", "log density", *(["likeliest label"] if "predicted" in worst else [])]]
         for line, row in zip(worst.row_names(np.arange(len(worst))), records(worst), strict=True):
             chances = [value for name, value in row.items() if name.startswith("p(")]
             label = [f"{row['predicted']} ({max(chances):.1%})"] if chances else []

@@ -4,7 +4,7 @@ from typing import Any
 
 from monge.report import model as tables
 from monge.report.comparison import figure
-from monge.report.model import section, stops
+from monge.report.model import effort, section, stops
 from monge.report.rules import counted
 from monge.report.terminal import aligned, printable
 
@@ -21,20 +21,20 @@ def as_json(model: Any) -> dict[str, Any]:
 def as_text(model: Any) -> str:
     if model.kind == "table":
         return tables.as_text(model)
-    training, form = model.training, model.forms[1] if model.kind == "translation" else model.form
+    training = model.training
+    form = model.forms[1] if model.kind == "translation" else model.form
     if len(form.shape) == 3:
         what = f"{'grey' if form.channels == 1 else 'colour'} images of {form.width} × {form.height}"
     else:
         what = f"points with {counted(form.shape[0], 'coordinate')}"
     name = {"images": "A model of", "gan": "A Wasserstein GAN of", "translation": "A translation of"}[model.kind]
     told = [counted(len(model.labels), "label")] if getattr(model, "labels", None) else []
-    told += ["captions"] * bool(getattr(model, "reader", None))
-    seconds = sum(run["seconds"] for run in training["runs"].values())
+    if getattr(model, "reader", None):
+        told.append("captions")
+    if told:
+        what += f", with {' and '.join(told)}"
     lines = [
-        f"{name} {what}{', with ' * bool(told)}{' and '.join(told)}, "
-        + f"trained on {training['rows']:,} for {seconds:.0f} s"
-        + f" by {training['workers']} workers" * (training["workers"] > 1)
-        + f"{' in more than one sitting' * training['resumed']}.",
+        f"{name} {what}, trained on {training['rows']:,} {effort(training)}.",
         *stops(training),
         *section("Notes", model.notes),
     ]
@@ -56,7 +56,7 @@ def _quality(quality: dict[str, Any]) -> list[str]:
     if "spread" in quality:
         lines.append(f"Samples have {quality['spread']:.2f} of their spread.")
     if (nearness := quality.get("nearness")) is not None:
-        warning = ": they are blurred, or near copies" * (nearness < _COPYING)
+        warning = ": they are blurred, or near copies" if nearness < _COPYING else ""
         lines.append(f"Samples are {nearness:.2f} times as far from the nearest training image{warning}.")
     if "distance" in quality:
         distance, floor = figure(quality["distance"]), figure(quality["noise_floor"])
@@ -70,6 +70,6 @@ def _translation(quality: dict[str, Any]) -> list[str]:
         for space, found in spaces.items():
             cells = [figure(found[name]) for name in ("before", "after", "noise_floor", "round_trip")]
             share = f"{found['round_trip'] / found['spread']:.1%}" if found["spread"] else ""
-            where = f", in {'pixels' if space == 'data' else 'codes'}" * (len(spaces) > 1)
+            where = f", in {'pixels' if space == 'data' else 'codes'}" if len(spaces) > 1 else ""
             table.append([direction + where, *cells, share])
     return aligned(table, 1)

@@ -56,7 +56,7 @@ class Chain(nn.Module):
         self.register_buffer("bias", torch.zeros(sum(self.sizes)))  # set after training, to match each state's share
         fixed = {
             "guided": guided,
-            "open": torch.tensor([*chain.from_iterable(x.open[:-1].tolist() for x in variables), False]),
+            "has_code": torch.tensor([*chain.from_iterable(x.coded[:-1].tolist() for x in variables), False]),
             "base": torch.tensor([math.log(state.rows) for variable in variables for state in variable.states]),
             "start": torch.cat([torch.zeros(parts), torch.linspace(-1, 1, parts), torch.full((parts,), -1.0)]),
             "drawn": torch.tensor([k in order for k in range(len(variables))]),
@@ -65,6 +65,11 @@ class Chain(nn.Module):
         }
         for name, tensor in fixed.items():
             self.register_buffer(name, tensor, persistent=False)
+
+    @property
+    def learns(self) -> bool:
+        """One variable alone is drawn by its counts."""
+        return len(self.order) > 1 or bool(self.coded)
 
     def mixture(self, variables: list[int], hidden: Tensor, scores: Tensor, guides: Tensor, rows: Tensor) -> Mixture:
         """For codes in the states of these `rows`. The first axis of every tensor runs over `variables`."""
@@ -106,7 +111,7 @@ class Chain(nn.Module):
             seen[:, order] = earlier[steps]
             scores, own = self.known.scores(rows, codes) * seen[:, None], rows.T[self.coded]
             mixtures = self.mixture(self.coded, hidden[steps], scores, guides, own)
-            total = total - (mixtures.log_density(codes.T[self.coded].nan_to_num()) * self.open[own]).sum()
+            total = total - (mixtures.log_density(codes.T[self.coded].nan_to_num()) * self.has_code[own]).sum()
         return total / len(states)
 
     def walk(
@@ -148,14 +153,23 @@ class Chain(nn.Module):
             clashing[:, k] += self.penalty_rows[row]
 
 
-def find_clashes(states: Indices, sizes: list[int]) -> Array:
-    """Pairs of states, numbered through all variables, that never meet though chance would often join them."""
-    n, seen = len(states), states != UNSEEN
-    numbered = (states + np.cumsum([0, *sizes[:-1]]))[seen]
+def find_clashes(states: Indices, sizes: list[int], tied: list[tuple[int, int]]) -> Array:
+    """Pairs of states, numbered through all variables, that never meet though chance would often join them.
+
+    For the pairs of variables that are `tied`, it is enough that they never meet.
+    """
+    n = len(states)
+    seen = states != UNSEEN
+    starts = np.cumsum([0, *sizes[:-1]])
+    numbered = (states + starts)[seen]
     rows = csr_array((np.ones(len(numbered)), (np.nonzero(seen)[0], numbered)), shape=(n, sum(sizes)))
     counts, owners = np.bincount(numbered, minlength=sum(sizes)), np.repeat(np.arange(len(sizes)), sizes)
     large = np.flatnonzero(counts**2 >= _EXPECTED * n)  # one of each pair is
     never = (rows[:, large].T @ rows).toarray() == 0
     expected = np.outer(-np.log1p(-np.minimum(counts[large] / n, 0.9)), counts)
     first, second = np.nonzero(never & (expected >= _EXPECTED) & (owners[large, None] != owners))
-    return np.unique(np.sort(np.c_[large[first], second], axis=1), axis=0)
+    clashes = [np.c_[large[first], second]]
+    for a, b in tied:
+        meetings = rows[:, owners == a].T @ rows[:, owners == b]
+        clashes.append(np.argwhere(meetings.toarray() == 0) + starts[[a, b]])
+    return np.unique(np.sort(np.concatenate(clashes), axis=1), axis=0)

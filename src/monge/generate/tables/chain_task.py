@@ -10,9 +10,9 @@ from torch import Tensor
 from monge.arrays import Bools, Indices
 from monge.generate.tables.chain import Chain
 from monge.generate.tables.codec import Encoded
-from monge.generate.tables.habits import FEWEST_ROWS
 from monge.generate.tables.variable import UNSEEN
 from monge.generate.training import Task
+from monge.table.roles import FEWEST_SUBJECTS
 
 _BATCH = 256
 _RARE = 0.015  # the share of a rare state
@@ -48,7 +48,7 @@ class ChainTask(Task):
             return self.training[:0]
         states = self.rows.states
         counts = np.stack([np.bincount(column + 1)[column + 1] for column in states.T], axis=1)
-        rare: Bools = ((counts >= FEWEST_ROWS) & (counts < _RARE * len(states)) & (states != UNSEEN)).any(1)
+        rare: Bools = ((counts >= FEWEST_SUBJECTS) & (counts < _RARE * len(states)) & (states != UNSEEN)).any(1)
         return self.training[rare[self.training]] if rare.mean() < 2 * _RARE else self.training[:0]
 
     def _surprise(self, network: Chain, rows: Indices, random: np.random.Generator, leading: list[int]) -> Tensor:

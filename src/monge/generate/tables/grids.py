@@ -5,7 +5,7 @@ import numpy as np
 from monge.arrays import Bools, Floats
 from monge.generate.tables.codec import Codec
 from monge.generate.tables.formats import Format
-from monge.generate.tables.habits import DAY
+from monge.generate.tables.marginals import DAY
 from monge.generate.tables.variable import Variable
 from monge.table.cells import quoted
 from monge.table.column import Column
@@ -13,19 +13,20 @@ from monge.table.column import Column
 
 def off_grid(codec: Codec, column: Column) -> Bools:
     """The cells between the steps of a free column, such as 2,507 among multiples of 25, or a Sunday among weekdays."""
-    shape, off = codec.formats[column.name], np.zeros(len(column), bool)
-    if shape.role != "number" or column.name in codec.rules:
+    fmt = codec.formats[column.name]
+    off = np.zeros(len(column), bool)
+    if fmt.role != "number" or column.name in codec.rules:
         return off
-    numbers = shape.read(column)
-    if shape.like.kind == "integer":
+    numbers = fmt.read(column)
+    if fmt.like.kind == "integer":
         off |= np.abs(column.numbers - numbers) > 1e-6
-    if shape.decimals is not None and column.name not in codec.anchors:
-        parts = {"whole": numbers, "day": numbers // DAY * DAY, "clock": shape.tidy(numbers % DAY)}
-        for variable in (codec.variables[k] for k in codec.places[column.name]):
-            own, grids = parts[variable.part], [variable.states[k].detail for k in variable.where("grid")]
-            if grids:
+    if fmt.step and column.name not in codec.anchors:
+        parts = dict(zip(("whole", "day", "clock"), (numbers, *fmt.day_and_clock(numbers)), strict=True))
+        for part, variable in codec.variables_of(column.name).items():
+            if grids := [variable.states[k].detail for k in variable.where("grid")]:
+                own = parts[part]
                 misses = [np.abs(variable.rounded(own, np.array(grid)) - own) for grid in grids]
-                off |= (np.min(misses, axis=0) > 10.0**-shape.decimals / 2) & ~np.isin(own, variable.values)
+                off |= (np.min(misses, axis=0) > fmt.step / 2) & ~np.isin(own, variable.values)
     return off
 
 
@@ -43,42 +44,45 @@ def _stretches(variable: Variable) -> Floats:
 
 def _plain(codec: Codec, name: str) -> Variable | None:
     """The variable that draws all of a column's values, if one does."""
-    variable = codec.variables[codec.places[name][0]]
+    variable = codec.first_variable(name)
     return variable if variable.part == "whole" and not len(variable.where("derived")) else None
 
 
 def reaches(codec: Codec, name: str, low: float, high: float) -> bool:
     """Whether a column can have a value from `low` to `high`."""
-    shape, variable = codec.formats[name], _plain(codec, name)
+    fmt, variable = codec.formats[name], _plain(codec, name)
     if variable is None:
-        step = 0 if shape.decimals is None else 10.0**-shape.decimals
-        return _has_step(shape, max(low, shape.bounds[0]), min(high, shape.bounds[1]), step, 0)
+        return _has_step(fmt, max(low, fmt.bounds[0]), min(high, fmt.bounds[1]), fmt.step, 0)
     grids, stretches = [variable.states[k].detail for k in variable.where("grid")], _stretches(variable)
     return bool(((variable.values >= low) & (variable.values <= high)).any()) or any(
-        _has_step(shape, max(low, stretches[piece, 0]), min(high, stretches[piece, 1]), step, origin)
+        _has_step(fmt, max(low, stretches[piece, 0]), min(high, stretches[piece, 1]), step, origin)
         for step, origin, piece in grids
     )
 
 
-def _has_step(shape: Format, low: float, high: float, step: float, origin: float) -> bool:
-    near = shape.tidy(origin + step * (np.rint((low - origin) / step) + np.arange(2))) if step else np.array([low])
+def _has_step(fmt: Format, low: float, high: float, step: float, origin: float) -> bool:
+    if low > high:
+        return False
+    near = fmt.rounded(origin + step * (np.rint((low - origin) / step) + np.arange(2))) if step else np.array([low])
     return bool(((near >= low) & (near <= high)).any())
 
 
 def steps_in_words(codec: Codec, name: str) -> str:
     """Such as "from 25 to 4975, in steps of 25"."""
-    shape, variable = codec.formats[name], _plain(codec, name)
+    fmt, variable = codec.formats[name], _plain(codec, name)
     apart = variable is not None and len(variable.pieces) > 1
-    stretches = _stretches(variable) if variable and apart else np.array([shape.bounds])
-    words = " and ".join("from {} to {}".format(*quoted(shape.write(ends))) for ends in stretches)
+    stretches = _stretches(variable) if variable and apart else np.array([fmt.bounds])
+    words = " and ".join("from {} to {}".format(*quoted(fmt.write(ends))) for ends in stretches)
     variables = [codec.variables[k] for k in codec.places[name] if name not in codec.rules | codec.anchors]
     steps = [min(x.states[k].detail[0] for k in x.where("grid")) for x in variables if x.pieces]
-    if shape.timed:
+    if fmt.timed:
         step = min(steps, default=0)
         if step == 7 * DAY:
             return f"{words}, on the days of the week that the table has"
-        return words + (f", in steps of {step / DAY:g} d" if step >= DAY else f", in steps of {step:g} s" * bool(step))
-    if shape.decimals is None:
+        if step >= DAY:
+            return f"{words}, in steps of {step / DAY:g} d"
+        return f"{words}, in steps of {step:g} s" if step else words
+    if fmt.decimals is None:
         return words
-    coarse = steps and steps[0] > 1.5 * 10.0**-shape.decimals
-    return f"{words}, in steps of {steps[0]:g}" if coarse else f"{words}, to {shape.decimals} decimals"
+    coarse = steps and steps[0] > 1.5 * fmt.step
+    return f"{words}, in steps of {steps[0]:g}" if coarse else f"{words}, to {fmt.decimals} decimals"

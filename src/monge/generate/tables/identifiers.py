@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from monge.arrays import Bools, Indices
-from monge.generate.tables import habits
 from monge.table.column import Column
 from monge.table.frame import Frame
 from monge.table.precision import decimals_of
+from monge.table.roles import FEWEST_SUBJECTS
 
 _FEW_ROWS = 20  # a name that more rows share is more likely a kind of thing than a person
 _PROSE = 8  # words
@@ -45,7 +45,7 @@ def counts_of(column: Column) -> Indices:
 
 def rare_share(column: Column) -> float:
     counts = counts_of(column)
-    return float(counts[counts < habits.FEWEST_ROWS].sum() / max(counts.sum(), 1))
+    return float(counts[counts < FEWEST_SUBJECTS].sum() / max(counts.sum(), 1))
 
 
 def _named(column: Column, *patterns: re.Pattern[str]) -> bool:
@@ -83,7 +83,7 @@ def _is_personal(column: Column) -> bool:
     if column.kind != "text":
         long = _named(column, _PERSONAL_NUMBER) and np.median(column.distinct.numbers) >= 1e6
         return (long or _named(column, _PERSONAL_KEY)) and _is_whole(column)
-    shared = column.distinct.take(counts_of(column) >= habits.FEWEST_ROWS).cells()
+    shared = column.distinct.take(counts_of(column) >= FEWEST_SUBJECTS).cells()
     if _named(column, _PERSONAL_NAME, _PERSONAL_KEY) or any(map(_ADDRESS.search, shared)):
         return True
     numbered = _named(column, _PERSONAL_NUMBER)
@@ -97,7 +97,7 @@ def is_identifier(column: Column) -> bool:
     if _is_personal(column) or (column.kind == "text" and rare_share(column) > 0.5):
         return True
     if column.kind == "text":
-        shared = column.distinct.take(counts >= habits.FEWEST_ROWS).cells()
+        shared = column.distinct.take(counts >= FEWEST_SUBJECTS).cells()
         prose = len(shared) >= 10 and np.median([len(text.split()) for text in shared]) >= _PROSE
         names = column.name.lower() == "name"
         return (many and named_as_identifier(column)) or ((prose or names) and _has_few_rows_each(column))

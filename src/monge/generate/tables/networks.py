@@ -38,22 +38,23 @@ class Walk(NamedTuple):
 
 
 class Networks(nn.Module):
-    """`shape` holds the sizes of both, the order of the variables and the states that clash."""
+    """`architecture` holds the sizes of both, the order of the variables and the states that clash."""
 
-    def __init__(self, codec: Codec, shape: Mapping[str, Any]) -> None:
+    def __init__(self, codec: Codec, architecture: Mapping[str, Any]) -> None:
         super().__init__()
-        self.codec, self.shape = codec, shape
-        chain, flow, variables = shape["chain"], shape["flow"], codec.variables
-        clashes = np.array(shape["clashes"], np.int64).reshape(-1, 2)
-        self.chain = Chain(codec, shape["order"], chain["width"], chain["depth"], chain["parts"], clashes)
+        self.codec = codec
+        self.architecture = architecture
+        self.clashes = np.array(architecture["clashes"], np.int64).reshape(-1, 2)
+        self.chain = Chain(codec, architecture["order"], clashes=self.clashes, **architecture["chain"])
         if codec.flowing:
-            condition = Vocabulary(variables, flow["width"], 0.2 / math.sqrt(len(variables)))
+            flow = architecture["flow"]
+            condition = Vocabulary(codec.variables, flow["width"], 0.2 / math.sqrt(len(codec.variables)))
             self.flow = Flow(condition, len(codec.flowing), **flow)
 
     @classmethod
-    def seeded(cls, codec: Codec, shape: Mapping[str, Any], seed: int) -> Self:
+    def seeded(cls, codec: Codec, architecture: Mapping[str, Any], seed: int) -> Self:
         with seeded(seed):
-            return cls(codec, shape).float()  # type: ignore[no-any-return]
+            return cls(codec, architecture).float()  # type: ignore[no-any-return]
 
     def _tensor(self, array: Array) -> Tensor:
         return torch.tensor(
@@ -62,7 +63,7 @@ class Networks(nn.Module):
 
     def active(self, states: Indices) -> Array:
         """The numbers that the flow draws for rows in these states."""
-        return np.stack([self.codec.variables[k].open[states[:, k]] for k in self.codec.flowing], 1).astype(np.float32)
+        return np.stack([self.codec.variables[k].coded[states[:, k]] for k in self.codec.flowing], 1).astype(np.float32)
 
     def draw_chain(
         self, states: Indices, codes: Floats, first: Restriction | None, random: np.random.Generator
@@ -123,7 +124,7 @@ class Networks(nn.Module):
             if scored:
                 total += unrestricted.log_softmax(1).gather(1, drawn[:, k, None])[:, 0] * ~told[:, k]
             if k in chain.coded:
-                open_rows, parts = chain.open[chain.known.rows(drawn[:, k], k)], mixture(drawn[:, k])
+                open_rows, parts = chain.has_code[chain.known.rows(drawn[:, k], k)], mixture(drawn[:, k])
                 if not given[:, k].all():
                     code = parts.draw(levels[:, 1:], None if within is None else within[drawn[:, k]])
                     values[:, k] = torch.where(given[:, k], values[:, k], torch.where(open_rows, code, math.nan))

@@ -7,14 +7,19 @@ from graphlib import CycleError, TopologicalSorter
 import numpy as np
 
 from monge.arrays import Bools
+from monge.generate.tables import relations
+from monge.generate.tables.filling import KeptRules
 from monge.generate.tables.formats import NEGLIGIBLE, Format, Role, guess_role
-from monge.generate.tables.habits import FEWEST_ROWS
 from monge.generate.tables.identifiers import counts_of, is_serial, named_as_identifier, rare_share
 from monge.structure.rules import Case, Formula, Gaps, Lookup, Rule, Sequence
 from monge.structure.rules.equations import Equation
 from monge.table.cells import codes_among
 from monge.table.column import Column
 from monge.table.frame import Frame
+from monge.table.roles import FEWEST_SUBJECTS
+
+_ROUNDING = 1e-4  # of a range, by which a sequence of floats may miss its end
+_SUBJECT_BONUS = 3  # times as many repeats as a formula's own target may have, and stay its target
 
 
 def choose_roles(frame: Frame, once: Frame, rules: list[Rule], asked: Mapping[str, Role]) -> dict[str, Role]:
@@ -47,7 +52,7 @@ def _shared_entries(rule: Lookup, frame: Frame, once: Frame) -> tuple[Bools, Boo
     places = Column(rule.target, np.arange(rule.numbers), np.zeros(rule.numbers, bool))
     entries = replace(rule, entries=(*rule.entries[:-1], places)).fill(frame, places)
     counted = ~entries.gaps & ~rule.broken(frame) & ~(once[rule.target].gaps & ~frame[rule.target].gaps)
-    shared = np.bincount(entries.values[counted], minlength=rule.numbers) >= FEWEST_ROWS
+    shared = np.bincount(entries.values[counted], minlength=rule.numbers) >= FEWEST_SUBJECTS
     return shared, shared[entries.values] & ~entries.gaps
 
 
@@ -56,7 +61,7 @@ def _skews(rule: Lookup, frame: Frame, once: Frame) -> bool:
     target, listed = once[rule.target], _shared_entries(rule, frame, once)[1]
     keyed = ~np.any([target.gaps, *(frame[source].gaps for source in rule.sources)], axis=0)
     real, kept = (np.bincount(target.codes[rows], minlength=len(target.distinct)) for rows in (keyed, keyed & listed))
-    lost = (real >= FEWEST_ROWS) & (kept * real.sum() <= (0 if _is_banded(rule) else 0.5) * real * kept.sum())
+    lost = (real >= FEWEST_SUBJECTS) & (kept * real.sum() <= (0 if _is_banded(rule) else 0.5) * real * kept.sum())
     return bool(2 * kept.sum() < max(real.sum(), 1) or real[lost].sum() > NEGLIGIBLE * real.sum())
 
 
@@ -80,11 +85,10 @@ def plan(
 
     The `given` columns are not filled, unless an equation could hold in no other way.
     """
-    roles = {name: shape.role for name, shape in formats.items()}
+    roles = {name: fmt.role for name, fmt in formats.items()}
     identifiers = {name for name, role in roles.items() if role == "identifier"}
-    kept = [
-        safe for rule in rules if _usable(rule, identifiers) and (safe := _without_rare(rule, frame, once, formats))
-    ]
+    usable = [rule for rule in rules if _usable(rule, identifiers)]
+    kept = [safe for rule in usable if (safe := _without_rare(rule, frame, once, formats))]
     steps = {rule.target: rule.step for rule in rules if isinstance(rule, Sequence) and _is_counter(rule, frame)}
     for name in sorted(identifiers):
         if frame[name].kind != "text":
@@ -92,13 +96,41 @@ def plan(
     for k, rule in enumerate(kept):
         if isinstance(rule, Formula):
             kept[k] = _best_target(rule, kept[:k] + kept[k + 1 :], frame, roles, given)
-    held = [
-        rule
-        for rule in kept
-        if rule.target in given and not (isinstance(rule, Equation) and roles[str(rule.target)] == "number")
-    ]
+    held = []
+    for rule in kept:
+        gives_amount = isinstance(rule, Equation) and roles.get(str(rule.target)) == "number"
+        if rule.target in given and not gives_amount:
+            held.append(rule)
     filling = _ordered(rule for rule in kept if rule not in held)
     return filling, [rule for rule in kept if rule not in filling and not isinstance(rule, Sequence)]
+
+
+def within_bounds(kept: KeptRules, frame: Frame) -> KeptRules:
+    """Without the rules on the rows' places that lead out of a column's range, which no second draw could mend.
+
+    A sequence that starts again a few times does so, and so does a formula that fits the table by accident.
+    """
+    expected = kept.following(kept.counted(len(frame)))
+    for name in kept.timeline:
+        if kept.formats[name].role == "number" and _leaves_range(kept, expected[name], frame[name]):
+            filling = [rule for rule in kept.filling if rule.target != name]
+            return within_bounds(replace(kept, filling=filling), frame)
+    return kept
+
+
+def _leaves_range(kept: KeptRules, expected: Column, real: Column) -> bool:
+    fmt = kept.formats[real.name]
+    in_utc = fmt.utc_offsets and expected.storage.zone  # a formula gives moments, which have no offsets yet
+    numbers, known = (column.numbers if in_utc else fmt.read(column) for column in (expected, real))
+    low, high = np.nanmin(known), np.nanmax(known)
+    slack = _ROUNDING * (high - low) if fmt.decimals != 0 else 0
+    return bool(((numbers < low - slack) | (numbers > high + slack)).any())
+
+
+def with_day_orders(kept: KeptRules, frame: Frame) -> KeptRules:
+    names = [name for name, fmt in kept.formats.items() if fmt.like.kind == "time" and fmt.role == "number"]
+    times = {name: kept.formats[name].read(frame[name]) for name in names if name not in kept.running}
+    return replace(kept, day_orders=[pair for pair in relations.day_orders(times) if pair[1] not in kept.by_place])
 
 
 def _usable(rule: Rule, identifiers: set[str]) -> bool:
@@ -110,8 +142,11 @@ def _usable(rule: Rule, identifiers: set[str]) -> bool:
 def _fresh_start(column: Column) -> int:
     """The power of ten above every identifier, or 1 if the type has no room there."""
     start = 10 ** len(str(int(np.abs(column.distinct.numbers).max(initial=0))))
-    room = np.iinfo(column.values.dtype).max if column.kind == "integer" else 1 / np.finfo(np.float32).eps
-    return start + 1 if 2 * start < min(2**50 if column.values.itemsize == 8 else room, 2**50) else 1
+    if column.values.itemsize == 8:
+        room = 2.0**50  # sequences are worked out in float64
+    else:
+        room = np.iinfo(column.values.dtype).max if column.kind == "integer" else 1 / float(np.finfo(np.float32).eps)
+    return start + 1 if 2 * start < room else 1
 
 
 def _without_rare(rule: Rule, frame: Frame, once: Frame, formats: Mapping[str, Format]) -> Rule | None:
@@ -124,13 +159,13 @@ def _without_rare(rule: Rule, frame: Frame, once: Frame, formats: Mapping[str, F
         return replace(rule, entries=tuple(column.take(shared) for column in rule.entries)) if usable else None
     if isinstance(rule, Case | Gaps) and rule.where is not None:
         column = once[rule.where.name]
-        where = rule.where.take(counts_of(column)[codes_among(rule.where, column)] >= FEWEST_ROWS)
+        where = rule.where.take(counts_of(column)[codes_among(rule.where, column)] >= FEWEST_SUBJECTS)
         return replace(rule, where=where) if len(where) else None
     if isinstance(rule, Sequence) and rule.sources and frame[str(rule.target)].kind in ("integer", "float"):
-        return replace(
-            rule, start=f"{float(f'{frame[str(rule.target)].numbers[:3].mean():.0e}'):.15g}".replace("nan", "0")
-        )
-    if rule.kind == "constant" and 0 < (~once[str(rule.target)].gaps).sum() < FEWEST_ROWS:
+        opening = np.nan_to_num(frame[str(rule.target)].numbers[:FEWEST_SUBJECTS].mean())
+        to_one_digit = float(f"{opening:.0e}")
+        return replace(rule, start=f"{to_one_digit:.15g}")
+    if rule.kind == "constant" and 0 < (~once[str(rule.target)].gaps).sum() < FEWEST_SUBJECTS:
         return None
     return rule
 
@@ -140,15 +175,17 @@ def _best_target(
 ) -> Rule:
     """Fill the column that repeats its values least: a sum of drawn numbers has no spikes and no round numbers."""
 
-    def repeats(name: str) -> float:
-        counts = counts_of(frame[name])
+    def reluctance(name: str) -> tuple[bool, bool, bool, float, str]:
+        is_target = name == rule.target
         if name in given or roles[name] == "category":
-            return 10.0 + (name in given) + 100 * (name != rule.target)
-        return float((counts**2).sum() / max(counts.sum(), 1) ** 2) / (3 if name == rule.target else 1)
+            return True, not is_target, name in given, 0.0, name
+        counts = counts_of(frame[name])
+        repeats = float((counts**2).sum() / max(counts.sum(), 1) ** 2)
+        return False, False, False, repeats / _SUBJECT_BONUS if is_target else repeats, name
 
     if rule.undetermined is None:  # a quotient would seldom come out at the column's precision
         return rule
-    for name in sorted(set(rule.solvable) - {other.target for other in others}, key=lambda name: (repeats(name), name)):
+    for name in sorted(set(rule.solvable) - {other.target for other in others}, key=reluctance):
         try:
             _ordered([*others, turned := replace(rule, target=name)])
         except CycleError:

@@ -11,7 +11,7 @@ from scipy.interpolate import PchipInterpolator
 from scipy.special import ndtr, ndtri
 
 from monge.arrays import Floats
-from monge.generate.tables.habits import FEWEST_ROWS
+from monge.table.roles import FEWEST_SUBJECTS
 
 _SMOOTH, _ROUGH = 1.6, 1.15  # Kolmogorov's statistic, from which a stretch between two knots gets another
 _ROUNDS, _ENOUGH = 10, 400  # of refinement, and knots after which it stops
@@ -33,18 +33,21 @@ class Quantiles:
     def fit(cls, numbers: Floats, low: float, high: float) -> Self:
         """Smooth the distribution of `numbers` between two bounds."""
         x = np.sort(numbers[(numbers > low) & (numbers < high)])
-        n, shares, last = len(x), {}, 0
-        shares[low], shares[high] = 0.5 / (n + 2), 1 - 0.5 / (n + 2)
+        n = len(x)
+        shares = {low: 0.5 / (n + 2), high: 1 - 0.5 / (n + 2)}
+        last = 0
         for cut in np.rint(n * ndtr(np.arange(-3, 3.1, 0.5))).astype(int):
-            if min(cut - last, n - cut) >= max(4 * FEWEST_ROWS, np.sqrt(n)):
+            if min(cut - last, n - cut) >= max(4 * FEWEST_SUBJECTS, np.sqrt(n)):
                 shares[_knot(x, cut, -1)], last = cut / n, cut
         # Once a column has shown that it is rough all over, less evidence is asked for each further knot.
         first = len(shares)
         for _ in range(_ROUNDS):
             values, scores = _rising(shares)
             significant = _ROUGH if len(shares) > 1.5 * first + 3 else _SMOOTH
-            if len(shares) < _ENOUGH:
-                shares |= _refinements(x, values, ndtr(_curve(values, scores)(x)), significant)
+            knots = _refinements(x, values, ndtr(_curve(values, scores)(x)), significant)
+            if len(shares) >= _ENOUGH or not knots:
+                break
+            shares |= knots
         values, scores = _rising(shares)
         return cls(values.tolist(), scores.tolist(), scores.tolist())
 
@@ -107,7 +110,7 @@ def _rising(shares: dict[float, float]) -> tuple[Floats, Floats]:
 
 def _knot(x: Floats, cut: int, side: int) -> float:
     """A point between `x[cut - 1]` and `x[cut]`, about one spacing from the rows on the given side."""
-    edge, inner = (x[cut - 1], x[cut - FEWEST_ROWS]) if side < 0 else (x[cut], x[cut + FEWEST_ROWS - 1])
+    edge, inner = (x[cut - 1], x[cut - FEWEST_SUBJECTS]) if side < 0 else (x[cut], x[cut + FEWEST_SUBJECTS - 1])
     return float(edge - side * min((x[cut] - x[cut - 1]) * 0.45, abs(edge - inner) * 0.45))
 
 
@@ -116,7 +119,7 @@ def _refinements(x: Floats, values: Floats, shares: Floats, significant: float) 
     found = {}
     edges = np.searchsorted(x, values)
     for start, end in pairwise(edges):
-        cuts = np.arange(start + FEWEST_ROWS, end - FEWEST_ROWS + 1)
+        cuts = np.arange(start + FEWEST_SUBJECTS, end - FEWEST_SUBJECTS + 1)
         if len(cuts):
             ahead, behind = cuts - len(x) * shares[cuts - 1], len(x) * shares[cuts] - cuts
             side, strays = (-1, ahead) if ahead.max() > behind.max() else (1, behind)

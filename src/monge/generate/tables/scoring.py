@@ -11,12 +11,12 @@ from monge.arrays import Floats, Indices
 from monge.errors import InputError
 from monge.generate.labels import listing
 from monge.generate.tables.codec import Codec
-from monge.generate.tables.conditioning import Conditions
+from monge.generate.tables.conditions import Condition
 from monge.generate.tables.grids import off_grid
+from monge.generate.tables.importance import ImportanceSampler
 from monge.generate.tables.networks import ROWS_AT_ONCE, Networks
 from monge.generate.tables.variable import UNSEEN
 from monge.progress import Progress
-from monge.table.column import Column
 from monge.table.frame import Frame
 
 
@@ -30,18 +30,14 @@ class Densities(NamedTuple):
         return -np.stack([self.in_units, self.in_codes], axis=1)
 
 
-def completed(frame: Frame, codec: Codec, given: Mapping[str, Column], label: str | None) -> Frame:
-    """With the given cells, and with the columns that need not be there, as the model would fill them."""
+def completed(frame: Frame, codec: Codec, label: str | None) -> Frame:
+    """With the columns that need not be there, as the model would fill them."""
     columns = {column.name: column for column in frame if column.name in codec.formats}
-    for name, cells in given.items():
-        if len(cells) not in (1, len(frame)):
-            raise InputError(f"`given` has {len(cells)} rows and `x` has {len(frame)}. Give one, or one for each.")
-        columns[name] = cells.take(np.resize(np.arange(len(cells)), len(frame)))
-    for name, shape in codec.formats.items():
+    for name, fmt in codec.formats.items():
         if name in columns:
-            shape.read(columns[name])  # which says if its type is wrong, before a rule stumbles over it
-        elif shape.role == "identifier" or name == label or name in codec.running:
-            columns[name] = shape.write(np.zeros(len(frame)))
+            fmt.read(columns[name])  # which says if its type is wrong, before a rule stumbles over it
+        elif fmt.role == "identifier" or name == label or name in codec.running:
+            columns[name] = fmt.write(np.zeros(len(frame)))
     frame = codec.following(Frame(list(columns.values()), len(frame)))
     if missing := [repr(name) for name in codec.formats if name not in frame]:
         raise InputError(f"The rows lack columns that the model needs: {listing(missing)}.")
@@ -51,7 +47,8 @@ def completed(frame: Frame, codec: Codec, given: Mapping[str, Column], label: st
 def densities(networks: Networks, frame: Frame, progress: Progress | None = None) -> Densities:
     """Of whole rows, given their places in time if the table has those."""
     codec, parts = networks.codec, []
-    told, unseen = [k for name in codec.timeline for k in codec.places[name]], _unseen(codec)
+    told = [k for name in codec.timeline for k in codec.places[name]]
+    unseen = _unseen(codec)
     for start in range(0, max(len(frame), 1), ROWS_AT_ONCE):
         part = frame.take(slice(start, start + ROWS_AT_ONCE))
         rows, breaches = codec.encode(part), codec.breaches(part)
@@ -64,7 +61,19 @@ def densities(networks: Networks, frame: Frame, progress: Progress | None = None
     return Densities(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def of_columns(networks: Networks, frame: Frame, names: list[str]) -> Floats:
+def of_conditions(networks: Networks, frame: Frame, conditions: Mapping[str, Condition]) -> Floats:
+    """The log density of what each row is given: exact cells, which the frame holds, or choices of a category."""
+    owners = np.arange(len(frame))
+    for name, condition in conditions.items():
+        if (choices := condition.take(owners).choices) is not None:  # a row for each choice, summed below
+            rows, places = np.nonzero(np.broadcast_to(choices, (len(frame), choices.shape[1])))
+            columns = [condition.fmt.like.take(places) if each.name == name else each.take(rows) for each in frame]
+            frame, owners = Frame(columns, len(rows)), owners[rows]
+    logs = _of_columns(networks, frame, list(conditions))
+    return np.logaddexp.reduceat(logs, np.flatnonzero(np.diff(owners, prepend=-1)))
+
+
+def _of_columns(networks: Networks, frame: Frame, names: list[str]) -> Floats:
     """As `densities`, of these columns alone and in their own units."""
     codec, parts = networks.codec, [np.zeros(0)]
     timeline, own = ([k for name in each for k in codec.places[name]] for each in (codec.timeline, names))
@@ -73,8 +82,8 @@ def of_columns(networks: Networks, frame: Frame, names: list[str]) -> Floats:
         rows, logs = codec.encode(part), []
         for chosen in (timeline + own, timeline):
             told = np.isin(np.arange(len(codec.variables)), chosen)
-            conditions = Conditions(networks, np.where(told, rows.states, UNSEEN), np.where(told, rows.codes, np.nan))
-            logs.append(conditions.log_density())
+            states, codes = np.where(told, rows.states, UNSEEN), np.where(told, rows.codes, np.nan)
+            logs.append(ImportanceSampler(networks, states, codes).log_density())
         odd = (rows.states[:, own] == UNSEEN).sum(1) + sum(off_grid(codec, part[name]) for name in names)
         parts.append(logs[0] - logs[1] + rows.log_slope[:, own].sum(1) + _unseen(codec) * odd)
     return np.concatenate(parts)
@@ -86,10 +95,10 @@ def _unseen(codec: Codec) -> float:
 
 def by_label(networks: Networks, frame: Frame, label: str, progress: Progress | None) -> Densities:
     """Rows by the label's states: the density of the row together with that label."""
-    shape, variable = networks.codec.formats[label], networks.codec.variables[networks.codec.places[label][0]]
+    fmt, variable = networks.codec.formats[label], networks.codec.first_variable(label)
     each = []
     for k, value in enumerate(variable.values[:-1]):
-        labelled = [shape.write(np.full(len(frame), value)) if c.name == label else c for c in frame]
+        labelled = [fmt.write(np.full(len(frame), value)) if c.name == label else c for c in frame]
 
         def report(stage: str, done: int, total: int, k: int = k) -> None:
             if progress:

@@ -10,13 +10,18 @@ import numpy as np
 from scipy.special import ndtri
 
 from monge.arrays import Array, Bools, Floats, Indices
-from monge.generate.tables import habits
+from monge.generate.tables import marginals
+from monge.generate.tables.formats import Format
 from monge.generate.tables.quantiles import Quantiles
+from monge.table.roles import FEWEST_SUBJECTS
 
 UNSEEN = -1  # the state of a value that the model does not hold
 _LUMPY = 0.04  # the share of spikes and copies from which the chain draws a column
-_SMALL_INTEGERS = 100
+_FEW_DISTINCT, _ROWS_FOR_EACH = 100, 20  # so does a column with so few values, which so many rows have on average
+_FEWEST_FOR_A_GRID = 50  # smooth values, to show a step of their own
+_FEWEST_FOR_A_SCALE = 200  # smooth values, unless they are most, to give the spikes their levels
 
+Part = Literal["whole", "day", "clock", "offset", "zone"]
 Derived = Mapping[str, Bools]  # rows whose value comes from elsewhere, under the name of its source
 
 
@@ -38,7 +43,7 @@ class Cells(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Variable:
     column: str
-    part: Literal["whole", "day", "clock", "offset"]
+    part: Part
     states: list[State]
     decimals: int | None = None
     grid: tuple[float, float] = (0.0, 0.0)  # the finest step, and its origin
@@ -46,59 +51,56 @@ class Variable:
     chained: bool = False  # whether the chain draws its codes, and not the flow
 
     @classmethod
-    def of_categories(cls, column: str, numbers: Floats, derived: Derived, ordered: bool) -> Self:
+    def of_categories(cls, column: str, part: Part, numbers: Floats, derived: Derived, ordered: bool) -> Self:
         """`numbers` are places in a list of categories, or -1 for one that is not listed."""
         rest = _rest(numbers, derived)
         values = _values(np.unique(rest[rest >= 0]), rest if ordered else None)
-        return cls(column, "whole", values)._counted(numbers, derived)
+        return cls(column, part, values)._counted(numbers, derived)
 
     @classmethod
     def of_numbers(
-        cls,
-        column: str,
-        part: Any,
-        numbers: Floats,
-        derived: Derived,
-        echoes: Bools,
-        decimals: int | None,
-        timed: bool,
-        direct: bool,
+        cls, fmt: Format, part: Part, numbers: Floats, derived: Derived, echoes: Bools, direct: bool
     ) -> Self:
         """A `direct` variable goes to the chain whatever it holds, so that its value can be given.
 
         The `echoes` are rows that repeat one person's value, and do not make it a common one.
         """
         rest = _rest(np.where(echoes, np.nan, numbers), derived)
-        grid = habits.finest_grid(rest, decimals)
-        spikes = habits.spikes(rest, grid[0], len(numbers)) if len(rest) else rest
+        grid = marginals.finest_grid(rest, fmt.decimals)
+        spikes = marginals.spikes(rest, grid[0], len(numbers)) if len(rest) else rest
         smooth = rest[~np.isin(rest, spikes)]
-        variable = cls(column, part, _values(spikes, rest), decimals, grid)
-        if len(smooth) < np.clip(len(numbers) / 100, habits.FEWEST_ROWS + 1, habits.FEWEST_SMOOTHED):
+        variable = cls(fmt.name, part, _values(spikes, rest), fmt.decimals, grid)
+        if len(smooth) < np.clip(len(numbers) / 100, FEWEST_SUBJECTS + 1, marginals.FEWEST_SMOOTHED):
             # The step between a spike and a lone value would give that value away.
-            return replace(variable, grid=habits.finest_grid(spikes, decimals))._counted(numbers, derived)
-        variable = replace(variable, grid=habits.finest_grid(smooth, decimals) if len(smooth) > 50 else grid)
-        variable = variable._smoothed(smooth, timed)
-        if len(variable.pieces) == 1 and len(smooth) > min(200, len(rest) / 2):  # spikes get the scale of the codes
+            return replace(variable, grid=marginals.finest_grid(spikes, fmt.decimals))._counted(numbers, derived)
+        if len(smooth) > _FEWEST_FOR_A_GRID:
+            variable = replace(variable, grid=marginals.finest_grid(smooth, fmt.decimals))
+        variable = variable._smoothed(smooth, fmt.timed)
+        if len(variable.pieces) == 1 and len(smooth) > min(_FEWEST_FOR_A_SCALE, len(rest) / 2):
             levels = variable.pieces[0].encode(spikes).clip(-3, 3).round(3).tolist()
             listed = [state._replace(level=level) for state, level in zip(variable.states, levels, strict=False)]
             variable = replace(variable, states=listed + variable.states[len(listed) :])
         lumps = len(rest) - len(smooth) + sum(int(rows.sum()) for rows in derived.values())
-        few = len(np.unique(rest)) <= min(_SMALL_INTEGERS, len(rest) / 20)
-        chained = direct or few or lumps >= _LUMPY * (lumps + len(smooth))
-        return replace(variable, chained=bool(chained and variable.pieces))._counted(numbers, derived)
+        is_lumpy = lumps >= _LUMPY * (lumps + len(smooth))
+        has_few_values = len(np.unique(rest)) <= min(_FEW_DISTINCT, len(rest) / _ROWS_FOR_EACH)
+        chained = bool(variable.pieces and (direct or has_few_values or is_lumpy))
+        return replace(variable, chained=chained)._counted(numbers, derived)
 
     def _smoothed(self, smooth: Floats, timed: bool) -> Self:
         """With a piece for each cluster of these values, and a state for each grid that a piece is rounded to."""
-        states, pieces, step = list(self.states), list[Quantiles](), self.grid[0]
-        for cluster in habits.clusters(smooth, step):
-            low, high = self.rounded(np.array(habits.bounds(cluster))).tolist()
+        states = list(self.states)
+        pieces: list[Quantiles] = []
+        step = self.grid[0]
+        for cluster in marginals.clusters(smooth, step):
+            low, high = self.rounded(np.array(marginals.bounds(cluster))).tolist()
             if low < high:
-                grids, widths = [*habits.roundings(cluster, step, timed), self.grid], np.full(len(cluster), step)
-                for grid in grids[-2::-1]:
-                    widths[habits.on_grid(cluster, *grid)] = grid[0]
-                spread = cluster + widths * np.random.default_rng(0).uniform(-0.5, 0.5, len(cluster))
-                states += [State("grid", (*grid, len(pieces))) for grid in grids]
-                pieces.append(Quantiles.fit(spread, low - step / 2, high + step / 2))
+                coarse_grids = marginals.roundings(cluster, step, timed)
+                widths = np.full(len(cluster), step)
+                for grid in reversed(coarse_grids):
+                    widths[marginals.on_grid(cluster, *grid)] = grid[0]
+                dequantized = cluster + widths * np.random.default_rng(0).uniform(-0.5, 0.5, len(cluster))
+                states += [State("grid", (*grid, len(pieces))) for grid in [*coarse_grids, self.grid]]
+                pieces.append(Quantiles.fit(dequantized, low - step / 2, high + step / 2))
         return replace(self, states=states, pieces=pieces)
 
     def _counted(self, numbers: Floats, derived: Derived) -> Self:
@@ -112,6 +114,10 @@ class Variable:
         return np.flatnonzero([state.kind == kind for state in self.states])
 
     @cached_property
+    def rows(self) -> int:
+        return sum(state.rows for state in self.states)
+
+    @cached_property
     def flows(self) -> bool:
         return bool(len(self.where("grid"))) and not self.chained
 
@@ -121,7 +127,7 @@ class Variable:
         return np.array([state.detail if state.kind == "value" else np.nan for state in self.states] + [np.nan])
 
     @cached_property
-    def open(self) -> Bools:
+    def coded(self) -> Bools:
         """Likewise, whether it leaves the value to a code."""
         return np.array([state.kind == "grid" for state in self.states] + [False])
 
@@ -145,10 +151,11 @@ class Variable:
     def states_of(self, numbers: Floats, derived: Derived) -> Indices:
         """Each row's state. Later assignments win: a spike over a grid, and a wide grid over a fine one."""
         states = np.full(len(numbers), UNSEEN)
-        listed, pieces = self.where("value"), self._nearest_piece(numbers)
+        listed = self.where("value")
+        pieces = self._nearest_piece(numbers)
         for k in self.where("grid")[::-1]:
             step, origin, piece = self.states[k].detail
-            fits = (states == UNSEEN) | habits.on_grid(numbers, step, origin) if step else True
+            fits = (states == UNSEEN) | marginals.on_grid(numbers, step, origin) if step else True
             states[fits & (pieces == piece)] = k
         if len(listed):
             nearest = listed[np.searchsorted(self.values[listed], numbers).clip(max=len(listed) - 1)]
@@ -163,21 +170,24 @@ class Variable:
         low, high, log_slope = np.full(len(states), np.nan), np.full(len(states), np.nan), np.zeros(len(states))
         for piece, quantiles in enumerate(self.pieces):
             rows = self.piece_of(states) == piece
-            x, steps = numbers[rows], self._grids[states[rows], 0]
+            x = numbers[rows]
+            steps = self._grids[states[rows], 0]
             # A wide cell at an end of the range is cut there, as `decode` cuts it.
-            first, last = (
-                np.minimum(x - self.grid[0] / 2, quantiles.values[0]),
-                np.maximum(x + self.grid[0] / 2, quantiles.values[-1]),
-            )
-            low[rows], high[rows] = (quantiles.encode(np.clip(x + side * steps, first, last)) for side in (-0.5, 0.5))
-            width, slope = (high - low)[rows], quantiles.slope(x)
+            first = np.minimum(x - self.grid[0] / 2, quantiles.values[0])
+            last = np.maximum(x + self.grid[0] / 2, quantiles.values[-1])
+            low[rows] = quantiles.encode(np.clip(x - steps / 2, first, last))
+            high[rows] = quantiles.encode(np.clip(x + steps / 2, first, last))
+            width = (high - low)[rows]
+            slope = quantiles.slope(x)
             mass = np.where(width > 1e-9, width, slope * steps)
-            log_slope[rows] = np.log(np.maximum(np.where(steps, mass / (self.grid[0] or 1), slope), 1e-300))
+            density = np.where(steps, mass / (self.grid[0] or 1), slope)
+            log_slope[rows] = np.log(np.maximum(density, 1e-300))
         return Cells(states, low, high, log_slope)
 
     def codes_of(self, numbers: Floats) -> Floats:
         """Where numbers of any state lie among the codes."""
-        codes, pieces = np.full(len(numbers), np.nan), self._nearest_piece(numbers)
+        codes = np.full(len(numbers), np.nan)
+        pieces = self._nearest_piece(numbers)
         for piece, quantiles in enumerate(self.pieces):
             codes = np.where(pieces == piece, quantiles.encode(numbers).clip(-4, 4), codes)
         return codes
@@ -188,10 +198,12 @@ class Variable:
         for piece, quantiles in enumerate(self.pieces):
             rows = np.flatnonzero(self.piece_of(states) == piece)
             low, high = quantiles.values[0] + self.grid[0] / 2, quantiles.values[-1] - self.grid[0] / 2
-            x, grids = quantiles.decode(codes[rows]), self._grids[states[rows]]
+            x = quantiles.decode(codes[rows])
+            grids = self._grids[states[rows]]
             if grids[:, 0].any():
-                x, (low, high) = self.rounded(x, grids), self.rounded(np.array([low, high]))
-                out = np.flatnonzero((x < low) | (x > high))
+                x = self.rounded(x, grids)
+                low, high = self.rounded(np.array([low, high]))
+                out = np.flatnonzero((x < low) | (x > high))  # rounded past an end, so go one step back
                 x[out] = self.rounded(x[out] + grids[out, 0] * np.sign(low - x[out]), grids[out])
             numbers[rows] = np.clip(x, low, high)
         return numbers

@@ -24,6 +24,7 @@ from monge.generate.tables.variable import UNSEEN, Variable
 from monge.generate.training import train
 
 _RARE = 0.03
+_MOST_EVENTS = 500  # more would each have too few examples to be taught
 _EXAMPLES, _POOL = 100, (8 * ROWS_AT_ONCE, 64 * ROWS_AT_ONCE)  # of the rarest value, and the rows drawn to find them
 _STEPS, _RATE = 80, 0.004
 _TRIAL = 128, 8  # rows, and proposals for each, that show how much the weights vary
@@ -39,7 +40,7 @@ class Event(NamedTuple):
 
     def share(self, variable: Variable) -> float:
         rows = sum(variable.states[state].rows * (ndtr(high) - ndtr(low)) for state, low, high in self.cells)
-        return float(rows / sum(state.rows for state in variable.states))
+        return float(rows / variable.rows)
 
     def holds(self, states: Indices, codes: Floats) -> Bools:
         ends = np.full((states[:, self.variable].max() + 1, 2), (np.inf, -np.inf))
@@ -49,7 +50,7 @@ class Event(NamedTuple):
         return (code >= lows) & (code <= highs)  # type: ignore[no-any-return]
 
 
-class Conditions:
+class ImportanceSampler:
     """For each row, the given states and codes, with `UNSEEN` for those to draw, and perhaps a restriction."""
 
     def __init__(self, networks: Networks, states: Indices, codes: Floats, first: Restriction | None = None) -> None:
@@ -116,7 +117,8 @@ class Conditions:
             for allowed in {row.tobytes(): row for row in first.allowed}.values():
                 cells = ((state, *first.within.get(state, anywhere)) for state in np.flatnonzero(allowed).tolist())
                 events.append(Event(first.variable, tuple(cells)))
-        return tuple(each for each in events if each.share(self.networks.codec.variables[each.variable]) < _RARE)
+        rare = tuple(each for each in events if each.share(self.networks.codec.variables[each.variable]) < _RARE)
+        return rare if len(rare) <= _MOST_EVENTS else ()
 
 
 @lru_cache(maxsize=8)
