@@ -301,7 +301,8 @@ def test_a_check_that_cannot_be_made_is_an_error(run):
 def test_python_checks_files_and_columns_in_any_case(run):
     found, shouted = monge.inspect("old.csv"), spoiled().rename(columns=str.upper)
     shouted.to_csv("new.csv", index=False, sep=";", decimal=",")
-    assert found.check(shouted).rows == BROKEN
+    assert found.check(shouted.assign(tags=[[1]] * 60)).rows == BROKEN
+    assert found.restore(*found.reduce("old.csv")).num_columns == 12
     assert found.check("new.csv", decimal=",").rows == [k + 2 for k in BROKEN]
 
 

@@ -17,12 +17,12 @@ from monge.files.sources import is_path, read_frames
 from monge.structure.rule_file import read_rules, write_rules
 from monge.structure.rules import Rule, Violation
 from monge.table.column import Column, Kind
-from monge.table.frame import Frame
+from monge.table.frame import Frame, column_names
 from monge.table.names import places_of
+from monge.table.parsing import guess_of
 from monge.views import view
 
 _ENOUGH_ROWS = 10
-_FAMILIES = {"integer": "numbers", "float": "numbers", "boolean": "numbers", "time": "times", "duration": "durations"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,15 +107,16 @@ class Rules:
         return check
 
     def _read(self, table: Any, reading: Reading) -> Frame:
-        """The table under the names that the rules use. A file's columns get their types, and the rest stay text."""
-        if is_path(table):
-            file = read_table(table, read_options(reading, 1)[0])
-            saved = self._saved_names(file.names)
-            kinds = {name: self.types[saved[name]] if name in saved else "text" for name in file.names}
-            frame = replace(to_frame(file, kinds), notes=file.notes)
+        """The columns that the rules use, with their names and types. No other column can stop a check."""
+        file = read_table(table, read_options(reading, 1)[0]) if is_path(table) else None
+        names = column_names(table, "table") if file is None else file.names
+        saved = self._saved_names(names)
+        kinds = {name: self.types[saved[name]] if name in saved else "text" for name in names}
+        if file is None:
+            unused = [name for name in names if saved and name not in saved]
+            (frame,) = read_frames([table], ["table"], reading, like=kinds, ignore=unused)
         else:
-            (frame,) = read_frames([table], ["table"], reading)
-            saved = self._saved_names(frame.names)
+            frame = to_frame(file, kinds)
         return replace(frame, columns=[replace(frame[name], name=saved[name]) for name in saved if name in frame])
 
     def _saved_names(self, names: Sequence[str]) -> dict[str, str]:
@@ -154,8 +155,8 @@ class Rules:
     def _fault(self, frame: Frame, name: str, rule: Rule) -> str | None:
         if name not in frame:
             return "is not in the table"
-        wanted = _FAMILIES.get(self.types.get(name, "float"), "text")
-        found = _FAMILIES.get(frame[name].kind, "text")
+        wanted = _contents(self.types.get(name, "float"))
+        found = _contents(frame[name].kind)
         if name in rule.date_digits and found == "times":
             return None
         by_spelling = not rule.is_arithmetic and {wanted, found} == {"numbers", "text"}  # codes such as 12 and 12a
@@ -179,6 +180,11 @@ class Rules:
 
     def __repr__(self) -> str:
         return "\n".join(map(str, self.rules)) or "No rules."
+
+
+def _contents(kind: Kind) -> str:
+    """What a column of this type holds, as far as a rule can tell. Flags are numbers."""
+    return "text" if kind == "text" else "numbers" if kind == "boolean" else f"{guess_of(kind)}s"
 
 
 def _has_cells(rule: Rule, frame: Frame) -> bool:

@@ -22,7 +22,7 @@ from monge.structure.rules import OneHot, Rule
 from monge.structure.search import find_rules
 from monge.table.cells import differ, overwrite
 from monge.table.column import Column
-from monge.table.frame import Frame, as_frame
+from monge.table.frame import Frame
 from monge.table.schema import Schema
 from monge.views import view
 
@@ -134,19 +134,19 @@ class Inspection(Rules):
         order = TopologicalSorter({name: rule.sources for name, rule in by_target.items()}).static_order()
         return [by_target[name] for name in order if name in by_target]
 
-    def reduce(self, table: Any) -> tuple[Any, Corrections]:
+    def reduce(self, table: Any, **reading: Unpack[Reading]) -> tuple[Any, Corrections]:
         """Split a table into its free columns, as a table of the same kind, and the corrections."""
-        frame = as_frame(table)
+        (frame,) = read_frames([table], ["table"], reading, like=self.types)
         for rule in self.determining:
             self._require(frame, rule, rule.columns)
         corrections = {str(rule.target): _correction(rule, frame) for rule in self.determining}
         free = frame.select([name for name in frame.names if name not in corrections])
         return free.native(), Corrections(corrections, _layout(frame))
 
-    def restore(self, free: Any, corrections: Corrections | None = None) -> Any:
+    def restore(self, free: Any, corrections: Corrections | None = None, **reading: Unpack[Reading]) -> Any:
         """The whole table: exactly the one that was reduced or, without corrections, as the rules fill it in."""
         layout = _layout(self.schema.frame) if corrections is None else corrections.layout
-        frame = as_frame(free, "free")
+        (frame,) = read_frames([free], ["free"], reading, like=self.types)
         if frame.library == "numpy":  # an array's columns go by position
             names = [name for name in layout.names if name not in {rule.target for rule in self.rules}]
             if len(names) != len(frame.columns):
