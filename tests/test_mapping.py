@@ -1,7 +1,9 @@
 """Using a plan: `map` and `interpolate`."""
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy import sparse
 
 import monge
 
@@ -40,3 +42,34 @@ def test_a_matrix_has_no_points():
         result.map()
     with pytest.raises(ValueError, match="Points"):
         result.interpolate(0.5)
+
+
+FARES = pd.DataFrame([[0, 0, 9], [9, 9, 0]], ["mill", "mine"], ["port", "town", "farm"])
+STOCK = [4, 1], [1, 3, 1]
+
+
+@pytest.mark.parametrize("reg", [0, 0.05])
+def test_values_go_by_their_labels(reg):
+    result, heights = monge.transport(FARES, *STOCK, reg=reg), pd.Series({"farm": 7, "port": 0, "town": 4})
+    np.testing.assert_allclose(result.map(heights), [3, 7], rtol=1e-5)
+    np.testing.assert_allclose(result.map(heights.to_frame()), [[3], [7]], rtol=1e-5)
+    with pytest.raises(ValueError, match="labels are not the cost's"):
+        result.map(heights.rename({"farm": "fort"}))
+
+
+@pytest.mark.parametrize("reg", [0, 0.05])
+def test_text_maps_to_shares_and_sparse_values_to_means(reg):
+    result, shares = monge.transport(FARES, *STOCK, reg=reg), [[0.75, 0.25], [1, 0]]
+    for labels in ["sea", "land", "land"], np.array(["sea", "land", "land"]):
+        np.testing.assert_allclose(result.map(labels), shares, atol=1e-5)
+    named = result.map(pd.Series({"farm": "land", "port": "sea", "town": "land"}, dtype="category"))
+    assert named.loc["mill", "sea"] == pytest.approx(0.25, abs=1e-5)
+    np.testing.assert_allclose(result.map(sparse.csr_array([[0, 1], [1, 0], [1, 0]])), shares, atol=1e-5)
+    with pytest.raises(ValueError, match="every column a label"):
+        result.map(["sea", None, "land"])
+
+
+def test_pair_goes_by_the_names_of_columns_and_rows():
+    source = pd.DataFrame({"x": [0, 9, 5], "y": [9, 0, 5]}, ["a", "b", "c"])
+    assert monge.pair(source, source[["y", "x"]]).tolist() == [0, 1, 2]
+    assert monge.pair(source, source[::-1], groups=pd.Series({"b": 1, "a": 0, "c": 0})).tolist() == [2, 1, 0]

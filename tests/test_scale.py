@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import ot
 import pytest
+from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from truth import ROUNDS
 
@@ -120,3 +121,65 @@ def test_a_far_outlier_among_empty_rows():
     x[0], a[100:] = 1e6, 0
     points = monge.Points(x, y)
     assert monge.transport(points, a / a.sum(), b / b.sum()).verify(points)
+
+
+def with_outliers(n, m, d=2):
+    x, y = R(0).random((n, d)), R(1).random((m, d))
+    x[0], y[0] = 1e9, -1e9
+    return x, y
+
+
+def assert_near_points_are_optimal(x, y, result, metric="sqeuclidean", maximize=False):
+    cost = cdist(x, y, metric)
+    paid = cost[result.rows, result.cols]
+    far = paid > 100
+    near = np.delete(np.delete(cost, result.rows[far], 0), result.cols[far], 1)
+    assert paid[~far].sum() == pytest.approx(near[linear_sum_assignment(near, maximize)].sum(), rel=1e-10)
+    assert result.verify(monge.Points(x, y, metric))
+
+
+@pytest.mark.parametrize(
+    ("shape", "metric", "options"),
+    [
+        ((300, 300), "sqeuclidean", {}),
+        ((1449, 1449), "sqeuclidean", {}),
+        ((1449, 1449, 12), "euclidean", {}),
+        ((1449, 1449), "sqeuclidean", {"maximize": True}),
+        ((1500, 1449), "sqeuclidean", {}),
+        ((1500, 1449), "sqeuclidean", {"max_cost": 1e30}),
+    ],
+)
+def test_far_outliers_do_not_drown_the_other_points(shape, metric, options):
+    x, y = with_outliers(*shape)
+    result = monge.assign(monge.Points(x, y, metric), **options)
+    assert len(result.rows) == len(y)
+    assert_near_points_are_optimal(x, y, result, metric, options.get("maximize", False))
+
+
+def test_outliers_at_several_distances_take_the_points_nearest_to_them():
+    x, y = with_outliers(1500, 1500)
+    x[1] = 1e5
+    result = monge.assign(monge.Points(x, y))
+    assert result.cols[:2].tolist() == np.argsort(-y.sum(1))[:2].tolist()
+    assert_near_points_are_optimal(x, y, result)
+
+
+def test_far_outliers_do_not_drown_unequal_masses():
+    (x, y), a, b = with_outliers(1500, 1449), R(2).dirichlet(np.full(1500, 9)), R(3).dirichlet(np.full(1449, 9))
+    result, cost = monge.transport(monge.Points(x, y), a, b), cdist(x, y, "sqeuclidean")
+    near = result.plan.toarray()[1:, 1:]
+    best = ot.emd2(near.sum(1), near.sum(0), cost[1:, 1:], numItermax=10**8)
+    assert np.sum(near * cost[1:, 1:]) == pytest.approx(best, rel=1e-9)
+    assert result.marginal_error < 1e-13
+    assert result.verify(cost)
+
+
+@pytest.mark.parametrize("n", [30, 1449])
+@pytest.mark.parametrize("form", [monge.Points, lambda x, y: cdist(x, y, "sqeuclidean")])
+def test_verify_sees_a_bad_swap_beside_far_outliers(n, form):
+    x, y = with_outliers(n, n)
+    result = monge.assign(monge.Points(x, y))
+    two = [row for row in range(1, n) if result.cols[row]][:2]
+    result.cols[two] = result.cols[two[::-1]]
+    with pytest.raises(ValueError, match="does not cost its prices"):
+        result.verify(form(x, y))

@@ -47,3 +47,11 @@ def test_an_entropic_result_is_tensors():
     result = monge.transport(monge.Points(x, x + 1), reg=0.01)
     torch.testing.assert_close(result.map(), x + 1)
     assert all(map(torch.is_tensor, (result.cost, result.objective, result.col_prices, result.plan @ [1, 1])))
+
+
+@pytest.mark.parametrize("reg", [0, 0.01])
+def test_a_sparse_tensor_forbids_its_absent_pairs(reg):
+    cost = torch.tensor([[0.0, 4], [6, 8]]).to_sparse().requires_grad_()
+    result = monge.transport(cost, [1, 2], [1.5, 1.5], reg=reg)
+    result.objective.backward()
+    torch.testing.assert_close(cost.grad.to_dense(), torch.tensor([[0, 1], [1.5, 0.5]]))

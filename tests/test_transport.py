@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import monge
 
@@ -138,3 +139,18 @@ def test_bad_input(options, words):
 def test_a_nan_in_a_row_without_mass_is_still_an_error():
     with pytest.raises(ValueError, match="row 1, column 0 is NaN"):
         monge.transport([[1.0], [np.nan]], [1, 0], [1])
+
+
+def test_an_option_that_would_do_nothing_is_refused():
+    with pytest.raises(ValueError, match="`start` needs a positive `reg`"):
+        monge.transport(np.eye(2), start="rubbish")
+    with pytest.raises(ValueError, match="`penalty` is the weight of `conditions`"):
+        monge.pair([0, 1], [1, 0], penalty=5)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_long_doubles_are_solved_and_verified(form):
+    cost = form(np.array([[1, 2], [2, 9]], np.longdouble) / 3)
+    for result in monge.assign(cost), monge.assign_batch([cost])[0], monge.transport(cost, [1, 1], [1, 1]):
+        assert result.cost == pytest.approx(4 / 3)
+        assert result.verify(cost)

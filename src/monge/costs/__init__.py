@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from monge.arrays.convert import as_real, labels
+from monge.arrays.convert import labels
 from monge.arrays.tensors import is_tensor
-from monge.costs.base import Cost
+from monge.costs.base import Cost, as_costs
 from monge.costs.grid import Grid
 from monge.costs.matrix import Matrix
 from monge.costs.names import Names
@@ -25,8 +25,11 @@ def as_cost(cost: Any) -> Cost:
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(cost):
         _require_table(cost.shape)
         return Sparse.from_scipy(cost)
+    if is_tensor(cost) and cost.layout != sys.modules["torch"].strided:
+        _require_table(tuple(cost.shape))
+        return Sparse.from_tensor(cost)
     masked = hasattr(cost, "fill_value") and np.ma.isMaskedArray(cost)
-    values = as_real(cost.data if masked else cost, "cost")
+    values = as_costs(cost.data if masked else cost)
     values = values.reshape(0, 0) if values.shape == (0,) else values
     _require_table(values.shape)
     if masked:

@@ -1,5 +1,6 @@
 """What every kind of cost can do."""
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from monge.arrays import Array, Floats, Indices
-from monge.arrays.convert import EXACT_INTEGERS
+from monge.arrays.convert import EXACT_INTEGERS, as_real
 from monge.costs.names import Names
 from monge.errors import InputError
 from monge.kernels.rows import CostRows
@@ -106,6 +107,16 @@ class Cost(ABC):
                     f"The cost at {names.phrase(0, [i])}, {names.phrase(1, [j])} is "
                     f"{'NaN' if value != value else value}. Give it a number, or inf to forbid the pair."
                 )
+
+
+def as_costs(given: Any) -> Array:
+    """As `as_real`, with floats that are wider than float64 rounded to it, as every solver reads them."""
+    values = as_real(given, "cost")
+    if values.dtype != np.longdouble:
+        return values
+    if np.abs(values[np.isfinite(values)]).max(initial=0) > sys.float_info.max:
+        raise InputError("A cost is too large for float64. Rescale the costs, or forbid the pair with inf.")
+    return values.astype(np.float64)
 
 
 def is_finite(values: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from monge.arrays import Floats
 from monge.arrays.convert import EXACT_INTEGERS, as_real
 from monge.arrays.tensors import is_tensor
-from monge.costs.names import Names
+from monge.costs.names import Names, by_label
 from monge.errors import InputError
 
 
@@ -45,7 +45,7 @@ def as_masses(value: Any, size: int, axis: int, names: Names, grid: tuple[int, .
     name, side = "ab"[axis], ("rows", "columns")[axis]
     if value is None:
         return Masses(np.full(size, 1 / max(size, 1)), float(size > 0), float64_rounding(size))
-    given = as_real(_in_order(value, names[axis]), name)
+    given = as_real(by_label(value, names[axis], name), name)
     if grid is not None and given.shape not in (grid, (size,)):
         raise InputError(f"`{name}` has shape {given.shape}, but the grid has shape {grid}. Give one mass a pixel.")
     given = given if grid is None else given.ravel()
@@ -86,15 +86,3 @@ def as_weights(a: Any, b: Any, shape: tuple[int, int], names: Names) -> tuple[Ma
                 f"`{points}` is empty or its weights `{weights}` are all 0. A distance needs mass on both sides."
             )
     return sides
-
-
-def _in_order(value: Any, names: Any) -> Any:
-    """A pandas Series goes by its labels, unless they are row numbers that the cost does not share."""
-    if names is None or not hasattr(value, "reindex") or list(value.index) == list(names):
-        return value
-    if value.index.is_unique and len(names) == len(value) and set(names) == set(value.index):
-        return value.reindex(names)
-    if value.index.dtype.kind in "iu" or not all(isinstance(name, str) for name in names):
-        return value
-    odd = next(iter(set(names) ^ set(value.index)), names[0])
-    raise InputError(f"The masses' labels are not the cost's, as with {odd!r}. Align them, or pass `.to_numpy()`.")

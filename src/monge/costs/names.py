@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from monge.errors import InputError
+
 _SHOWN = 6
 
 
@@ -19,4 +21,17 @@ class Names(NamedTuple):
         """For instance "row 3", or "columns 'Oslo', 'Bergen'"."""
         shown = [repr(str(name)) if isinstance(name, str) else str(name) for name in self.of(axis, indices[:_SHOWN])]
         more = f" and {len(indices) - _SHOWN:,} more" if len(indices) > _SHOWN else ""
-        return f"{('row', 'column')[axis]}{'s' * (len(indices) > 1)} {', '.join(shown)}{more}"
+        nouns = ("rows", "columns") if len(indices) > 1 else ("row", "column")
+        return f"{nouns[axis]} {', '.join(shown)}{more}"
+
+
+def by_label(value: Any, names: Sequence[Any] | None, what: str) -> Any:
+    """A Series or DataFrame in the order of the names, unless its labels are row numbers that they do not share."""
+    if names is None or not hasattr(value, "reindex") or list(value.index) == list(names):
+        return value
+    if value.index.is_unique and len(names) == len(value) and set(names) == set(value.index):
+        return value.reindex(names)
+    if value.index.dtype.kind in "iu" or not all(isinstance(name, str) for name in names):
+        return value
+    odd = next(iter(set(names) ^ set(value.index)), names[0])
+    raise InputError(f"In `{what}`, the labels are not the cost's, as with {odd!r}. Align them, or pass an array.")

@@ -1,14 +1,13 @@
 """A cost that lists its allowed pairs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from monge.arrays import Array, Floats, Indices
-from monge.arrays.convert import as_real
-from monge.costs.base import Cells, Cost, border_type
+from monge.costs.base import Cells, Cost, as_costs, border_type, select
 from monge.errors import InputError
 from monge.kernels.rows import SPARSE, CostRows
 
@@ -36,7 +35,15 @@ class Sparse(Cost):
         cols = matrix.indices[: matrix.nnz]
         if len(cols) and not 0 <= cols.min() <= cols.max() < matrix.shape[1]:
             raise InputError(f"The sparse cost has column indices outside its shape, {matrix.shape}. Rebuild it.")
-        return cls(matrix.shape[1], matrix.indptr, cols, as_real(matrix.data[: matrix.nnz], "cost"))
+        return cls(matrix.shape[1], matrix.indptr, cols, as_costs(matrix.data[: matrix.nnz]))
+
+    @classmethod
+    def from_tensor(cls, tensor: Any) -> "Sparse":
+        merged = tensor.to_sparse_coo().coalesce()
+        rows, cols = merged.indices().numpy(force=True)
+        cost = cls.from_pairs(tuple(tensor.shape), rows, cols, as_costs(merged.values()))
+        cost.tensor, cost.inputs = tensor, (merged.values(),)
+        return cost
 
     @classmethod
     def from_pairs(
@@ -60,13 +67,23 @@ class Sparse(Cost):
         block[np.repeat(np.arange(hi - lo), np.diff(self.starts[lo : hi + 1])), self.cols[stored]] = self.values[stored]
         return block
 
+    def _places(self, rows: Indices, cols: Indices) -> Indices:
+        """Where these pairs are stored, or would be."""
+        return np.searchsorted(self.rows * self.shape[1] + self.cols, np.asarray(rows, np.int64) * self.shape[1] + cols)
+
     def at(self, rows: Indices, cols: Indices) -> Array:
-        keys, wanted = self.rows * self.shape[1] + self.cols, np.asarray(rows, np.int64) * self.shape[1] + cols
-        places = np.searchsorted(keys, wanted)
-        stored = np.append(keys, -1)[places] == wanted
+        places = self._places(rows, cols)
+        stored = (places < self.starts[1:][rows]) & (np.append(self.cols, -1)[places] == cols)
         if stored.all():
             return self.values[places]
         return np.where(stored, np.append(self.values, 0)[places], np.inf)
+
+    def pull_back(self, weighted: Iterable[Cells], wanted: Sequence[bool]) -> list[Array | None]:
+        gradient = np.zeros(len(self.values))
+        for cells in weighted:
+            rows, cols, weights = select(cells, cells[2] != 0)
+            gradient[self._places(rows, cols)] = weights
+        return [gradient]
 
     def transposed(self) -> "Sparse":
         return Sparse.from_pairs(self.shape[::-1], self.cols, self.rows, self.values, self.integral)

@@ -15,7 +15,7 @@ from monge.costs.points import extent
 from monge.measure.line import Lines
 from monge.measure.powers import check_power, root_of_sum
 from monge.progress import Progress
-from monge.solve.results import Terms
+from monge.solve.problem import Terms
 from monge.solve.transport import solve_transport
 
 
@@ -83,7 +83,7 @@ def _in_space(
     unit = 2.0 ** math.frexp(min(extent(x, y) * math.sqrt(x.shape[1]), 8e307))[1]
     while True:
         points = Points.to_power(x / unit, y / unit, p)
-        plan = solve_transport(points, a.normalised(), b.normalised(), Terms(False, None, Names()), progress=progress)
+        plan = solve_transport(points, a.normalised(), b.normalised(), Terms(), progress=progress)
         distances = np.hypot.reduce(x[plan.rows] - y[plan.cols], axis=1)
         longest = float(distances.max())
         if not longest or max(p, 2) * math.log2(longest / unit) > -600:

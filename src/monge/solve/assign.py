@@ -10,26 +10,27 @@ from typing import Any
 import numpy as np
 
 from monge.arrays import Array, Floats, Indices
-from monge.costs import Cost, Matrix, Names, Points, Sparse, as_cost, names_of
+from monge.costs import Cost, Matrix, Points, Sparse, as_cost, names_of
 from monge.costs.boxes import suits_boxes
 from monge.errors import InputError, InputTypeError
 from monge.kernels.rows import FLOAT32, FLOAT64, HUGE, INT64
 from monge.kernels.small import FAILED, solve_small, work_size
 from monge.progress import Progress
 from monge.solve.feasibility import too_few, trapped
-from monge.solve.flows import Problem, move_all, move_part
+from monge.solve.flows import Problem, move
 from monge.solve.gates import assign_gated, looks_gated
 from monge.solve.geometry import are_far_apart
 from monge.solve.matching import match
 from monge.solve.precision import HEADROOM, WHOLE_LIMIT, as_reported, exact_sum, is_bloated, is_precise
-from monge.solve.results import Assignment, Terms
+from monge.solve.problem import Terms
+from monge.solve.results import Assignment
 from monge.solve.scanner import Blocked, OutOfRange
 
 SMALL = 140_000  # cells; up to here the matrix stays in cache, and one dense kernel beats shortlists
 _SIMPLEX_FROM = 2500  # points a side; from here, coarse to fine beats the auction
 KINDS = {np.dtype(np.float64): FLOAT64, np.dtype(np.float32): FLOAT32, np.dtype(np.int64): INT64}
 _BYTE = np.dtype(np.uint8)
-_PLAIN = Terms(False, None, Names())
+_PLAIN = Terms()
 
 
 class _Memory(threading.local):
@@ -86,8 +87,8 @@ def assign(
     # Callers with many tiny arrays feel every microsecond, so those skip the wrappers.
     if type(cost) is np.ndarray and cost.ndim == 2 and 0 < cost.size <= SMALL and names is None:
         kind = cost.dtype.kind
-        if kind in "fiub":
-            terms = Terms(maximize, limit, _PLAIN.names) if maximize or limit is not None else _PLAIN
+        if kind in "fiub" and cost.itemsize <= 8:
+            terms = Terms(maximize, limit) if maximize or limit is not None else _PLAIN
             result, sure = _assign_small(cost, kind != "f", terms)
             if sure:
                 return result
@@ -160,7 +161,7 @@ def solve_assignment(cost: Cost, terms: Terms, progress: Progress | None, tried_
         solution = _assign_on_lists(cost, terms, progress)
     if solution is None:
         cost.check(terms.sign, terms.names)
-        if matching := gated():
+        if not cost.vast and (matching := gated()):
             return matching
     return _as_assignment(solution or _assign_as_flow(cost, terms, progress, exact=True), cost, terms)
 
@@ -204,12 +205,11 @@ def _assign_on_lists(cost: Cost, terms: Terms, progress: Progress | None) -> Sol
 
 def _assign_as_flow(cost: Cost, terms: Terms, progress: Progress | None, exact: bool) -> Solution:
     n, m = cost.shape
-    problem = Problem(cost, terms.sign, np.ones(n), np.ones(m), 0.0, terms.names, progress, exact)
-    if n == m and terms.max_cost is None and not exact:
-        flow, marginal = move_all(problem), 0.0
-    else:
-        flow, marginal = move_part(problem, amount=min(n, m) if terms.max_cost is None else None, limit=terms.max_cost)
-    shift = marginal if n > m and terms.max_cost is None else 0
+    problem = Problem(cost, terms.sign, np.ones(n), np.ones(m), 0.0, terms.names, progress, None, terms.max_cost, exact)
+    if terms.max_cost is None and (n != m or (exact and not cost.vast)):
+        problem.amount = min(n, m)
+    flow, marginal = move(problem)
+    shift = marginal if marginal and n > m and terms.max_cost is None else 0
     order = np.argsort(flow.rows)
     rows, cols = flow.rows[order], flow.cols[order]
     return rows, cols, cost.at(rows, cols), np.concatenate([flow.row_prices - shift, flow.col_prices + shift])

@@ -10,7 +10,7 @@ import numpy as np
 from monge.arrays import Array, Floats, Indices
 from monge.arrays.convert import as_real
 from monge.arrays.tensors import first_tensor, is_tensor, like, to_numpy
-from monge.costs import Names, as_cost
+from monge.costs import as_cost
 from monge.errors import InputError
 from monge.gpu import Padded, is_remote, uses_kernels
 from monge.kernels.batch import ADDRESS, COUNT, FIELDS, IDENTITIES, KIND, UNREAD, WHOLE, lay_out, locate, solve_batch
@@ -18,9 +18,8 @@ from monge.kernels.small import FAILED
 from monge.kernels.threads import run_blocks
 from monge.solve.assign import KINDS, SMALL, as_limit, assign, room
 from monge.solve.precision import HEADROOM, WHOLE_LIMIT
-from monge.solve.results import Assignment, Terms
-
-_UNNAMED = Names()
+from monge.solve.problem import Terms
+from monge.solve.results import Assignment
 
 
 class Assignments(Sequence[Assignment]):
@@ -89,7 +88,7 @@ def assign_batch(costs: Any, *, maximize: bool = False, max_cost: float | None =
         >>> [result.cost for result in assign_batch([[[4, 1], [2, 8]], [[7, 5, 6]]])]
         [3, 5]
     """
-    terms = Terms(maximize, None if max_cost is None else as_limit(max_cost, maximize), _UNNAMED)
+    terms = Terms(maximize, None if max_cost is None else as_limit(max_cost, maximize))
     stacked = is_tensor(costs) or (type(costs) is np.ndarray and costs.dtype.kind != "O")
     if stacked and costs.ndim != 3:
         raise InputError(f"`costs` has shape {tuple(costs.shape)}. Give three axes or a list; `assign` takes one cost.")
@@ -133,8 +132,8 @@ def _share_a_device(costs: Any) -> bool:
 
 
 def _readable(values: Array) -> Array:
-    """Every real dtype but the widest integers fits one that the kernel reads."""
-    if values.dtype.kind not in "fiub" or values.dtype == np.uint64:
+    """Every real dtype but the widest fits one that the kernel reads."""
+    if values.dtype.kind not in "fiub" or values.dtype == np.uint64 or values.itemsize > 8:
         return values
     dtype = values.dtype if values.dtype in KINDS else np.float64 if values.dtype.kind == "f" else np.int64
     return np.require(values, np.dtype(dtype).type, ["A"])

@@ -1,4 +1,4 @@
-"""The check that prices prove a plan optimal, by linear programming duality. It shares no code with the solvers."""
+"""The check that prices prove a plan optimal, by linear programming duality. It takes no solver on trust."""
 
 import sys
 from fractions import Fraction
@@ -10,9 +10,13 @@ from monge.arrays import Array, Floats, Indices
 from monge.costs import Cost, Names
 from monge.costs.base import is_finite, select
 from monge.errors import InputError
-from monge.solve.precision import as_exact
+from monge.solve.flows import Problem, move, remainder
+from monge.solve.network import Flow
+from monge.solve.precision import as_exact, as_reported, price_scale
 
 _ROUNDING = 1e-11  # of the size of the prices
+_NARROW_ROUNDING = 2e-6
+_BENEFIT_OF_DOUBT = 4  # reported prices are sums of a few of those that a solver judged its digits by
 
 
 class Certificate(NamedTuple):
@@ -30,15 +34,35 @@ class Certificate(NamedTuple):
     ceilings: tuple[float | None, float | None]
     dust: float
 
+    @property
+    def _narrow(self) -> bool:
+        """Whether the result was rounded for a device without float64."""
+        return bool(self.prices[0].dtype == np.float32)
+
+    @property
+    def _rounding(self) -> float:
+        return _NARROW_ROUNDING if self._narrow else _ROUNDING
+
     def check(self, cost: Cost, total: Any, sign: int, names: Names) -> bool:
         shape = len(self.masses[0]), len(self.masses[1])
         if cost.shape != shape:
             raise InputError(f"The result is for a cost of shape {shape}, not {cost.shape}.")
         cost.check(sign, names)
+        self._check_prices(cost, sign, names)
+        terms = (as_exact(cost.at(self.rows, self.cols)) * as_exact(self.amounts)).tolist()
+        total = total.item() if hasattr(total, "item") else total
+        if abs(total) == np.inf and abs(sum(terms)) > sys.float_info.max:
+            return True
+        rounding = 0 if isinstance(total, int) else Fraction(self._rounding / 10) * sum(map(abs, terms))
+        if abs(sum(terms) - Fraction(total)) > rounding:
+            raise InputError(f"The pairs cost {float(sum(terms))} in all, not {total}.")
+        return True
+
+    def _check_prices(self, cost: Cost, sign: int, names: Names, outer_scale: float = np.inf) -> None:
         wide = any(prices.dtype == object for prices in self.prices)
         u, v = (sign * (as_exact(prices) if wide else prices) for prices in self.prices)
         exact = wide or (cost.integral and all(ceiling is None or ceiling % 1 == 0 for ceiling in self.ceilings))
-        tolerance = 0 if exact else _ROUNDING * max(np.abs(prices).max(initial=0) for prices in (u, v))
+        tolerance = 0 if exact and not self._narrow else self._rounding * price_scale(u, v)
 
         def slack(rows: Indices, cols: Indices, values: Array) -> Array:
             with np.errstate(over="ignore"):
@@ -49,33 +73,37 @@ class Certificate(NamedTuple):
                 k = wrong.argmax()
                 raise InputError(f"The pair of {names.phrase(0, [rows[k]])} and {names.phrase(1, [cols[k]])} {what}.")
 
-        chosen = cost.at(self.rows, self.cols)
-        refuse(~is_finite(chosen) | (self.amounts < 0), self.rows, self.cols, "is used but not allowed")
-        refuse(
-            np.abs(slack(self.rows, self.cols, chosen)) > tolerance,
-            self.rows,
-            self.cols,
-            "is used but does not cost its prices",
-        )
+        used = self.rows, self.cols
+        chosen = cost.at(*used)
+        refuse(~is_finite(chosen) | (self.amounts < 0), *used, "is used but not allowed")
+        refuse(np.abs(slack(*used, chosen)) > tolerance, *used, "is used but does not cost its prices")
         for cells in cost.chunks():
             rows, cols, values = select(cells, is_finite(cells[2]))
-            refuse(
-                slack(rows, cols, values) < -tolerance,
-                rows,
-                cols,
-                "is better than its prices allow, so nothing is proved",
-            )
+            undercut = slack(rows, cols, values) < -tolerance
+            refuse(undercut, rows, cols, "is better than its prices allow, so nothing is proved")
         for axis, (indices, prices) in enumerate(((self.rows, u), (self.cols, v))):
             self._check_side(axis, indices, prices, sign, tolerance, names)
-        terms = (as_exact(chosen) * as_exact(self.amounts)).tolist()
-        total = total.item() if hasattr(total, "item") else total
-        if abs(total) == np.inf and abs(sum(terms)) > sys.float_info.max:
-            return True
-        if abs(sum(terms) - Fraction(total)) > (
-            0 if isinstance(total, int) else Fraction(1e-12) * sum(map(abs, terms))
-        ):
-            raise InputError(f"The pairs cost {float(sum(terms))} in all, not {total}.")
-        return True
+        if tolerance and not self._narrow:
+            self._check_cheap_moves(cost, sign, names, outer_scale)
+
+    def _check_cheap_moves(self, cost: Cost, sign: int, names: Names, outer_scale: float) -> None:
+        """Huge prices prove nothing about moves within their rounding. A solver offers finer ones, to be checked."""
+        amount = None if self.ceilings == (None, None) else self.amounts.sum()
+        problem = Problem(cost, float(sign), *self.masses, self.dust, names, None, amount)
+        scale = price_scale(*self.prices) / _BENEFIT_OF_DOUBT
+        rest = remainder(problem, Flow(self.rows, self.cols, self.amounts, *self.prices), scale, outer_scale)
+        if rest is None:
+            return
+        finer, marginal = move(rest.problem)
+        Certificate(
+            rest.rows.searchsorted(self.rows[rest.cheap]),
+            rest.cols.searchsorted(self.cols[rest.cheap]),
+            self.amounts[rest.cheap],
+            (rest.problem.a, rest.problem.b),
+            (as_reported(sign * finer.row_prices, cost), as_reported(sign * finer.col_prices, cost)),
+            (None, None) if marginal is None else (sign * float(marginal), 0),
+            self.dust,
+        )._check_prices(rest.problem.cost, sign, Names(names.of(0, rest.rows), names.of(1, rest.cols)), scale)
 
     def _check_side(
         self, axis: int, indices: Indices, prices: Array, sign: int, tolerance: float, names: Names

@@ -2,10 +2,11 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from monge.arrays import Array, Floats
+from monge.arrays import Array, Floats, Indices
 from monge.costs import Cost, Names, Points
 from monge.costs.base import is_finite, select
 from monge.costs.masses import float64_rounding
@@ -14,7 +15,7 @@ from monge.progress import Progress
 from monge.solve.feasibility import too_little, trapped
 from monge.solve.geometry import solve_by_geometry
 from monge.solve.network import Flow
-from monge.solve.precision import as_exact, is_precise
+from monge.solve.precision import HEADROOM, as_exact, is_bloated, is_precise, price_scale
 from monge.solve.scaling import solve_by_scaling
 from monge.solve.scanner import OutOfRange, least_values
 
@@ -30,7 +31,18 @@ class Problem:
     dust: float  # so much mass may be rounding
     names: Names
     progress: Progress | None
+    amount: float | None = None  # move just this much,
+    limit: float | None = None  # or just what costs less than this
     exact: bool = False  # float64 is known not to be enough
+
+
+class Remainder(NamedTuple):
+    """What is left to decide if a plan's dear moves stay: its `cheap` ones, among these rows and columns."""
+
+    problem: Problem
+    cheap: Array
+    rows: Indices
+    cols: Indices
 
 
 class Shortfall(Exception):
@@ -40,30 +52,69 @@ class Shortfall(Exception):
         self.rows, self.cols, self.supply, self.demand = rows, cols, supply, demand
 
 
-def move_all(problem: Problem, unit: float = 1.0) -> Flow:
-    """Move all the mass. Errors state masses times `unit`."""
-    try:
-        return _solve(problem, problem.cost, problem.a, problem.b)
-    except Shortfall as short:
-        raise too_little(problem.names, short.rows, short.cols, short.supply * unit, short.demand * unit) from None
+def move(problem: Problem, unit: float = 1.0, outer_scale: float = np.inf) -> tuple[Flow, float | None]:
+    """An optimal plan and, if only part of the mass moves, the signed cost of one more unit.
 
-
-def move_part(problem: Problem, *, amount: float | None = None, limit: float | None = None) -> tuple[Flow, float]:
-    """Move just `amount`, or just what costs less than `limit`, by way of one more row and column that take the rest.
-
-    Also returns the signed cost of moving one more unit. No row's price is above it, and no column's is above 0.
+    Errors state masses times `unit`. Exact arithmetic would have to list the pairs of a vast cost, so there the moves
+    that float64 could not tell apart are solved again without the dear ones, for as long as that shrinks the prices.
     """
-    cost, a, b = problem.cost, problem.a, problem.b
+    if problem.amount is None and problem.limit is None:
+        try:
+            flow, marginal = _solve(problem, problem.cost, problem.a, problem.b), None
+        except Shortfall as short:
+            raise too_little(problem.names, short.rows, short.cols, short.supply * unit, short.demand * unit) from None
+    else:
+        flow, marginal = _move_part(problem)
+    if not problem.cost.vast:
+        return flow, marginal
+    scale = price_scale(flow.row_prices, flow.col_prices)
+    if (rest := remainder(problem, flow, scale, outer_scale)) is None:
+        return flow, marginal
+    finer, dear, width = move(rest.problem, unit, scale)[0], ~rest.cheap, len(problem.b)
+    cells = np.append(flow.rows[dear] * width + flow.cols[dear], rest.rows[finer.rows] * width + rest.cols[finer.cols])
+    cells, places = np.unique(cells, return_inverse=True)
+    amounts: Array = np.bincount(places, np.append(flow.amounts[dear], finer.amounts))
+    return flow._replace(rows=cells // width, cols=cells % width, amounts=amounts), marginal
+
+
+def remainder(problem: Problem, flow: Flow, scale: float, outer_scale: float) -> Remainder | None:
+    """The part of a plan that prices of size `scale` are too coarse for, unless they have stopped shrinking."""
+    paid = problem.cost.at(flow.rows, flow.cols).astype(np.float64)
+    if 2 * scale > outer_scale or is_precise(problem.cost, paid, scale):
+        return None
+    crumb = float64_rounding(sum(problem.cost.shape)) * flow.amounts.sum()
+    cheap = (np.abs(paid) < scale / HEADROOM) & (flow.amounts > crumb)
+    if not cheap.any():
+        return None
+
+    def carried(moves: Array) -> tuple[Array, Array]:
+        amounts = flow.amounts * moves
+        return np.bincount(flow.rows, amounts, len(problem.a)), np.bincount(flow.cols, amounts, len(problem.b))
+
+    a, b = carried(cheap)
+    amount, limit = None, problem.limit
+    if problem.amount is not None or limit is not None:
+        sent, taken = carried(~cheap)
+        a, b = np.maximum(problem.a - sent, a), np.maximum(problem.b - taken, b)
+        if limit is None or abs(limit) >= scale / HEADROOM:  # a dear limit has settled how much moves
+            amount, limit = float(flow.amounts[cheap].sum()), None
+    rows, cols = np.flatnonzero(a), np.flatnonzero(b)
+    cost = problem.cost.take(rows, cols)
+    rest = Problem(cost, problem.sign, a[rows], b[cols], problem.dust, Names(), problem.progress, amount, limit)
+    return Remainder(rest, cheap, rows, cols)
+
+
+def _move_part(problem: Problem) -> tuple[Flow, float]:
+    """One more row and column take the rest. No row's price is above the marginal cost, and no column's above 0."""
+    cost, a, b, amount, limit = problem.cost, problem.a, problem.b, problem.amount or 0, problem.limit
     cost.check(problem.sign, problem.names)
     n, m = cost.shape
     bordered = cost.bordered(0, np.inf) if limit is None else cost.bordered(limit, 0)
-    a_rest, b_rest = (
-        total if total > problem.dust else 0.0 for total in (a.sum() - (amount or 0), b.sum() - (amount or 0))
-    )
+    a_rest, b_rest = (total if total > problem.dust else 0.0 for total in (a.sum() - amount, b.sum() - amount))
     try:
         flow = _solve(problem, bordered, np.append(a, b_rest), np.append(b, a_rest))
     except Shortfall as short:
-        most = max((amount or 0) - (short.supply - short.demand), 0)
+        most = max(amount - (short.supply - short.demand), 0)
         raise InfeasibleError(
             f"The allowed pairs can carry at most {most:.12g} of the amount {amount:.12g}.",
             "Allow more pairs, or move less.",
@@ -123,10 +174,12 @@ def _solve_positive(problem: Problem, cost: Cost, a: Floats, b: Floats) -> Flow:
             flow = solve(None)
     if flow is not None:
         paid = cost.at(flow.rows, flow.cols).astype(np.float64)
-        if is_precise(cost, paid, float(np.abs(flow.col_prices).max())):
+        scale = price_scale(flow.col_prices)
+        if cost.vast:  # prices from 0 grow no larger than they must, and `move` sees to the cheap moves
+            dear = np.abs(paid[np.abs(paid) >= np.abs(paid).max(initial=0) / HEADROOM])
+            return solve(float(np.abs(paid).mean()) or 1.0) if is_bloated(dear, scale) else flow
+        if is_precise(cost, paid, scale):
             return flow
-        if cost.vast:  # exact arithmetic would list every pair; prices from 0 grow no larger than they must
-            return solve(float(np.abs(paid).mean()) or 1.0)
     cost.check(problem.sign, problem.names)
     return _without_dust(solve_by_scaling(cost, problem.sign, a, b, judge, problem.progress), cost, a, b, problem.dust)
 

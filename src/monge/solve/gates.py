@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from monge.arrays import Array
-from monge.costs import Cost, Matrix, Names, Sparse
+from monge.costs import Cost, Matrix, Sparse
 from monge.solve.precision import WHOLE_LIMIT, as_exact, as_reported, exact_sum
-from monge.solve.results import Assignment, Terms
+from monge.solve.problem import Terms
+from monge.solve.results import Assignment
 
 Solver = Callable[[Cost, Terms], Assignment]
 
@@ -54,7 +55,7 @@ def assign_gated(cost: Cost, terms: Terms, solve: Solver) -> Assignment | None:
         return None
 
     turn = n > m and not limited
-    found = solve(pairs.transposed() if turn else pairs, Terms(terms.maximize, sign * enough, Names()))
+    found = solve(pairs.transposed() if turn else pairs, Terms(terms.maximize, sign * enough))
     rows, cols, u, v = found.rows, found.cols, sign * found.row_prices, sign * found.col_prices
     if len(left := found.unmatched_rows):
         u, v = _widen(u, v, low, enough, Fraction(sign * never) - Fraction(enough), cost.integral)

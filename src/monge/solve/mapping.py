@@ -1,5 +1,6 @@
 """Using a plan between points: where each goes, and what lies on the way."""
 
+import sys
 from abc import ABC, abstractmethod
 from itertools import product
 from typing import Any
@@ -8,14 +9,18 @@ import numpy as np
 
 from monge.arrays import Floats
 from monge.arrays.convert import as_real
+from monge.arrays.memory import require_room
 from monge.arrays.tensors import first_tensor, in_kind, is_tensor
 from monge.costs import Grid, Points
 from monge.costs.metrics import as_degrees
+from monge.costs.names import by_label
 from monge.errors import InputError
+from monge.solve.problem import Terms
 
 
 class Mapping(ABC):
     points: Points | None  # the cost, if it was one between points
+    terms: Terms
 
     @abstractmethod
     def _apply(self, values: Any) -> Any:
@@ -29,10 +34,11 @@ class Mapping(ABC):
         """For each row, the mean of the columns' points, weighted by what the row sends there. NaN if it sends nothing.
 
         Args:
-            values: One number or row of numbers for each column, to average in place of the points.
+            values: One number or row of numbers for each column, to average in place of the points. Text gives each
+                label's share, in sorted order. A Series or DataFrame goes by its index.
         """
         if values is not None:
-            return self._mean(values if is_tensor(values) else as_real(values, "values"))
+            return self._mean_of_given(by_label(values, self.terms.names.cols, "values"))
         points = self._require_points("Pass the columns' points, as in `result.map(y)`.")
         if points.metric == "haversine":
             return in_kind(as_degrees(as_real(self._mean(points.targets), "points")), points.tensor)
@@ -57,6 +63,22 @@ class Mapping(ABC):
         if self.points is None:
             raise InputError(f"The cost was a matrix, so the result has no points. {remedy}")
         return self.points
+
+    def _mean_of_given(self, values: Any) -> Any:
+        if hasattr(values, "tocsr"):
+            require_room(values.shape, "Map a few of its columns at a time.")
+            values = values.toarray()
+        cells = np.empty(0) if is_tensor(values) else np.asarray(values, None if hasattr(values, "dtype") else object)
+        if cells.ndim != 1 or cells.dtype.kind not in "OUT" or not any(isinstance(cell, str) for cell in cells):
+            return self._mean(values if is_tensor(values) else as_real(values, "values"))
+        if not all(isinstance(cell, str) for cell in cells):
+            raise InputError("`values` mixes text with gaps or numbers. Give every column a label.")
+        labels, codes = np.unique(cells, return_inverse=True)
+        require_room((len(cells), len(labels)), "Give fewer distinct labels.")
+        shares = self._mean((codes[:, None] == np.arange(len(labels))).astype(np.float64))
+        if not hasattr(values, "reindex"):
+            return shares
+        return sys.modules["pandas"].DataFrame(as_real(shares, "plan"), self.terms.names.rows, labels)
 
     def _mean(self, values: Any) -> Any:
         moved = self._apply(values[:, None] if values.ndim == 1 else values)

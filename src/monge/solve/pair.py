@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from monge.arrays import Array, Indices
-from monge.arrays.convert import as_real
+from monge.arrays.convert import as_real, labels
 from monge.arrays.tensors import first_tensor, is_tensor, like
 from monge.costs import Points
+from monge.costs.names import by_label
 from monge.errors import InputError
 from monge.gpu import LONGEST, download, upload, uses_kernels
 from monge.kernels.distances import exact_products
@@ -41,10 +42,16 @@ def pair_named(sides: dict[str, Any], groups: Any = None, conditions: Any = None
     """As `pair`, with the two sides under the names that errors should use."""
     (source, x), (target, y) = sides.items()
     tensor = first_tensor(x, y)
-    if conditions is not None and not 0 <= penalty < math.inf:
+    if conditions is None and penalty != 1:
+        raise InputError("`penalty` is the weight of `conditions`. Give those too, or leave it out.")
+    if not 0 <= penalty < math.inf:
         raise InputError(f"`penalty` is {penalty}. Give a finite weight from 0 up.")
     if uses_kernels(x) and _suit_the_kernel(x, y):
         return _pair_on_device(x, y, groups, conditions, penalty)  # type: ignore[no-any-return]
+    x_columns, y_columns = labels(x)[1], labels(y)[1]
+    if x_columns and y_columns and x_columns != y_columns and set(x_columns) == set(y_columns):
+        y = y[x_columns]
+    groups, conditions = by_label(groups, labels(x)[0], "groups"), by_label(conditions, labels(x)[0], "conditions")
     x, y, groups, conditions = download([x, y, groups, conditions])
     x, y = as_real(x, source), as_real(y, target)
     if x.shape != y.shape or not x.ndim:
@@ -85,8 +92,8 @@ def _pair_on_device(x: Any, y: Any, groups: Any, conditions: Any, penalty: float
         given = math.sqrt(penalty) * _one_each(conditions.detach().to(x, non_blocking=x.is_cuda), "conditions", n)
         x, y = (torch.cat([side, given], 1) for side in (x, y))
     if groups is not None:
-        labels = groups if is_tensor(groups) else upload([_numbered(groups, n)], device)[0]
-        groups = _one_each(labels.to(device, non_blocking=x.is_cuda), "groups", n)
+        numbers = groups if is_tensor(groups) else upload([_numbered(groups, n)], device)[0]
+        groups = _one_each(numbers.to(device, non_blocking=x.is_cuda), "groups", n)
     return pairing.pair(x, y, groups)
 
 
@@ -108,11 +115,11 @@ def _members(groups: Any, n: int) -> list[Indices]:
 
 
 def _numbered(groups: Any, n: int) -> Indices:
-    labels = _one_each(np.asarray(groups, None if hasattr(groups, "dtype") else object), "groups", n)
-    if (missing := ((labels != labels) | (labels == None)).any(1)).any():  # noqa: E711
+    keys = _one_each(np.asarray(groups, None if hasattr(groups, "dtype") else object), "groups", n)
+    if (missing := ((keys != keys) | (keys == None)).any(1)).any():  # noqa: E711
         raise InputError(f"`groups[{missing.argmax()}]` is NaN or None. Give every sample a group.")
     known: dict[tuple[Any, ...], int] = {}
-    return np.array([known.setdefault(tuple(label), len(known)) for label in labels.tolist()], np.int64)
+    return np.array([known.setdefault(tuple(key), len(known)) for key in keys.tolist()], np.int64)
 
 
 def _pair_all(x: Array, y: Array) -> Indices:

@@ -1,7 +1,7 @@
 """Whether float64 was enough for an answer.
 
 Solvers compare sums of a cost and a price, so they cannot see differences under about 2**-52 of the largest price.
-Where that could have mattered, the problem is solved again in exact arithmetic.
+Where that could have mattered, the problem is solved again: in exact arithmetic, or without its dear moves.
 """
 
 import math
@@ -20,6 +20,10 @@ HEADROOM = 2.0**16  # prices may exceed the chosen costs by this factor
 SWAMPED = 2.0**-34
 
 
+def price_scale(*prices: Array) -> float:
+    return float(max(np.abs(side).max(initial=0) for side in prices))
+
+
 def is_bloated(paid: Floats, scale: float) -> bool:
     """Whether the prices, of size `scale`, dwarf the mean chosen cost that is not 0."""
     return bool(scale * np.count_nonzero(paid) > HEADROOM * np.abs(paid).sum())
@@ -33,14 +37,16 @@ def is_precise(cost: Cost, paid: Floats, scale: float) -> bool:
         return scale < WHOLE_LIMIT
     if is_bloated(paid, scale):
         return False
-    if cost.vast:
-        return True
+    if cost.vast:  # distances of 0 cannot be bettered, and the pairs are too many to search
+        sizes = sizes[sizes > 0]
     # Huge costs that had to be chosen, such as 1e18 for "never", drown the faint ones. Where a few are faint only as
     # the tail of many that are small, nothing hangs on them.
     faint = scale * SWAMPED
     drowned, small = int(np.count_nonzero(sizes < faint)), int(np.count_nonzero(sizes < scale / HEADROOM))
     if not drowned or 20 * drowned < min(len(sizes), 2 * small):
         return True
+    if cost.vast:
+        return False
     rows = cost.for_kernels()
     if not any(
         run_blocks(lambda lo, hi, _: any_faint(lo, hi, rows, np.empty(rows.width), faint), cost.shape[0], rows.effort)

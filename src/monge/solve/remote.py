@@ -9,10 +9,12 @@ import numpy as np
 import torch
 
 from monge.arrays import Array, Floats
+from monge.arrays.tensors import like
 from monge.gpu import LONGEST, OPTIMAL, Padded, download, upload, uses_kernels, widened
 from monge.solve.batch import Assignments
 from monge.solve.precision import HEADROOM, SWAMPED, WHOLE_LIMIT
-from monge.solve.results import Assignment, Terms
+from monge.solve.problem import Terms
+from monge.solve.results import Assignment
 
 _WHOLE = torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64
 
@@ -76,7 +78,11 @@ class RemoteAssignments(Assignments):
             for place, array in enumerate(map(np.asarray, parts))
             if array.dtype.kind in "if"
         }
-        for (k, place), tensor in zip(fitting, upload([*fitting.values()], self._device), strict=True):
+        if like(np.empty(0), self._given[0]).dtype == torch.float64:
+            tensors = upload([*fitting.values()], self._device)
+        else:  # the device has no float64
+            tensors = [like(array, self._given[0]) for array in fitting.values()]
+        for (k, place), tensor in zip(fitting, tensors, strict=True):
             results[k][place] = tensor
         return results
 

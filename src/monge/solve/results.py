@@ -3,32 +3,21 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from monge.arrays import Array, Floats, Indices
 from monge.arrays.convert import as_real
 from monge.arrays.tensors import first_tensor, in_kind, is_tensor, like, needs_gradient, scaled_by, with_gradient
-from monge.costs import Cost, Names, Points, as_cost
+from monge.costs import Cost, Points, as_cost
 from monge.errors import InputError
 from monge.solve.certificate import Certificate
 from monge.solve.mapping import Mapping
+from monge.solve.problem import Terms
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
-
-
-class Terms(NamedTuple):
-    """What was asked, beside the cost and the masses."""
-
-    maximize: bool
-    max_cost: float | None
-    names: Names
-
-    @property
-    def sign(self) -> float:
-        return -1.0 if self.maximize else 1.0
 
 
 class Assignment:
@@ -179,11 +168,13 @@ class Transport(Mapping):
         Returns True, or raises a `ValueError` that says what is wrong.
         """
         rows, cols, amounts = self.as_arrays()
-        if self.amount is not None and abs(amounts.sum() - self.amount) > 4 * self.rounding:
-            raise InputError(f"The plan moves {amounts.sum()}, not the amount {self.amount}.")
+        moved = amounts.sum(dtype=np.float64)
+        dust = 4 * self.rounding + (2.0**-22 * moved if amounts.dtype == np.float32 else 0)
+        if self.amount is not None and abs(moved - self.amount) > dust:
+            raise InputError(f"The plan moves {moved}, not the amount {self.amount}.")
         u, v = (as_real(part, "result") if is_tensor(part) else part for part in (self.row_prices, self.col_prices))
         ceilings = (None, None) if self.marginal_cost is None else (self.marginal_cost, 0)
-        certificate = Certificate(rows, cols, amounts, (self.a, self.b), (u, v), ceilings, 4 * self.rounding)
+        certificate = Certificate(rows, cols, amounts, (self.a, self.b), (u, v), ceilings, dust)
         return certificate.check(as_cost(cost), self.cost, int(self.terms.sign), self.terms.names)
 
     def as_arrays(self) -> tuple[Array, Array, Array]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, Literal, overload
 
@@ -14,10 +15,11 @@ from monge.costs.masses import Masses, are_counts, as_masses, float64_rounding
 from monge.errors import InfeasibleError, InputError
 from monge.progress import Progress
 from monge.solve.assign import as_limit, solve_assignment
-from monge.solve.flows import Problem, move_all, move_part
+from monge.solve.flows import Problem, move
 from monge.solve.network import Flow
 from monge.solve.precision import WHOLE_LIMIT, as_exact, as_reported, exact_sum
-from monge.solve.results import Terms, Transport
+from monge.solve.problem import Terms
+from monge.solve.results import Transport
 
 if TYPE_CHECKING:
     from monge.solve.entropic.result import EntropicTransport
@@ -83,6 +85,8 @@ def transport(  # type: ignore[misc]
         raise InputError("`amount` and `max_cost` are for exact transport. With `reg`, pass `unbalanced` instead.")
     if not reg and unbalanced is not None:
         raise InputError("`unbalanced` needs a positive `reg`. For exact transport, pass `amount` or `max_cost`.")
+    if not reg and start is not None:
+        raise InputError("`start` needs a positive `reg`. An exact solve finds its own start, so leave it out.")
     problem = as_cost(cost)
     limit = None if max_cost is None else as_limit(max_cost, maximize)
     terms = Terms(maximize, limit, names_of(cost, problem.shape, names))
@@ -99,7 +103,8 @@ def check_entropy(reg: float, tol: float, exact: bool) -> tuple[float, float]:
     if needs_gradient(reg):
         raise InputError("`reg` has no gradient. Pass `reg.detach()`.")
     if reg is None or not (0 < reg < math.inf or (exact and reg == 0)):
-        raise InputError(f"`reg` is {reg}. Give a positive number in the cost's units{', or 0 for none' * exact}.")
+        or_none = ", or 0 for none" if exact else ""
+        raise InputError(f"`reg` is {reg}. Give a positive number in the cost's units{or_none}.")
     if not tol > 0:
         raise InputError(f"`tol` is {tol}. It must be positive.")
     return float(reg), min(float(tol), 1.0)
@@ -124,7 +129,7 @@ def _transport_entropically(
     solution = solve_entropic(
         problem, float(tol), terms.names, start=prices, require_feasible=require_feasible, progress=progress
     )
-    return as_result(problem, solution, given)
+    return as_result(problem, solution, given, terms)
 
 
 def _levelled(a: Masses, b: Masses, remedy: str) -> tuple[Floats, Floats]:
@@ -158,7 +163,8 @@ def solve_transport(
         problem.a, problem.b = np.minimum(a.values, ample), np.minimum(b.values, ample)
         exact = are_counts(problem.a, problem.b, np.array([amount or 0]))
         problem.dust = 0.0 if exact else float64_rounding(sum(cost.shape)) * (problem.a.sum() + problem.b.sum())
-        flow, marginal = move_part(problem, amount=amount, limit=terms.max_cost)
+        problem.amount, problem.limit = amount, terms.max_cost
+        flow, marginal = move(problem)
     order = (flow.rows * cost.shape[1] + flow.cols).argsort()
     rows, cols, amounts = flow.rows[order], flow.cols[order], flow.amounts[order]
     sign = int(terms.sign)
@@ -195,7 +201,7 @@ def _checked_amount(amount: float | None, a: Masses, b: Masses, terms: Terms) ->
 def _move_all(problem: Problem, a: Masses, b: Masses, terms: Terms) -> Flow:
     n, m = problem.cost.shape
     if not a.total or not (a.uniform and b.uniform):
-        return move_all(problem)
+        return move(problem)[0]
     if n == m:
         try:
             matching = solve_assignment(problem.cost, terms, problem.progress)
@@ -206,16 +212,8 @@ def _move_all(problem: Problem, a: Masses, b: Masses, terms: Terms) -> Flow:
             return Flow(matching.rows, matching.cols, a.values, u, v)
     # Equal masses are counted in a unit that divides both, so no rounding splits a pile.
     share = m // math.gcd(n, m)
-    counted = Problem(
-        problem.cost,
-        problem.sign,
-        np.full(n, float(share)),
-        np.full(m, float(n * share // m)),
-        0.0,
-        problem.names,
-        problem.progress,
-    )
-    flow = move_all(counted, a.values[0] / share)
+    counted = replace(problem, a=np.full(n, float(share)), b=np.full(m, float(n * share // m)), dust=0.0)
+    flow, _ = move(counted, a.values[0] / share)
     return flow._replace(amounts=flow.amounts * (a.values[0] / share))
 
 

@@ -13,6 +13,7 @@ from monge.costs import Points
 from monge.solve.entropic.plan import LazyPlan
 from monge.solve.entropic.solver import Entropic, Solution
 from monge.solve.mapping import Mapping
+from monge.solve.problem import Terms
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,6 +35,7 @@ class EntropicTransport(Mapping):
     marginal_error: float
     reg: float
     points: Points | None
+    terms: Terms
 
     def __repr__(self) -> str:
         return f"EntropicTransport(cost={self.cost:.7g}, objective={self.objective:.7g}, reg={self.reg:g})"
@@ -47,7 +49,7 @@ class EntropicTransport(Mapping):
         return rows, self._mean(targets)[rows], sent[rows]
 
 
-def as_result(problem: Entropic, solution: Solution, masses: tuple[Any, Any]) -> EntropicTransport:
+def as_result(problem: Entropic, solution: Solution, masses: tuple[Any, Any], terms: Terms) -> EntropicTransport:
     """`masses` are `a` and `b` as the caller gave them."""
     plan, sign = LazyPlan(problem, solution, masses), problem.sign
     cost, objective = sign * solution.cost, sign * solution.objective
@@ -63,4 +65,4 @@ def as_result(problem: Entropic, solution: Solution, masses: tuple[Any, Any]) ->
         objective = with_gradient(objective, tensor, plan.inputs, scaled_by(plan.gradients_of_objective))
         f, g = like(f, tensor), like(g, tensor)
     points = problem.cost if isinstance(problem.cost, Points) else None
-    return EntropicTransport(cost, objective, plan, f, g, solution.error, problem.reg, points)
+    return EntropicTransport(cost, objective, plan, f, g, solution.error, problem.reg, points, terms)
