@@ -1,12 +1,14 @@
 """The drop-ins against their owners."""
 
 import inspect
+import sys
 
 import lap
 import numpy as np
 import ot
 import pytest
 import scipy.optimize
+import torch
 from scipy import sparse
 
 from monge import compat
@@ -82,7 +84,7 @@ def test_emd(shape):
 
 def test_emd_keeps_float32_and_sparsity_but_never_truncates():
     cost, half = np.array([[0, 1], [1, 0]]), np.float32([0.5, 0.5])
-    assert compat.emd(half, half, cost).dtype == compat.emd2(half, half, cost).dtype == np.float32
+    assert compat.emd(half, half, cost).dtype == np.float32
     assert compat.emd(half, half, sparse.coo_array(cost)).toarray().tolist() == [[0, 0.5], [0.5, 0]]
     assert compat.emd2([1, 1], [1, 1], cost + 0.25) == 0.5
 
@@ -91,3 +93,36 @@ def test_emd_keeps_float32_and_sparsity_but_never_truncates():
 def test_emd_asserts_as_pot_does(b):
     with pytest.raises(AssertionError):
         compat.emd([0.5, 0.5], b, np.eye(2))
+
+
+M, A, B = R(5).random((4, 5)), R(6).dirichlet(np.ones(4)), R(7).dirichlet(np.ones(5))
+REPEATED = sparse.coo_array((R(8).random(40), np.tile(np.indices((4, 5)).reshape(2, -1), 2)))
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [(A, B, REPEATED), (A, B, np.ma.masked_less(M, 0.5)), (np.float32(A), B, M), ([], np.float32(B), M)],
+)
+def test_emd_reads_its_input_as_pot_does(arguments):
+    assert type(compat.emd2(*arguments)) is type(ot.emd2(*arguments))
+    assert compat.emd2(*arguments) == pytest.approx(ot.emd2(*arguments), rel=1e-12 if len(arguments[0]) else 1e-6)
+    assert compat.emd(*arguments).dtype == ot.emd(*arguments).dtype
+
+
+@pytest.mark.filterwarnings("ignore:Sparse invariant")
+@pytest.mark.parametrize("form", [torch.clone, torch.Tensor.to_sparse])
+def test_emd_on_tensors_has_the_plan_and_gradients_of_pot(form):
+    found = []
+    for owner in compat, ot:
+        leaves = [each.requires_grad_() for each in (torch.tensor(A), torch.tensor(3 * B), form(torch.tensor(M)))]
+        cost, log = owner.emd2(*leaves, check_marginals=False, return_matrix=True)
+        cost.backward()
+        assert log["G"].layout == leaves[2].layout
+        found.append([each.to_dense() for each in (cost, log["G"], *(leaf.grad for leaf in leaves))])
+    torch.testing.assert_close(*found)
+
+
+def test_masks_and_huge_limits_mean_what_they_do_to_the_originals():
+    masked, limit = np.ma.masked_less(M[:, :4], 0.5), sys.float_info.max
+    assert_same(compat.linear_sum_assignment(masked), scipy.optimize.linear_sum_assignment(masked))
+    assert_same(compat.lapjv(masked, cost_limit=limit), lap.lapjv(masked, cost_limit=limit))

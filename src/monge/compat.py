@@ -1,19 +1,26 @@
 """SciPy's, lap's and POT's functions, with their signatures, results and exception types."""
 
 import math
+import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from monge.arrays import Array, Indices
 from monge.arrays.convert import as_real
-from monge.arrays.tensors import first_tensor, is_tensor, like, needs_gradient
-from monge.costs import Sparse, as_cost
+from monge.arrays.tensors import first_tensor, is_tensor, like, scaled_by, with_gradient
+from monge.costs import Cost, Names, Sparse, as_cost
+from monge.costs.base import as_costs, as_dense
+from monge.costs.masses import as_masses
+from monge.kernels.rows import HUGE
 from monge.solve.assign import assign
-from monge.solve.results import Transport
-from monge.solve.transport import transport
+from monge.solve.problem import Terms
+from monge.solve.transport import solve_transport
 
 __all__ = ["emd", "emd2", "lapjv", "linear_sum_assignment"]
+
+_WIDEST_LIMIT = HUGE / 2  # that `assign` takes
 
 
 def linear_sum_assignment(cost_matrix: Any, maximize: bool = False) -> tuple[Indices, Indices]:
@@ -37,7 +44,8 @@ def lapjv(cost: Any, extend_cost: bool = False, cost_limit: float = math.inf, re
     n, m = cost.shape
     if n != m and not extend_cost:
         raise ValueError(f"The cost is {n} × {m}. Pass `extend_cost=True` to allow a cost that is not square.")
-    result = assign(cost, max_cost=None if cost_limit == math.inf else cost_limit)
+    limit = None if cost_limit == math.inf else min(max(float(cost_limit), -_WIDEST_LIMIT), _WIDEST_LIMIT)
+    result = assign(cost, max_cost=limit)
     both = np.empty(n + m, np.int32)
     both.fill(-1)
     x, y = both[:n], both[n:]
@@ -58,7 +66,7 @@ def emd(
 ) -> Any:
     """As `ot.emd`. There is no iteration limit, and `numThreads` and `potentials_init` change nothing."""
     problem = _Emd(a, b, M, check_marginals)
-    return (problem.plan(), problem.log(center_dual)) if log else problem.plan()
+    return (problem.plan(), problem.log(center_dual, float(problem.result.cost))) if log else problem.plan()
 
 
 def emd2(
@@ -78,68 +86,86 @@ def emd2(
 
     def solve(b: Any) -> Any:
         problem = _Emd(a, b, M, check_marginals)
+        cost = problem.cost()
         if not log and not return_matrix:
-            return problem.cost()
-        return [problem.cost(), problem.log(center_dual) | ({"G": problem.plan()} if return_matrix else {})]
+            return cost
+        return [cost, problem.log(center_dual, cost) | ({"G": problem.plan()} if return_matrix else {})]
 
     b = b if b is None or is_tensor(b) else np.asarray(b)
     return [solve(column) for column in b.T] if b is not None and b.ndim == 2 else solve(b)
 
 
 def _as_matrix(cost: Any) -> Array:
+    """The originals read through a mask, and read text as numbers."""
+    cost = cost.data if np.ma.isMaskedArray(cost) else cost
     try:
         return as_real(cost, "cost")
-    except TypeError:  # SciPy reads text as numbers, and raises `ValueError` for text that is none
+    except TypeError:
         return np.asarray(cost, np.float64)
 
 
+def _as_cost(M: Any) -> Cost:
+    """To POT, entries that a SciPy matrix repeats are parallel routes, of which only the cheapest is ever used."""
+    if not hasattr(M, "tocoo"):
+        return as_cost(M if is_tensor(M) else _as_matrix(M))
+    entries = M.tocoo()
+    cheapest_first = np.lexsort((entries.data, ~np.isnan(entries.data)))
+    cells = (entries.row.astype(np.int64) * M.shape[1] + entries.col)[cheapest_first]
+    kept = cheapest_first[np.unique(cells, return_index=True)[1]]
+    return Sparse.from_pairs(M.shape, entries.row[kept], entries.col[kept], as_costs(entries.data[kept]))
+
+
 class _Emd:
-    """One solved problem, with results in the kind and dtype of `a`, as POT gives them."""
+    """One problem, solved in float64, with results in the kind and dtype of the masses, as POT gives them."""
 
     def __init__(self, a: Any, b: Any, M: Any, check_marginals: bool) -> None:
-        cost = as_cost(M)
-        self.tensor, self.sparse = first_tensor(a, b, M), isinstance(cost, Sparse)
-        given = a, b
+        self.costs, self.given, self.tensor = _as_cost(M), (a, b), first_tensor(a, b, M)
+        masses = [_as_matrix(() if mass is None else mass) for mass in self.given]
+        typed = (each for each in (a, b, M) if isinstance(getattr(each, "dtype", None), np.dtype) and each.size)
+        dtype = next(typed, np.empty(0)).dtype
+        self.dtype = dtype if dtype.kind == "f" else np.dtype(np.float64)
         a, b = (
-            np.full(size, 1 / size) if mass is None or not len(mass) else as_real(mass, "masses")
-            for mass, size in zip(given, cost.shape, strict=True)
+            mass.astype(np.float64) if len(mass) else np.full(size, 1 / size)
+            for mass, size in zip(masses, self.costs.shape, strict=True)
         )
-        if (len(a), len(b)) != cost.shape:
-            raise AssertionError(f"Dimension mismatch: M is {cost.shape}, a has {len(a)} masses and b has {len(b)}.")
-        a_total, b_total = a.sum(dtype=np.float64), b.sum(dtype=np.float64)
+        if (len(a), len(b)) != self.costs.shape:
+            raise AssertionError(f"Dimension mismatch: M is {self.costs.shape}, a has {len(a)} masses, b has {len(b)}.")
+        a_total, b_total = a.sum(), b.sum()
         if check_marginals and not abs(a_total - b_total) < 1.5e-6:
             raise AssertionError(f"a and b vector must have the same sum, but they sum to {a_total} and {b_total}.")
-        self.dtype = a.dtype if a.dtype.kind == "f" else np.dtype(np.float64)
-        a, b = (mass if needs_gradient(mass) else array for mass, array in zip(given, (a, b), strict=True))
-        self.result: Transport = transport(cost, a, b if a_total == b_total or not b_total else b * (a_total / b_total))
+        b = b if a_total == b_total or not b_total else b * (a_total / b_total)
+        self.result = solve_transport(
+            self.costs, as_masses(a, len(a), 0, Names()), as_masses(b, len(b), 1, Names()), Terms()
+        )
 
     def _cast(self, value: Any) -> Any:
         if self.tensor is None:
-            return np.asarray(value, self.dtype)[()]
-        value = value if is_tensor(value) else like(np.asarray(value, np.float64), self.tensor)
+            return np.asarray(value, self.dtype)
+        value = like(np.asarray(value, np.float64), self.tensor)
         return value.to(self.tensor.dtype) if self.tensor.is_floating_point() else value
 
     def cost(self) -> Any:
-        return self._cast(self.result.cost)
+        result = self.result
+        if self.tensor is None:
+            return float(result.cost)
+
+        def gradients(wanted: Sequence[bool]) -> list[Array | None]:
+            by_masses = (prices - prices.mean() for prices in result.mass_gradients())
+            return [*self.costs.gradients([result.as_arrays()], wanted), *by_masses]
+
+        inputs = *self.costs.inputs, *self.given
+        return with_gradient(float(result.cost), self.tensor, inputs, scaled_by(gradients)).to(self._cast(0).dtype)
 
     def plan(self) -> Any:
-        if self.sparse:
-            return self.result.plan.tocoo().astype(self.dtype)
         rows, cols, amounts = self.result.as_arrays()
-        plan = np.zeros((len(self.result.a), len(self.result.b)), self.dtype)
-        plan[rows, cols] = amounts
-        return self._cast(plan)
+        if not isinstance(self.costs, Sparse):
+            return self._cast(as_dense([(rows, cols, amounts)], self.costs.shape, np.float64))
+        if self.tensor is None:
+            return self.result.plan.tocoo().astype(self.dtype)
+        pairs = like(np.stack([rows, cols]), self.tensor)
+        torch = sys.modules["torch"]
+        return torch.sparse_coo_tensor(pairs, self._cast(amounts), self.costs.shape, check_invariants=False)
 
-    def log(self, center_dual: bool) -> dict[str, Any]:
-        a, b = self.result.a, self.result.b
-        u, v = (
-            as_real(prices, "prices").astype(np.float64) for prices in (self.result.row_prices, self.result.col_prices)
-        )
-        shift = (b @ v - a @ u) / (a.sum() + b.sum()) if center_dual and a.any() else 0.0
-        return {
-            "cost": self.cost(),
-            "u": self._cast(u + shift),
-            "v": self._cast(v - shift),
-            "warning": None,
-            "result_code": 1,
-        }
+    def log(self, center_dual: bool, cost: Any) -> dict[str, Any]:
+        prices = self.result.mass_gradients() if center_dual else (self.result.row_prices, self.result.col_prices)
+        return {"cost": cost, "u": self._cast(prices[0]), "v": self._cast(prices[1]), "warning": None, "result_code": 1}
