@@ -3,8 +3,10 @@
 import pytest
 import torch
 from skimage import data
+from transformers import RTDetrConfig
 from transformers.loss import loss_deformable_detr as deformable
 from transformers.loss import loss_for_object_detection as detr
+from transformers.loss import loss_rt_detr as rt_detr
 
 from monge.nn import HungarianMatcher, SetLoss, matcher
 
@@ -179,3 +181,39 @@ def test_misshapen_targets():
         HungarianMatcher()(outputs, [{name: part[None] for name, part in target.items()}])
     with pytest.raises(ValueError, match="one more class"):
         SetLoss()(outputs, [target | {"class_labels": torch.tensor([0, 20])}])
+
+
+def test_another_librarys_focal_matcher_gets_the_focal_loss():
+    outputs, targets = batch([5, 2])
+    expected = SetLoss(HungarianMatcher(2, 5, 2, focal=True))(outputs, targets)
+    for theirs in deformable.DeformableDetrHungarianMatcher(2, 5, 2), rt_detr.RTDetrHungarianMatcher(RTDetrConfig()):
+        torch.testing.assert_close(SetLoss(theirs)(outputs, targets), expected)
+    with pytest.raises(ValueError, match="Set its `focal` attribute"):
+        SetLoss(lambda outputs, targets: outputs["masks"])
+
+
+@pytest.mark.parametrize("focal", [False, True])
+def test_an_overflowed_logit_reaches_the_gradient_scaler(focal):
+    outputs, targets = batch([4, 3])
+    ours = HungarianMatcher(focal=focal)
+    outputs["logits"].data[1, 2, -1] = 50
+    expected = as_lists(ours(outputs, targets))
+    outputs["logits"].data[1, 2, -1] = torch.inf
+    assert as_lists(ours(outputs, targets)) == expected
+    SetLoss(ours)(outputs, targets)["loss"].backward()
+    assert not outputs["logits"].grad.isfinite().all()
+
+
+def test_the_original_detrs_name_for_the_logits():
+    outputs, targets = batch([4, 3])
+    renamed = {"pred_logits": outputs["logits"], "pred_boxes": outputs["pred_boxes"]}
+    torch.testing.assert_close(SetLoss()(renamed, targets), SetLoss()(outputs, targets))
+
+
+def test_options_of_the_other_class_loss_are_refused():
+    with pytest.raises(ValueError, match="focal=True"):
+        HungarianMatcher(alpha=0.5)
+    with pytest.raises(ValueError, match="the matcher is focal"):
+        SetLoss(HungarianMatcher(focal=True), no_object=0.5)
+    with pytest.raises(TypeError, match="From a config"):
+        HungarianMatcher(RTDetrConfig())

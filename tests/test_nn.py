@@ -90,3 +90,25 @@ def test_flow_errors_name_the_right_batch():
         nn.FlowMatcher().sample_location_and_conditional_flow(torch.full((1, 2), torch.nan), torch.zeros(1, 2))
     with pytest.raises(ValueError, match="one shape"):
         nn.FlowMatcher().on_paths(torch.rand(5, 1), torch.rand(5))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("loss", MODULES)
+def test_forward_derivatives_are_refused_and_never_zero(loss):
+    x, y = torch.zeros(1, 2), torch.tensor([[3.0, 4]])
+    with pytest.raises(NotImplementedError, match="forward-mode"):
+        torch.func.jacfwd(loss)(x, y)
+    with pytest.raises(NotImplementedError, match="forward-mode"):
+        torch.func.jvp(lambda a: loss(x, y, a), (torch.ones(1),), (torch.ones(1),))
+
+
+def test_the_critic_and_the_closed_loop_work_in_inference_mode():
+    class Conditional(torch.nn.Bilinear):
+        def forward(self, x, condition):
+            return super().forward(x, condition) * condition[:, :1]
+
+    critic, loop = nn.Critic(Conditional(2, 2, 1)), nn.ClosedLoop(torch.nn.Linear(2, 2), torch.nn.Linear(2, 2), noise=0)
+    batches = torch.rand(3, 8, 2)
+    expected = critic.distance(*batches), loop(batches[0]).item()
+    with torch.inference_mode():
+        assert (critic.distance(*batches.clone()), loop(batches[0].clone()).item()) == pytest.approx(expected)

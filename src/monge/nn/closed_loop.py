@@ -134,5 +134,6 @@ def game_rates(codes: Tensor, again: Tensor, labels: Tensor | None, eps: float) 
 
 def _rate(scatters: Tensor, counts: Tensor, eps: float) -> Tensor:
     size = scatters.shape[-1]
-    matrices = torch.eye(size, device=scatters.device) + scatters * (size / eps**2 / counts[..., None, None])
+    identity = torch.eye(size, dtype=scatters.dtype, device=scatters.device)
+    matrices = identity + scatters * (size / eps**2 / counts[..., None, None])
     return torch.linalg.cholesky_ex(matrices).L.diagonal(dim1=-2, dim2=-1).log2().sum(-1)

@@ -66,8 +66,9 @@ class Critic(nn.Module):
             generator=generator,
             device=(real if generator is None else generator).device,
         ).to(real)
-        with torch.enable_grad():
-            between = real.lerp(fake.to(real), places).detach().requires_grad_()
+        with torch.inference_mode(False), torch.enable_grad():  # autograd takes copies of inference tensors only
+            between = real.lerp(fake.to(real), places).detach().clone().requires_grad_()
+            conditions = [each.clone() for each in conditions]
             (gradient,) = torch.autograd.grad(self(between, *conditions).sum(), between, create_graph=True)
         return gradient.reshape(len(real), -1).norm(dim=1)
 

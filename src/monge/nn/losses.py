@@ -1,10 +1,12 @@
 """Distances between clouds of points as modules, for one pair of clouds or a batch of pairs."""
 
+from numbers import Integral
 from typing import Any, Literal, get_args
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from monge.arrays.tensors import is_narrow, refuse_second_derivatives
 from monge.errors import InputError
@@ -34,7 +36,7 @@ def _measure(name: str, settings: list[float], seed: Tensor, inputs: list[Tensor
             raise
         found = (part for part, want in zip(gradients(wanted), wanted, strict=True) if want) if any(wanted) else ()
         for result, part in zip(results[1:], found, strict=True):
-            result[k] = torch.from_numpy(np.reshape(part, result.shape[1:]))
+            result[k] = torch.as_tensor(np.reshape(part, result.shape[1:]), dtype=result.dtype)
     return results
 
 
@@ -93,6 +95,8 @@ class _CloudLoss(torch.nn.Module):
         inputs = [
             each if each.ndim > axes else each.expand(batches[0] if batches else 1, *each.shape) for each, axes in given
         ]
+        if any(unpack_dual(each).tangent is not None for each in inputs):  # the operator would answer 0
+            raise NotImplementedError("monge has no forward-mode derivatives. Use `backward` or `torch.autograd.grad`.")
         wanted = [each.requires_grad and torch.is_grad_enabled() for each in inputs]
         seed = torch.randint(1 << 62, ()) if self.name == "sliced" else torch.zeros((), dtype=torch.int64)
         values = torch.ops.monge.measure(
@@ -124,6 +128,6 @@ class SlicedWassersteinLoss(_CloudLoss):
 
     def __init__(self, p: float = 2, *, directions: int = 256, reduction: Reduction = "mean") -> None:
         check_power(p)
-        if directions < 1:
+        if not isinstance(directions, Integral) or directions < 1:
             raise InputError(f"`directions` is {directions}. Give a count from 1 up.")
         super().__init__("sliced", {"p": p, "directions": directions}, reduction)

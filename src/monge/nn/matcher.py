@@ -18,6 +18,9 @@ from monge.kernels.threads import run_blocks
 from monge.nn.graphs import outside_graphs
 from monge.solve.assign import assign, room
 
+ALPHA, GAMMA = 0.25, 2.0  # of the focal loss, in Lin et al. (2017)
+_LARGEST_LOGIT = 2.0**100
+
 Outputs = Mapping[str, Any]
 Targets = Sequence[Mapping[str, Any]]
 Matches = list[tuple[torch.Tensor, torch.Tensor]]
@@ -34,9 +37,13 @@ class HungarianMatcher(torch.nn.Module):
 
     def __init__(
         self, class_cost: float = 1, bbox_cost: float = 1, giou_cost: float = 1, *,
-        focal: bool = False, alpha: float = 0.25, gamma: float = 2.0,
+        focal: bool = False, alpha: float = ALPHA, gamma: float = GAMMA,
     ) -> None:  # fmt: skip
         super().__init__()
+        if not all(hasattr(weight, "__float__") for weight in (class_cost, bbox_cost, giou_cost)):
+            raise InputTypeError("The matcher takes three weights. From a config, pass its costs one by one.")
+        if not focal and (alpha, gamma) != (ALPHA, GAMMA):
+            raise InputError("`alpha` and `gamma` shape the focal cost. Pass `focal=True`, or leave them out.")
         if not any((class_cost, bbox_cost, giou_cost)) or not math.isfinite(class_cost + bbox_cost + giou_cost):
             raise InputError("The matcher's three weights must be finite, and not all 0.")
         if not (0 <= alpha <= 1 and 0 <= gamma < math.inf):
@@ -48,7 +55,7 @@ class HungarianMatcher(torch.nn.Module):
         """For each image, the matched predictions, ascending, and their objects, as int64 tensors on the CPU.
 
         Args:
-            outputs: "logits" of shape (images, predictions, classes), and "pred_boxes" as centre and size.
+            outputs: "logits" (or "pred_logits"), (images, predictions, classes), and "pred_boxes" as centre and size.
             targets: For each image, "class_labels" (or "labels") and "boxes".
         """
         return self.match_layers([outputs], targets)[0]
@@ -68,7 +75,7 @@ class HungarianMatcher(torch.nn.Module):
         batch = self._batch([outputs], targets)
         if found := batch.match_on_device():
             return found[0]
-        ((pairs, places),), logits = batch.match_on_host(), outputs["logits"]
+        ((pairs, places),), logits = batch.match_on_host(), logits_of(outputs)
         cols = np.full(logits.shape[:2], -1)
         cols[np.repeat(np.arange(len(cols)), np.diff(places)), pairs[0]] = pairs[1]
         return Padded(*upload([cols, np.zeros(len(cols), np.int64)], logits.device))
@@ -105,7 +112,7 @@ class _Batch:
     def __init__(self, layers: Sequence[Outputs], targets: Targets, weights: Weights) -> None:
         self.labels, self.objects = join_targets(targets)
         self.sizes, self.weights = [each["boxes"].shape[0] for each in targets], weights
-        self.layers = [(layer["logits"], layer["pred_boxes"]) for layer in layers]
+        self.layers = [(logits_of(layer), layer["pred_boxes"]) for layer in layers]
         kind = self.labels.dtype
         if (kind.is_floating_point or kind.is_complex or kind == torch.bool) and len(self.labels):
             raise InputTypeError(f"Class labels must be integers, not {str(kind).removeprefix('torch.')}.")
@@ -145,6 +152,10 @@ class _Batch:
             k, image, status, index = min(faults)
             solvers[k].refuse(image, status, index)
         return [(solver.pairs, solver.places) for solver in solvers]
+
+
+def logits_of(outputs: Outputs) -> torch.Tensor:
+    return outputs["logits" if "logits" in outputs else "pred_logits"]
 
 
 def labels_of(target: Mapping[str, Any]) -> torch.Tensor:
@@ -188,13 +199,18 @@ class _Layer:
 
     def match(self, lo: int, hi: int) -> tuple[int, int, int] | None:
         """Returns the first fault, as its image, status and index."""
-        count, most = self.logits.shape[1], max(self.sizes)
+        logits = self.logits
+        count, most = logits.shape[1], max(self.sizes)
         first = VECTORS * (-(-count // WIDTH) * WIDTH)
         size = first + (most + 1) * (count + 1)
         memory = room(size + work_size(min(most, count), max(most, count)))
-        state = self.logits, self.boxes, *self.truth, self.weights, memory[:size], memory[size:]
+        state = self.boxes, *self.truth, self.weights, memory[:size], memory[size:]
         while True:
-            status, image, index = match_images(lo, hi, *state, self.pairs, np.array(self.places))
+            status, image, index = match_images(lo, hi, logits, *state, self.pairs, np.array(self.places))
+            if status == BAD_LOGITS and np.abs(logits[image, index]).max(initial=0) > _LARGEST_LOGIT:
+                # float16 overflows now and then. A gradient scaler skips that step, if the loss gets to see it.
+                logits = logits.clip(-_LARGEST_LOGIT, _LARGEST_LOGIT)
+                continue
             if status != UNSOLVED:
                 return None if status == MATCHED else (image, status, index)
             costs = memory[first : first + self.sizes[image] * count].reshape(-1, count).T.copy()
@@ -203,7 +219,7 @@ class _Layer:
     def refuse(self, image: int, status: int, index: int) -> NoReturn:
         where = f"Image {image}" + ("" if self.number is None else f" of auxiliary layer {self.number - 1}")
         if status == BAD_LOGITS:
-            raise InputError(f"{where}: the logits of prediction {index} hold NaN or infinity. Training has diverged.")
+            raise InputError(f"{where}: the logits of prediction {index} hold NaN. Training has diverged.")
         place = self.truth[2][image] + index
         if status == BAD_LABEL:
             raise InputError(

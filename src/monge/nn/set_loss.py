@@ -16,7 +16,9 @@ from monge.arrays.tensors import to_numpy
 from monge.errors import InputError
 from monge.gpu import upload
 from monge.nn.graphs import outside_graphs
-from monge.nn.matcher import HungarianMatcher, Outputs, Targets, join_targets
+from monge.nn.matcher import ALPHA, GAMMA, HungarianMatcher, Outputs, Targets, join_targets, logits_of
+
+_NO_OBJECT = 0.1
 
 
 class SetLoss(torch.nn.Module):
@@ -33,14 +35,16 @@ class SetLoss(torch.nn.Module):
 
     def __init__(
         self, matcher: HungarianMatcher | None = None, *,
-        class_weight: float = 1, bbox_weight: float = 5, giou_weight: float = 2, no_object: float = 0.1,
+        class_weight: float = 1, bbox_weight: float = 5, giou_weight: float = 2, no_object: float = _NO_OBJECT,
     ) -> None:  # fmt: skip
         super().__init__()
         if not 0 <= no_object < np.inf:
             raise InputError(f"`no_object` is {no_object}. Give a finite weight from 0 up.")
         self.matcher = HungarianMatcher(class_weight, bbox_weight, giou_weight) if matcher is None else matcher
         self.weights = {"loss_ce": class_weight, "loss_bbox": bbox_weight, "loss_giou": giou_weight}
-        self.no_object, self.focal = no_object, getattr(self.matcher, "focal", False)
+        self.no_object, self.focal = no_object, _is_focal(self.matcher)
+        if self.focal and no_object != _NO_OBJECT:
+            raise InputError("`no_object` weighs a class under a softmax, but the matcher is focal. Leave it out.")
 
     def forward(self, outputs: Outputs, targets: Targets, *, objects: float | None = None) -> dict[str, Tensor]:
         """The weighted total as "loss", and the terms "loss_ce", "loss_bbox" and "loss_giou".
@@ -57,7 +61,7 @@ class SetLoss(torch.nn.Module):
         losses: dict[str, Tensor] = {}
         total = 0
         for k, (layer, (images, predictions, matched)) in enumerate(zip(layers, matches, strict=True)):
-            logits, found = _widened(layer["logits"]), _widened(layer["pred_boxes"][images, predictions])
+            logits, found = _widened(logits_of(layer)), _widened(layer["pred_boxes"][images, predictions])
             wanted, class_loss = boxes[matched].to(found.dtype), self._focal if self.focal else self._softmax
             terms = {
                 "loss_ce": class_loss(logits, (images, predictions), labels[matched].long(), objects),
@@ -71,7 +75,7 @@ class SetLoss(torch.nn.Module):
     def _match(self, layers: list[Outputs], targets: Targets) -> tuple[Tensor, Tensor, list[Tensor]]:
         """The whole batch's labels and boxes, and for each layer the matched pairs' images, predictions and objects."""
         starts, matches = np.cumsum([0, *(len(each["boxes"]) for each in targets)]), []
-        last, device = layers[0]["logits"].shape[-1] - 1, layers[0]["logits"].device
+        last, device = logits_of(layers[0]).shape[-1] - 1, logits_of(layers[0]).device
         labels, boxes = join_targets(targets)
         if not self.focal and last in (listed := labels.tolist()):
             image = np.searchsorted(starts, listed.index(last), "right") - 1
@@ -84,7 +88,7 @@ class SetLoss(torch.nn.Module):
         return labels.to(device), boxes.to(device), upload(matches, device)
 
     def _match_flat(self, layers: list[Outputs], targets: Targets) -> list[tuple[Array, list[int]]]:
-        if type(self.matcher).forward is HungarianMatcher.forward:
+        if getattr(type(self.matcher), "forward", None) is HungarianMatcher.forward:
             return self.matcher.match_flat(layers, targets)
         found = [[to_numpy(torch.stack(pair)) for pair in self.matcher(layer, targets)] for layer in layers]
         return [(np.concatenate(pairs, 1), [0, *accumulate(each.shape[1] for each in pairs)]) for pairs in found]
@@ -99,9 +103,24 @@ class SetLoss(torch.nn.Module):
     def _focal(self, logits: Tensor, matched: tuple[Tensor, Tensor], labels: Tensor, objects: float) -> Tensor:
         present = torch.zeros_like(logits, dtype=torch.bool)
         present[(*matched, labels)] = True
-        towards_wrong, alpha = torch.where(present, -logits, logits), self.matcher.alpha
-        doubt = (self.matcher.gamma * functional.logsigmoid(towards_wrong.clamp(min=-1e4))).exp()
+        towards_wrong = torch.where(present, -logits, logits)
+        alpha, gamma = getattr(self.matcher, "alpha", ALPHA), getattr(self.matcher, "gamma", GAMMA)
+        doubt = (gamma * functional.logsigmoid(towards_wrong.clamp(min=-1e4))).exp()
         return (torch.where(present, alpha, 1 - alpha) * doubt * functional.softplus(towards_wrong)).sum() / objects
+
+
+def _is_focal(matcher: HungarianMatcher) -> bool:
+    """Other libraries' matchers do not say, so they choose between a sigmoid's favourite and a softmax's."""
+    if hasattr(matcher, "focal"):
+        return bool(matcher.focal)
+    favourites, label = torch.tensor([[2.0, 7.0], [0.0, -5.0]], device="cpu"), torch.tensor([0], device="cpu")
+    logits, boxes = torch.stack([favourites, favourites.flip(0)]), favourites.new_full((2, 2, 4), 0.5)
+    target = {"class_labels": label, "labels": label, "boxes": boxes[0, :1]}
+    try:
+        matches = matcher({"logits": logits, "pred_logits": logits, "pred_boxes": boxes}, [target, target])
+    except Exception as error:
+        raise InputError("The matcher does not show which class loss it needs. Set its `focal` attribute.") from error
+    return [predictions.tolist() for predictions, _ in matches] == [[0], [1]]
 
 
 def _widened(tensor: Tensor) -> Tensor:
