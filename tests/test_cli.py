@@ -214,7 +214,7 @@ def test_typed_numbers_never_pass_through_text(answer):
 
 
 def test_numpy_files(tmp_path, capsys):
-    np.save(tmp_path / "x.npy", [[0.0, 0], [3, 4]])
+    np.save(tmp_path / "x.npy", np.array([[0, 0], [3, 4]], np.longdouble))
     np.save(tmp_path / "y.npy", [[3, 5], [0, 2]])
     for names, cost in (["x.npy"], 3), (["x.npy", "y.npy"], 3), (["y.npy"], 5):
         assert main(["match", "--json", *(str(tmp_path / name) for name in names)]) == 0

@@ -69,7 +69,7 @@ def read_costs(table: Table, columns: Sequence[int], rows: slice, request: Reque
     if numbers.dtype.kind != "f":
         return numbers
     worst = -np.inf if request.maximize else np.inf
-    values = numbers.data
+    values = numbers.data.astype(np.float64, copy=False)
     gaps = np.ma.getmaskarray(numbers)
     for row, column in np.argwhere((np.isnan(values) | (values == -worst)) & ~gaps):
         raise InputError(

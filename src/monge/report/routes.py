@@ -39,7 +39,7 @@ def save_plot(matching: Matching, path: Path) -> None:
             _draw_lists(axes, matching, positions)
         figure.legend(loc="outside lower center", ncols=4, frameon=False)
         with replacing(path) as scratch:
-            figure.savefig(scratch, format=path.suffix[1:].lower(), dpi=150)
+            figure.savefig(scratch, format=path.name.rpartition(".")[2].lower(), dpi=150)
 
 
 def _draw_map(axes: Axes, matching: Matching, positions: Positions) -> None:
