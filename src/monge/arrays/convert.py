@@ -59,7 +59,8 @@ def as_point_pair(x: Any, y: Any, narrow_lines: bool = False) -> tuple[Floats, F
 
     With `narrow_lines`, float32 points on a line stay float32, which sorts twice as fast.
     """
-    x_columns, y_columns = labels(x)[1], labels(y)[1]
+    _, x_columns = labels(x)
+    _, y_columns = labels(y)
     if x_columns and y_columns and set(x_columns) == set(y_columns) and x_columns != y_columns:
         y = y[x_columns]
     x, y = _as_points(x, "x", narrow_lines), _as_points(y, "y", narrow_lines)
@@ -75,7 +76,8 @@ def as_point_pair(x: Any, y: Any, narrow_lines: bool = False) -> tuple[Floats, F
 def _as_points(value: Any, name: str, narrow_lines: bool) -> Floats:
     """Finite points as float64, shape (n, d). A flat array is points on a line."""
     points = as_real(value, name)
-    if not (narrow_lines and points.dtype == np.float32 and points.shape[1:] in ((), (1,))):
+    is_on_a_line = points.shape[1:] in ((), (1,))
+    if not (narrow_lines and is_on_a_line and points.dtype == np.float32):
         points = points.astype(np.float64, copy=False)
     if points.ndim not in (1, 2):
         raise InputError(
@@ -93,4 +95,5 @@ def labels(table: Any) -> tuple[list[Any] | None, list[Any] | None]:
     """The names of a DataFrame's rows and columns, where it has them."""
     if not hasattr(table, "columns"):
         return None, None
-    return list(table.index) if hasattr(table, "index") else None, list(table.columns)
+    rows = list(table.index) if hasattr(table, "index") else None
+    return rows, list(table.columns)

@@ -1,10 +1,11 @@
 """The refusal of a dense plan that would not fit."""
 
 _SURELY_FITS = 1 << 28  # bytes
+_FLOAT64_BYTES = 8
 
 
 def require_room(shape: tuple[int, int], alternative: str) -> None:
-    size = 8 * int(shape[0]) * int(shape[1])
+    size = _FLOAT64_BYTES * int(shape[0]) * int(shape[1])
     if size > _SURELY_FITS:
         import psutil
 

@@ -9,13 +9,15 @@ import numpy as np
 
 from monge.arrays import Array
 
+_FLOAT32_BYTES = 4
+
 
 def is_tensor(value: Any) -> bool:
     return "torch" in sys.modules and isinstance(value, sys.modules["torch"].Tensor)
 
 
 def to_numpy(tensor: Any) -> Array:
-    narrow = tensor.is_floating_point() and tensor.element_size() < 4  # NumPy has no bfloat16
+    narrow = tensor.is_floating_point() and tensor.element_size() < _FLOAT32_BYTES  # NumPy has no bfloat16
     array: Array = (tensor.float() if narrow else tensor).numpy(force=True)
     return array
 
@@ -43,7 +45,7 @@ Gradients = Callable[[Sequence[bool]], Sequence[Array | None]]
 def with_gradient(value: Any, tensor: Any, inputs: Sequence[Any], backward: Backward) -> Any:
     """`value` as a tensor like that one, joined to the graph of those `inputs` that are tensors."""
     result = like(value, tensor)
-    return _joint().apply(result, backward, *inputs) if needs_gradient(*inputs) else result
+    return _autograd_function().apply(result, backward, *inputs) if needs_gradient(*inputs) else result
 
 
 def refuse_second_derivatives() -> None:
@@ -53,23 +55,22 @@ def refuse_second_derivatives() -> None:
 
 
 @cache
-def _joint() -> Any:
+def _autograd_function() -> Any:
     torch = sys.modules["torch"]
 
     def forward(context: Any, result: Any, backward: Backward, *inputs: Any) -> Any:
-        context.pull = backward
-        context.kinds = [(each.shape, each.dtype, each.device) if is_tensor(each) else None for each in inputs]
+        context.input_gradients = backward
+        context.layouts = [(each.shape, each.dtype, each.device) if is_tensor(each) else None for each in inputs]
         return result.clone()
 
     def backward(context: Any, upstream: Any) -> Any:
         refuse_second_derivatives()
         wanted = context.needs_input_grad[2:]
-        found = zip(context.pull(to_numpy(upstream), wanted), context.kinds, wanted, strict=True)
-        gradients = (
-            torch.as_tensor(part, dtype=kind[1], device=kind[2]).reshape(kind[0]) if want else None
-            for part, kind, want in found
-        )
-        return None, None, *gradients
+        found = zip(context.input_gradients(to_numpy(upstream), wanted), context.layouts, wanted, strict=True)
+        return None, None, *(as_gradient(part, *layout) if is_wanted else None for part, layout, is_wanted in found)
+
+    def as_gradient(part: Array, shape: Any, dtype: Any, device: Any) -> Any:
+        return torch.as_tensor(part, dtype=dtype, device=device).reshape(shape)
 
     methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
     return type("Monge", (torch.autograd.Function,), methods)
@@ -82,11 +83,8 @@ def scaled_by(gradients: Gradients) -> Backward:
 
 def is_narrow(*values: Any) -> bool:
     """Whether there are tensors of floats, and none is wider than float32."""
-    return (
-        0
-        < max((each.element_size() for each in values if is_tensor(each) and each.is_floating_point()), default=0)
-        <= 4
-    )
+    sizes = [each.element_size() for each in values if is_tensor(each) and each.is_floating_point()]
+    return bool(sizes) and max(sizes) <= _FLOAT32_BYTES
 
 
 def as_loss(value: float, inputs: Sequence[Any], gradients: Gradients) -> Any:

@@ -8,11 +8,12 @@ import numpy as np
 
 from monge.errors import InputError
 from monge.files.table import Table
-from monge.table.column_types import Like, Source, type_tables
+from monge.table.column_types import Like, type_tables
 from monge.table.frame import Frame
 from monge.table.names import find_columns, fold
 from monge.table.numbers import SAMPLE_ROWS, could_be_ids
 from monge.table.parsing import Conventions
+from monge.table.untyped import Source
 
 
 def to_frame(table: Table, like: Frame | Like | None = None) -> Frame:

@@ -8,10 +8,11 @@ from typing import Any
 from monge.files.frames import as_source, empty_frame
 from monge.files.options import Reading, options_in_memory, read_options
 from monge.files.read import read_table
-from monge.table.column_types import Like, Source, type_tables
+from monge.table.column_types import Like, type_tables
 from monge.table.frame import Frame, as_stored, column_names
 from monge.table.names import find_columns
 from monge.table.parsing import Conventions
+from monge.table.untyped import Source
 
 
 def is_path(source: Any) -> bool:

@@ -21,7 +21,8 @@ UNITS = {
     "year": 31557600.0,
 }
 CALENDARS = ("local", "months", "month ends")
-_MONTH = 32 * 86400  # seconds that every month fits in
+_DAY = 86400
+_MONTH = 32 * _DAY  # seconds that every month fits in
 
 
 def local_seconds(times: Column) -> Floats:
@@ -61,7 +62,8 @@ def on_calendar(seconds: Floats, calendar: str) -> Floats:
     """Local times on a scale with even steps: as they are, or in months, with the place in the month as a fraction."""
     if calendar == "local":
         return seconds
-    seconds = seconds + 86400 * (calendar == "month ends")
+    if calendar == "month ends":  # the day after is the first of a month
+        seconds = seconds + _DAY
     months = np.nan_to_num(seconds).astype(np.int64).astype("M8[s]").astype("M8[M]")
     numbers: Floats = months.view(np.int64) + (seconds - months.astype("M8[s]").view(np.int64)) / _MONTH
     return numbers
@@ -73,7 +75,9 @@ def off_calendar(numbers: Floats, calendar: str, like: Column) -> Column:
     if calendar != "local":
         months = np.floor(numbers + 1e-8)
         seconds = months.astype(np.int64).astype("M8[M]").astype("M8[s]").view(np.int64)
-        seconds += np.rint((numbers - months) * _MONTH).astype(np.int64) - 86400 * (calendar == "month ends")
+        seconds += np.rint((numbers - months) * _MONTH).astype(np.int64)
+    if calendar == "month ends":
+        seconds -= _DAY
     return from_local_seconds(seconds.astype(np.float64), like)
 
 

@@ -13,7 +13,13 @@ from monge.table.column import Column, concatenate
 from monge.table.objects import to_objects
 from monge.table.spelling import spelling_of
 
-_DTYPES = {"integer": None, "float": np.float64, "boolean": bool, "time": "datetime64", "duration": np.float64}
+_DTYPES: dict[str, Any] = {
+    "integer": np.int64,
+    "float": np.float64,
+    "boolean": bool,
+    "time": "datetime64",
+    "duration": np.float64,
+}
 
 
 def codes_among(column: Column, among: Column) -> Indices:
@@ -92,13 +98,15 @@ def cells_to_json(column: Column) -> dict[str, Any]:
 
 
 def cells_from_json(name: str, fields: dict[str, Any]) -> Column:
-    kind, cells = fields["type"], fields["values"]
+    kind = fields["type"]
+    cells = fields["values"]
     gaps = np.array([cell is None for cell in cells], bool)
     if kind == "text":
         return Column.of_text(name, np.arange(len(cells)), [str(cell or "") for cell in cells], gaps)
     filler = "1970-01-01" if kind == "time" else 0
     filled = [filler if cell is None else cell for cell in cells]
-    values = np.array(filled, _DTYPES[kind] or (np.uint64 if max(filled) >= 2**63 else np.int64))  # type: ignore[operator]
+    is_unsigned = kind == "integer" and any(int(cell) > np.iinfo(np.int64).max for cell in filled)
+    values = np.array(filled, np.uint64 if is_unsigned else _DTYPES[kind])
     if kind == "duration":
         return Column(name, np.zeros(0, "m8[ns]"), gaps).with_numbers(np.where(gaps, np.nan, values))
     return Column(name, values, gaps)

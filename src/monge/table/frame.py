@@ -15,9 +15,10 @@ from monge.arrays.tensors import is_tensor, to_numpy
 from monge.errors import InputError, InputTypeError
 from monge.table.arrow import from_arrow, to_arrow, to_dictionary
 from monge.table.column import Column
-from monge.table.column_types import Source, type_tables
+from monge.table.column_types import type_tables
 from monge.table.objects import from_objects, needs_objects, to_objects
 from monge.table.pandas_series import from_series, holds_bins, to_series
+from monge.table.untyped import Source
 
 
 @dataclass(frozen=True, eq=False)

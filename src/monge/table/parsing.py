@@ -37,14 +37,9 @@ class Conventions:
     other_times: Sequence[Times] = ()  # that may show the order of day and month, the nearest first
 
 
-def as_strings(column: Column) -> pa.Array:
-    """Any column as text, with nulls for gaps."""
-    return to_arrow(column).cast(pa.string())
-
-
 def written(column: Column, gaps: Sequence[str], place: Callable[[int], str]) -> Written:
     """A column's cells as a file would show them."""
-    return Written(pc.utf8_trim_whitespace(as_strings(column).fill_null("")), gaps, place)
+    return Written(pc.utf8_trim_whitespace(to_arrow(column).cast(pa.string()).fill_null("")), gaps, place)
 
 
 def read_written(name: str, cells: Written, guess: Guess, conventions: Conventions, *, strict: bool = True) -> Column:
@@ -53,30 +48,31 @@ def read_written(name: str, cells: Written, guess: Guess, conventions: Conventio
     Raises:
         ValueError: The cells can be read in two ways.
     """
-    noun = NOUNS[guess]
     if guess == "time":
-        order = day_order(name, cells, conventions)
-        fits = cells.times.fits_in(order)
-        noun += "" if len(cells.times.orders) == len(ORDERS) else f" in {order} order"
+        return _read_times(name, cells, conventions, strict=strict)
+    if guess == "boolean":
+        fits = cells.booleans
     else:
-        fits = (
-            cells.booleans if guess == "boolean" else (cells.durations if guess == "duration" else cells.numbers).fits
-        )
+        fits = cells.numbers.fits if guess == "number" else cells.durations.fits
     if strict:
-        _check(name, cells, fits, noun)
-
-    if guess == "time":
-        values = cells.times.read(order, conventions.first_year)
-    elif guess == "number":
+        _check(name, cells, fits, NOUNS[guess])
+    if guess == "number":
         values = cells.numbers.read(_decimal_mark(cells, conventions))
     else:
-        values = cells.durations.read() if guess == "duration" else is_in(cells.lower, ["true"])
-    column = Column(name, values[cells.indices], ~fits[cells.indices])
-    if guess != "time" or not cells.times.zoned.any():
-        return column
+        values = is_in(cells.lower, ["true"]) if guess == "boolean" else cells.durations.read()
+    return Column(name, values[cells.indices], ~fits[cells.indices])
+
+
+def _read_times(name: str, cells: Written, conventions: Conventions, *, strict: bool) -> Column:
+    times = cells.times
+    order = day_order(name, cells, conventions)
+    fits = times.fits_in(order)
     if strict:
-        _check(name, cells, cells.times.zoned, "a time with a zone, as others in its column are")
-    return column.with_offsets(cells.times.offsets[cells.indices])
+        _check(name, cells, fits, "a date" if len(times.orders) == len(ORDERS) else f"a date in {order} order")
+    if strict and times.zoned.any():
+        _check(name, cells, times.zoned, "a time with a zone, as others in its column are")
+    column = Column(name, times.read(order, conventions.first_year)[cells.indices], ~fits[cells.indices])
+    return column.with_offsets(times.offsets[cells.indices]) if times.zoned.any() else column
 
 
 def read_keeping_text(text: Column, cells: Written, guess: Guess, conventions: Conventions) -> Column:
@@ -131,7 +127,7 @@ def read_as(text: Column, like: Kind | Column) -> Column:
     guess = guess_of(like)
     if guess == "text":
         return text
-    example = example_of(like) if isinstance(like, Column) else ""
+    example = example_of(like)
     conventions = Conventions(usual_decimal=possible_marks(example) or ".", other_times=[Times(pa.array([example]))])
     cells = written(text, (), str)
     if guess == "time" and (years := cells.times.short_years(cells.times.orders[0])):

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from monge.arrays import Array
-from monge.table.column import Column, spell_offset
+from monge.table.column import Column, Kind, spell_offset
 from monge.table.numbers import SAMPLE_ROWS
 from monge.table.patterns import groups
 from monge.table.times import TIME, order_of
@@ -120,9 +120,9 @@ def spelling_of(column: Column) -> str | None:
     return "%Y-%m-%d" if unit == "D" else f"%Y-%m-%d{separator}%H:%M{seconds}"
 
 
-def example_of(column: Column) -> str:
-    """A cell in a column's spelling that shows its order of day and month, or its decimal mark."""
-    if column.kind not in ("time", "integer", "float") or not column.storage.spelling:
+def example_of(column: Column | Kind | None) -> str:
+    """A cell in a column's spelling that shows its order of day and month, or its decimal mark, if it has any."""
+    if not isinstance(column, Column) or column.kind in ("duration", "boolean", "text") or not column.storage.spelling:
         return ""
     value = np.array(["2001-12-31"], "M8[D]") if column.kind == "time" else np.array([0.5])
     return str(spell(Column(column.name, value, np.zeros(1, bool), None, column.storage))[0].as_py())
