@@ -143,3 +143,16 @@ def test_every_holder_gives_the_same_comparison(tmp_path):
     found = {name: (result.changed, round(result.distance, 9)) for name, result in results.items()}
     assert found["dict"][0]
     assert found == dict.fromkeys(found, found["dict"])
+
+
+def test_changes_in_long_decimals_and_in_text_times_are_found():
+    r = np.random.default_rng(0)
+
+    def table(factor, start):
+        prices = [factor * Decimal(int(cents)) / 100 / 7 for cents in r.integers(1000, 9000, 200)]
+        times = np.datetime64(start) + r.integers(0, 10**7, 200).astype("m8[s]")
+        return pd.DataFrame({"price": prices, "at": [f"{time}Z" for time in times]})
+
+    before = table(1, "2015-03-01")
+    assert monge.compare(before, table(2, "2015-03-01")).changed
+    assert monge.compare(before, table(1, "2016-10-01")).changed

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import argparse
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
-    from monge.files import Table
     from monge.files.options import Reading
 
 _TYPES = {
@@ -51,10 +49,3 @@ def add_type_options(parser: argparse.ArgumentParser) -> None:
 def type_options(args: argparse.Namespace) -> dict[str, str]:
     """The `types` of a public function, which splits lists of names at their commas."""
     return {names: word for word in _TYPES for names in getattr(args, word)}
-
-
-def read_tables(paths: list[Path], args: argparse.Namespace) -> list[Table]:
-    from monge.files import read_table
-    from monge.files.options import read_options
-
-    return list(map(read_table, paths, read_options(reading_options(args), len(paths))))

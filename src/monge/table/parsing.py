@@ -50,10 +50,8 @@ def read_written(name: str, cells: Written, guess: Guess, conventions: Conventio
     """
     if guess == "time":
         return _read_times(name, cells, conventions, strict=strict)
-    if guess == "boolean":
-        fits = cells.booleans
-    else:
-        fits = cells.numbers.fits if guess == "number" else cells.durations.fits
+    parser = cells.numbers if guess == "number" else cells.durations
+    fits = cells.booleans if guess == "boolean" else parser.fits
     if strict:
         _check(name, cells, fits, NOUNS[guess])
     if guess == "number":

@@ -146,6 +146,8 @@ class StoredColumn:
 
     def as_text(self, gap_words: set[str] | None, *, is_asked: bool) -> Column:
         """`gap_words` are those of a file without types beside it, whose gaps and spaces it is then read with."""
+        if self.column.storage.spelling:  # it was text before it was put in a Frame
+            return from_arrow(self.name, to_arrow(self.column), self.column.storage.pandas)
         if self.column.kind != "text":
             return self.cells.as_text(self.name, {""}) if is_asked or self.source.is_file else self.kept()
         if gap_words is None:
