@@ -6,6 +6,7 @@ import pytest
 
 from monge.errors import InputError
 from monge.table.calendar import from_local_seconds, local_seconds, part_of
+from monge.table.cells import given_otherwise, overwrite, shown
 from monge.table.column import Column, concatenate
 from monge.table.frame import as_frame
 from monge.table.parsing import read_as, read_cell
@@ -55,3 +56,11 @@ def test_text_is_read_as_a_given_kind():
     assert [read_cell(" -7", "integer", "c"), read_cell("TRUE", "boolean", "c")] == [-7, True]
     with pytest.raises(InputError, match="takes a number, and 'many' is not"):
         read_cell("many", "float", "c")
+
+
+def test_cells_keep_their_spelling_when_they_are_put_in_another_column():
+    given = column(["$1.50", "2.0", "$3.00"])
+    filled = given.with_numbers(given.numbers)
+    rows = np.flatnonzero(given_otherwise(filled, given))
+    assert rows.tolist() == [1]
+    assert shown(overwrite(filled, rows, given.take(rows))) == ["$1.50", "2.0", "$3.00"]

@@ -72,7 +72,7 @@ def pick(column: Column, rows: Indices, like: Column) -> Column:
 def overwrite(column: Column, rows: Indices, cells: Column) -> Column:
     """A column with these cells in these rows."""
     if cells.kind != "text" and column.kind != "text":
-        cells = replace(cells, values=cells.values.astype(column.values.dtype))
+        cells = replace(cells, values=cells.values.astype(column.values.dtype, copy=False))
     if not (column.storage.zone and cells.storage.zone):
         cells = replace(cells, storage=column.storage)
     places = np.arange(len(column))
