@@ -7,6 +7,7 @@ as $#,##0.00;($#,##0.00). Neither holds a value of the column.
 import re
 from collections import Counter
 from decimal import Decimal
+from statistics import mode
 
 import numpy as np
 import pyarrow as pa
@@ -34,7 +35,7 @@ def find_spelling(words: pa.Array, column: Column, *, order: str, mark: str) -> 
     if not len(words):
         return {"time": "%Y-%m-%d", "duration": "%H:%M:%S", "boolean": "false;true"}.get(column.kind, "###0.")
     longest = np.argmax(pc.binary_length(words))  # so that no fraction of a second is left out
-    sample = words.take([longest, *range(0, len(words), len(words) // SAMPLE_ROWS + 1)])
+    sample = words.take([*range(0, len(words), len(words) // SAMPLE_ROWS + 1), longest])
     if column.kind == "boolean":
         spelled = {word.lower(): word for word in sample.to_pylist()}
         return f"{spelled.get('false', 'false')};{spelled.get('true', 'true')}"
@@ -99,7 +100,7 @@ def _number_pattern(words: list[str], mark: str) -> str:
     numbers = [number for word in words if (number := _NUMBER.fullmatch(word))]
     group = re.search(rf"\d([^\d{mark}eE])\d{{3}}", "|;".join(number["digits"] for number in numbers))
     fractions = (re.search(rf"[{mark}](\d*)", number["digits"]) for number in numbers)
-    decimals = min((len(fraction[1]) if fraction else 0 for fraction in fractions), default=0)
+    decimals = mode([len(fraction[1]) if fraction else 0 for fraction in fractions] or [0])
     digits = f"#{group[1] if group else ''}##0{mark}{'0' * decimals}"
     patterns = [
         pattern for pattern, _ in Counter(each["before"] + digits + each["after"] for each in numbers).most_common()
