@@ -95,13 +95,13 @@ def _listing(images: Images, model: Any) -> Frame:
     """Each image's name or position, and its label if it has one that the model knows."""
     import numpy as np
 
-    from monge.table.frame import as_frame
+    from monge.table.frame import as_stored
 
     names = np.array(images.names, object) if images.names else np.arange(len(images.items))
     places = [] if images.labels is None else [model.classes.find(label) for label in images.labels.tolist()]
     known = [None if place is None else model.labels[place] for place in places]
     labels = {"label": known} if any(place is not None for place in places) else {}
-    return replace(as_frame({"image": names, **labels}), index=names, notes=images.notes)
+    return replace(as_stored({"image": names, **labels}, "labels"), index=names, notes=images.notes)
 
 
 def _share(text: str, model: Any) -> tuple[Any, float]:

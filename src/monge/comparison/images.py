@@ -11,7 +11,7 @@ from monge.files.captions import with_listed_labels
 from monge.files.images import Convert, Images, as_bytes, convert_images, pixel_extents, resized
 from monge.files.pixel_ranges import shared_ranges
 from monge.progress import Progress
-from monge.table.frame import Frame, as_frame
+from monge.table.frame import Frame, as_stored
 
 _THUMBNAIL = 32
 _MOST_PIXELS = 64 * 64  # of arrays that are compared as they are
@@ -21,7 +21,7 @@ def image_samples(sets: list[Images], names: Sequence[str], embed: str | None, p
     sets, how = _comparable(list(map(with_listed_labels, sets)), embed, progress)
     samples = []
     for each, name in zip(sets, names, strict=True):
-        labels = [] if each.labels is None else as_frame({LABEL: each.labels}).columns
+        labels = [] if each.labels is None else as_stored({LABEL: each.labels}, "labels").columns
         frame = Frame(labels, len(each.items), index=None if each.names is None else np.array(each.names))
         notes = [Note(None, "reading", f"{name}: {note}") for note in each.notes] + [Note("image", "vectors", how)]
         samples.append(Sample(name, frame, {"image": each.items.reshape(len(frame), -1)}, notes=notes))

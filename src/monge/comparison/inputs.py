@@ -19,7 +19,7 @@ from monge.files.images import find_images, holds_images
 from monge.files.sources import is_path, read_frames
 from monge.progress import Progress
 from monge.table.column import Column
-from monge.table.frame import Frame, as_frame
+from monge.table.frame import Frame, as_frame, as_stored
 from monge.table.names import find_column, find_columns, fold
 from monge.table.schema import named_types
 
@@ -98,7 +98,7 @@ def _lines(path: Path) -> Frame:
     except UnicodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     filled = {number: line for number, line in enumerate(lines, 1) if line.strip()}
-    return replace(as_frame({"text": list(filled.values())}), index=np.array(list(filled)))
+    return replace(as_stored({"text": list(filled.values())}, "text"), index=np.array(list(filled)))
 
 
 def _as_vectors(sample: Sample, aside: list[str]) -> Sample:

@@ -200,7 +200,7 @@ class Pooling:
         if "text" not in (ours.kind, theirs.kind):
             mixed += ", so left out"
         elif theirs.kind == "text":
-            read = read_as(theirs, ours.kind)
+            read = read_as(theirs, ours)
             if ours.kind == "boolean" and read.gaps.all():  # written as 0 and 1
                 read = read_as(theirs, "integer")
             if failed := float(np.mean(read.gaps & ~theirs.gaps)):

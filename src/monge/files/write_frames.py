@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from monge.errors import InputError
 from monge.files.write import check_ending, naming_errors, replacing
-from monge.table.arrow import to_arrow
+from monge.table.arrow import as_values, to_arrow
 from monge.table.column import Column, spell_offset
 from monge.table.frame import Frame
 from monge.table.numbers import is_number
@@ -73,7 +73,7 @@ def _write_parquet(first: Frame, frames: Iterable[Frame], file: BinaryIO) -> Non
     import pyarrow.parquet as pq
 
     # Parquet has one zone for a column, so only text keeps each time's own offset.
-    spelled = {column.name for column in first if column.offsets is not None}
+    spelled = {column.name for column in first if column.offsets is not None and not column.storage.spelling}
 
     def arrow_table(frame: Frame) -> pa.Table:
         return pa.table(
@@ -93,7 +93,7 @@ def _text(names: list[str], frames: Iterable[Frame], ending: str) -> Iterator[by
     step = max(_CELLS_AT_ONCE // len(names), _FEWEST_ROWS_AT_ONCE)
     for frame in frames:
         for start in range(0, len(frame), step):
-            columns = [frame[name].take(slice(start, start + step)) for name in names]
+            columns = [as_values(frame[name]).take(slice(start, start + step)) for name in names]
             lines = _delimited_lines(columns, separator, quote) if separator else _json_lines(columns)
             yield ("\n".join(lines.to_pylist()) + "\n").encode()
 

@@ -12,7 +12,7 @@ from monge.arrays import Array, Floats, Indices
 from monge.arrays.tensors import is_tensor, to_numpy
 from monge.errors import InputError
 from monge.generate.workers import ALONE, Workers
-from monge.table.frame import as_frame
+from monge.table.frame import as_stored
 from monge.table.names import listed
 
 _MOST_LISTED = 30
@@ -71,7 +71,7 @@ def as_labels(labels: Any, count: int, noun: str) -> Array:
     """Numbers, booleans or text, one for each of `count` samples."""
     if np.shape(labels) != (count,):
         raise InputError(f"`labels` has shape {tuple(np.shape(labels))}. Give one for each of {count:,} {noun}s.")
-    column = as_frame({"label": to_numpy(labels) if is_tensor(labels) else labels}, "labels")["label"]
+    column = as_stored({"label": to_numpy(labels) if is_tensor(labels) else labels}, "labels")["label"]
     if column.gaps.any():
         raise InputError(f"The {noun} at position {column.gaps.argmax()} has no label. Drop it, or give it one.")
     return np.array(column.cells())

@@ -20,7 +20,7 @@ from monge.structure.checking import Rules
 from monge.structure.privacy import without_private_values
 from monge.structure.rules import OneHot, Rule
 from monge.structure.search import find_rules
-from monge.table.cells import differ, overwrite
+from monge.table.cells import differ, given_otherwise, overwrite
 from monge.table.column import Column
 from monge.table.frame import Frame
 from monge.table.schema import Schema
@@ -146,7 +146,7 @@ class Inspection(Rules):
     def restore(self, free: Any, corrections: Corrections | None = None, **reading: Unpack[Reading]) -> Any:
         """The whole table: exactly the one that was reduced or, without corrections, as the rules fill it in."""
         layout = _layout(self.schema.frame) if corrections is None else corrections.layout
-        (frame,) = read_frames([free], ["free"], reading, like=self.types)
+        (frame,) = read_frames([free], ["free"], reading, like={column.name: column for column in layout})
         if frame.library == "numpy":  # an array's columns go by position
             names = [name for name in layout.names if name not in {rule.target for rule in self.rules}]
             if len(names) != len(frame.columns):
@@ -256,5 +256,5 @@ def _correction(rule: Rule, frame: Frame) -> Correction:
     else:  # bit for bit, which tells -0.0 from 0.0 and NaN from null
         bits = f"u{actual.values.itemsize}"
         unequal = (filled.values.view(bits) != actual.values.view(bits)) & (~actual.gaps | (actual.kind == "float"))
-    rows = np.flatnonzero(unequal | (filled.gaps != actual.gaps))
+    rows = np.flatnonzero(unequal | (filled.gaps != actual.gaps) | given_otherwise(filled, actual))
     return Correction(rows, actual.take(rows), hint)

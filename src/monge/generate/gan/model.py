@@ -21,7 +21,7 @@ from monge.generate.labels import Classes
 from monge.generate.layers import device_of, seeded
 from monge.generate.points import Axes
 from monge.progress import Progress
-from monge.table.frame import Frame, as_frame
+from monge.table.frame import Frame, as_stored
 
 _PLAIN = "notes", "training", "quality"
 
@@ -82,7 +82,7 @@ class GanModel(Drawing):
         assert isinstance(self.form, Axes)
         columns = self.form.columns(drawn.samples)
         if self.form.label is not None and drawn.places is not None:
-            columns.append(as_frame({self.form.label: self.labels})[self.form.label].take(drawn.places))
+            columns.append(as_stored({self.form.label: self.labels}, "labels")[self.form.label].take(drawn.places))
         return Frame(columns, len(drawn.samples)).select(self.form.container.names)
 
     def to_saved(self) -> tuple[dict[str, Any], Mapping[str, Tensor]]:

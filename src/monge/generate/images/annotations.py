@@ -15,7 +15,7 @@ from monge.files.images import NAMES_SHOWN, Images, subfolders
 from monge.files.options import Reading, read_options
 from monge.files.sources import is_path
 from monge.generate.labels import as_labels
-from monge.table.frame import as_frame
+from monge.table.frame import as_stored
 from monge.table.names import listed
 from monge.table.numbers import TEXT
 
@@ -136,7 +136,7 @@ def _as_table(captions: Any, reading: Reading) -> Table:
         return captions
     if is_path(captions):
         return read_table(Path(captions), *read_options(reading, 1))
-    frame = as_frame(captions, "captions")
+    frame = as_stored(captions, "captions")
     columns = [np.array(["" if cell is None else str(cell) for cell in each.cells()], TEXT) for each in frame]
     return Table("`captions`", frame.names, columns, range(len(frame)))
 

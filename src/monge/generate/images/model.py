@@ -31,7 +31,7 @@ from monge.generate.layers import seeded
 from monge.generate.novelty import Novelty
 from monge.generate.scores import check_alpha, label_columns, novelty_columns, table_of
 from monge.progress import Progress
-from monge.table.frame import Frame, as_frame
+from monge.table.frame import Frame, as_stored
 
 LIKENESS = 0.85
 _STEERING = 0.5  # of the way from the class that was seen to the one that was asked for
@@ -193,7 +193,7 @@ class ImageModel(Drawing):
         columns = novelty_columns(-measures[:, 0], self.novelty.p_values(measures), alpha)
         chances = softmax(self._joint(given, prior), axis=1)
         if self.labels:
-            columns |= label_columns(self.labels, as_frame({"label": self.labels})["label"], chances, given)
+            columns |= label_columns(self.labels, as_stored({"label": self.labels}, "labels")["label"], chances, given)
         table = table_of(Frame([], len(given), "records"), columns, {})
         return table if isinstance(x, Images) else table.native()
 

@@ -18,8 +18,10 @@ from monge.generate.tables.grids import off_grid, reaches, steps_in_words
 from monge.generate.tables.recoding import AMOUNT, NO_DATE, Marked, OneHot, Recoding
 from monge.table.cells import quoted
 from monge.table.column import Column
-from monge.table.frame import Frame, as_frame
+from monge.table.column_types import type_tables
+from monge.table.frame import Frame, as_stored
 from monge.table.names import find_column
+from monge.table.untyped import Source
 
 Range = tuple[float, float]
 
@@ -85,7 +87,7 @@ def read_conditions(
     if given is None:
         return {}
     if isinstance(given, Frame) or isinstance(nw.from_native(given, pass_through=True), nw.DataFrame | nw.LazyFrame):
-        given = {column.name: column for column in as_frame(given, "given")}
+        given = {column.name: column for column in as_stored(given, "given")}
     elif not isinstance(given, Mapping):
         if label is None:
             raise InputError("This model was fitted without labels. Name the column: given={column: value}.")
@@ -100,22 +102,27 @@ def read_conditions(
         elif isinstance(value, set | frozenset | range) or (isinstance(value, list) and not lists_are_rows):
             if not value:
                 raise InputError(f"The choice for {name!r} is empty. List at least one value.")
-            conditions[name] = Condition(formats[name], among=_column(name, list(value)))
+            conditions[name] = Condition(formats[name], among=_column(formats[name], list(value)))
         else:
-            conditions[name] = Condition(formats[name], cells=_column(name, value))
+            conditions[name] = Condition(formats[name], cells=_column(formats[name], value))
     return conditions
 
 
-def _column(name: str, value: Any) -> Column:
-    if isinstance(value, Column):
-        return replace(value, name=name)
+def _column(fmt: Format, value: Any) -> Column:
+    """Text is read as the model's column was, and by its spelling."""
+    cells = value if isinstance(value, Column) else _stored(fmt.name, value)
+    like = None if fmt.role == "identifier" else {fmt.name: fmt.like}
+    return type_tables([Source("given", {fmt.name: replace(cells, name=fmt.name)})], like)[0][0]
+
+
+def _stored(name: str, value: Any) -> Column:
     if is_tensor(value):
         value = to_numpy(value)
     if isinstance(value, np.ndarray):
         value = value[()]
     if isinstance(value, np.datetime64 | np.timedelta64):
         value = np.array([value])
-    return as_frame({name: value if np.ndim(value) else [value]}, "given")[name]
+    return as_stored({name: value if np.ndim(value) else [value]}, "given")[name]
 
 
 def _range(fmt: Format, pair: tuple[Any, ...]) -> Condition:
@@ -126,7 +133,7 @@ def _range(fmt: Format, pair: tuple[Any, ...]) -> Condition:
         )
     ends, moments = [-np.inf, np.inf], [-np.inf, np.inf]
     for side, (end, inwards) in enumerate(zip(pair, (np.inf, -np.inf), strict=True)):
-        cell = _column(fmt.name, None if end in (-np.inf, np.inf) else end)
+        cell = _column(fmt, None if end in (-np.inf, np.inf) else end)
         if cell.gaps[0]:
             continue
         ends[side] = fmt.unrounded.read(cell)[0]

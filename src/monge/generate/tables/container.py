@@ -9,7 +9,7 @@ import torch
 
 from monge.arrays.tensors import is_tensor
 from monge.errors import InputError
-from monge.table.frame import Frame, as_frame
+from monge.table.frame import Frame, as_stored
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,12 @@ class Container:
         """Rows to score. The columns of an array go by position, and one row may come without its brackets."""
         if isinstance(x, Mapping) and not any(np.ndim(cell) for cell in x.values()):
             x = [x]
-        frame = as_frame(x, "x")
+        frame = as_stored(x, "x")
         if frame.library != "numpy":
             return frame
         layouts = {len(names): names for names in (self.names, [name for name in self.names if name != label])}
         if np.ndim(x) == 1 and 1 not in layouts:
-            frame = as_frame(x[None] if hasattr(x, "shape") else [x], "x")
+            frame = as_stored(x[None] if hasattr(x, "shape") else [x], "x")
         if len(frame.columns) not in layouts:
             raise InputError(f"`x` has {len(frame.columns)} columns, and the model was fitted to {len(self.names)}.")
         named = zip(frame, layouts[len(frame.columns)], strict=True)

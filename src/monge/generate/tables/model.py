@@ -94,7 +94,7 @@ class TableModel(Saved):
 
     def read(self, x: Any, **reading: Unpack[Reading]) -> Frame:
         """Rows from a file or from memory, as monge's own frame. A file's columns get the model's types."""
-        kinds = {name: fmt.like.kind for name, fmt in self.formats.items() if fmt.role != "identifier"}
+        kinds = {name: fmt.like for name, fmt in self.formats.items() if fmt.role != "identifier"}
         return read_frames([x if is_path(x) else self.container.read(x, self.label)], ["x"], reading, like=kinds)[0]
 
     def sample(
