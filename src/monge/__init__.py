@@ -9,7 +9,7 @@ from monge.version import __version__ as __version__
 if TYPE_CHECKING:
     import monge.compat as compat
     from monge import nn as nn
-    from monge.comparison import Comparison, compare
+    from monge.comparison import Comparison, compare, pairwise
     from monge.costs import Grid, Points
     from monge.generate import fit as fit
     from monge.generate import load as load
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from monge.matching import Matching, match
     from monge.measure.histograms import js_divergence, kl_divergence, total_variation
     from monge.measure.loop import Diagnosis, diagnose
-    from monge.measure.pairwise import pairwise
     from monge.measure.rates import coding_rate, rate_distance, rate_reduction
     from monge.measure.sinkhorn import sinkhorn_divergence
     from monge.measure.sliced import sliced_wasserstein
@@ -78,7 +77,7 @@ _EXPORTS = {
     "matching": ["Matching", "match"],
     "measure.histograms": ["js_divergence", "kl_divergence", "total_variation"],
     "measure.loop": ["Diagnosis", "diagnose"],
-    "measure.pairwise": ["pairwise"],
+    "comparison": ["pairwise"],
     "measure.rates": ["coding_rate", "rate_distance", "rate_reduction"],
     "measure.sinkhorn": ["sinkhorn_divergence"],
     "measure.sliced": ["sliced_wasserstein"],

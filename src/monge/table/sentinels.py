@@ -41,7 +41,7 @@ def find_sentinels(column: Column) -> Floats:
 def _is_usual_mark(values: Floats, column: Column) -> np.ndarray:
     if column.kind == "time":
         return np.asarray(np.isin(_days(values), _DAYS) | _is_no_real_day(values))
-    return np.isin(values.round(3), _NUMBERS)  # as float32 holds 999.9
+    return np.isin(values.clip(-1e12, 1e12).round(3), _NUMBERS)  # as float32 holds 999.9
 
 
 def _is_no_real_day(seconds: Floats) -> np.ndarray:
