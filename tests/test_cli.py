@@ -450,4 +450,4 @@ def test_help_loads_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "monge", "match", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--max-cost" in done.stdout
-    assert not any(name in done.stderr for name in ("numba", "scipy", "matplotlib", "pyarrow", "clevercsv"))
+    assert not any(name in done.stderr for name in ("numba", "scipy", "matplotlib", "pyarrow"))

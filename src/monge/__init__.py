@@ -71,13 +71,12 @@ __all__ = [
 
 # Names load on first use, so that `import monge` does not wait for Numba.
 _EXPORTS = {
-    "comparison": ["Comparison", "compare"],
+    "comparison": ["Comparison", "compare", "pairwise"],
     "costs": ["Grid", "Points"],
     "generate": ["fit", "load", "translate"],
     "matching": ["Matching", "match"],
     "measure.histograms": ["js_divergence", "kl_divergence", "total_variation"],
     "measure.loop": ["Diagnosis", "diagnose"],
-    "comparison": ["pairwise"],
     "measure.rates": ["coding_rate", "rate_distance", "rate_reduction"],
     "measure.sinkhorn": ["sinkhorn_divergence"],
     "measure.sliced": ["sliced_wasserstein"],
