@@ -12,6 +12,8 @@ from monge.table.column import Column
 from monge.table.roles import FEWEST_SUBJECTS
 from monge.table.schema import Schema
 
+_PLAIN_STARTS = "0", "1"  # from which anybody would count, so that they tell nothing
+
 
 def without_private_values(rule: Rule, schema: Schema) -> Rule | None:
     """The rule itself if it has none, what is left of it otherwise, or None if that says nothing."""
@@ -28,7 +30,7 @@ def without_private_values(rule: Rule, schema: Schema) -> Rule | None:
         case Gaps(where=Column() as where) if not _is_public(where, schema).all():
             # "Exactly when" would be false of a part of the values.
             return replace(rule, where=None) if len(rule.together) > 1 else None
-        case Sequence(target=str(name)) if schema.is_private(name):
+        case Sequence(target=str(name)) if schema.is_private(name) and (rule.low or rule.start) not in _PLAIN_STARTS:
             return replace(rule, start="") if rule.low is None else None  # the ends of a cycle are values too
     return rule
 

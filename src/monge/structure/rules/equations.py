@@ -30,10 +30,9 @@ from monge.table.frame import Frame
 from monge.table.precision import SINGLE, Precision
 
 
-def play(difference: Expression, values: Mapping[Name, Floats], name: Name, error: Floats) -> Floats:
-    """How far an expression moves when one column moves by its error, either way."""
+def play(difference: Expression, values: Mapping[Name, Floats], centre: Floats, name: Name, error: Floats) -> Floats:
+    """How far an expression moves from its value, `centre`, when one column moves by its error, either way."""
     with np.errstate(all="ignore"):
-        centre = evaluate(difference, values)
         up, down = (evaluate(difference, {**values, name: values[name] + sign * error}) for sign in (1, -1))
         moved: Floats = np.nan_to_num(np.fmax(np.abs(up - centre), np.abs(down - centre)))
     return moved
@@ -69,7 +68,8 @@ class Equation(Rule):
         left, right = (evaluate(side, values) for side in self.difference.operands)
         checked = np.broadcast_to(is_defined(self.difference, values), len(frame))
         with np.errstate(all="ignore"):
-            miss = np.abs(left - right)
+            residual = np.broadcast_to(left - right, len(frame))
+            miss = np.abs(residual)
             suspect = checked & (left != right)
             if isinstance(subject := self.difference.operands[0], Name) and subject.column in self.rounding:
                 suspect &= ~(miss < self.rounding[subject.column].error(left))  # most rows need no closer look
@@ -80,7 +80,8 @@ class Equation(Rule):
             if not name.part:
                 error = self.rounding.get(name.column, Precision()).error(cells)
                 narrow = frame[name.column].values.dtype == np.float32
-                allowed += play(self.difference, values, name, error + SINGLE * np.abs(cells) if narrow else error)
+                error = error + SINGLE * np.abs(cells) if narrow else error
+                allowed += play(self.difference, values, residual[rows], name, error)
         broken = np.zeros(len(frame), bool)
         broken[rows] = ~np.isfinite(miss[rows]) | (miss[rows] > allowed)
         return Verdict(checked, broken)

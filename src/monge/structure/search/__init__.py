@@ -14,6 +14,7 @@ from monge.structure.search.equations import find_equations, settle
 from monge.structure.search.lookups import find_constants, find_copies, find_lookups
 from monge.structure.search.sequences import find_sequences
 from monge.structure.search.survey import Survey, shuffled_rows
+from monge.table.frame import Frame
 from monge.table.schema import Schema
 
 _MOST_ROWS = 1 << 15  # in the sample for rules that need repeats, so that codes fit in 16 bits
@@ -29,8 +30,9 @@ def find_rules(schema: Schema, progress: Progress) -> tuple[list[Rule], list[Rul
     cycles = [found for found in sequences if isinstance(found.rule, Sequence) and found.rule.low]
     basis.choose([*find_constants(frame), *find_copies(frame), *(each for each in sequences if each not in cycles)])
     find_equations(survey, basis, progress)
+    groups = [rule for flags in schema.one_hot if not _determines_a_flag(rule := _one_hot(frame, flags), basis)]
     spare = [found for found in find_lookups(frame, sample, survey.one_hot, progress) if not basis.add(found)]
-    groups = [rule for flags in schema.one_hot if (rule := _one_hot(schema, flags, basis))]
+    groups = [rule for rule in groups if len(set(rule.flags) - basis.chosen.keys()) > 1]  # or other rules say it all
     for found in cycles:  # last, for a rule that holds in any order of the rows says more
         basis.add(found)
 
@@ -43,13 +45,13 @@ def find_rules(schema: Schema, progress: Progress) -> tuple[list[Rule], list[Rul
     return [_with_exceptions(rule, schema) for rule in (*rules, *groups, *constraints)], implied
 
 
-def _one_hot(schema: Schema, flags: tuple[str, ...], basis: Basis) -> OneHot | None:
-    """A group's rule, unless other rules say it all or it joins the basis, by determining one of its flags."""
-    rule = OneHot(flags, exactly=bool(np.any([schema.frame[name].values for name in flags], axis=0).all()))
-    free = [name for name in flags if name not in basis.chosen]
-    if rule.exactly and any(basis.add(Found(replace(rule, target=name), 0, 0)) for name in reversed(free)):
-        return None
-    return rule if len(free) > 1 else None
+def _one_hot(frame: Frame, flags: tuple[str, ...]) -> OneHot:
+    return OneHot(flags, exactly=bool(np.any([frame[name].values for name in flags], axis=0).all()))
+
+
+def _determines_a_flag(rule: OneHot, basis: Basis) -> bool:
+    """Add a group's rule to the basis, for the last flag that it can determine."""
+    return rule.exactly and any(basis.add(Found(replace(rule, target=name), 0, 0)) for name in reversed(rule.flags))
 
 
 def _restates(lookup: Rule, rules: list[Rule]) -> bool:

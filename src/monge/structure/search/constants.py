@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
-from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -30,6 +29,11 @@ class Constant(NamedTuple):
 
     def negated(self) -> "Constant":
         return self._replace(value=-self.value)
+
+
+_UNIT_FACTORS = [
+    each for text in _FACTORS.split() for each in (Constant(float(text), text), Constant(1 / float(text), "", text))
+]
 
 
 class Slack(NamedTuple):
@@ -96,16 +100,22 @@ def simplest(low: float, high: float, _: object = None) -> Constant:
     if abs(divisor) > 1 or not best.top.isdigit():
         options.append(Constant(1 / divisor, "", digits(divisor)))
     for unit, word, largest in ((1.0, "", 12), (math.pi, "pi", 4), (math.pi / 180, "pi", 1)):
-        fraction = Fraction((low / 2 + high / 2) / unit).limit_denominator(largest)
-        if low <= fraction * unit <= high and abs(fraction.numerator) < (100 if largest > 1 else 2):
-            top = " * ".join(filter(None, [digits(fraction.numerator), word]))
-            options.append(Constant(fraction * unit, top, digits(fraction.denominator) if largest > 1 else "180"))
-    for factor in _FACTORS.split():
-        both = Constant(float(factor), factor), Constant(1 / float(factor), "", factor)
-        options += [each for each in both if low <= each.value <= high]
+        above, below = _nearest_fraction((low / 2 + high / 2) / unit, largest)
+        if low <= (value := above / below * unit) <= high and abs(above) < (100 if largest > 1 else 2):
+            top = " * ".join(filter(None, [digits(above), word]))
+            options.append(Constant(value, top, digits(below) if largest > 1 else "180"))
+    options += [each for each in _UNIT_FACTORS if low <= each.value <= high]
     if abs(best.value) < 0.1 and best.value == 1 / divisor and digits(divisor).strip("0") == "1":
         return options[1]  # people write / 100
     return min(options, key=lambda option: option.bits)
+
+
+def _nearest_fraction(value: float, largest_denominator: int) -> tuple[int, int]:
+    """As `Fraction.limit_denominator`, which takes several times as long."""
+    value = min(max(value, -1e15), 1e15)  # so that no multiple overflows
+    misses = [abs(round(value * below) / below - value) for below in range(1, largest_denominator + 1)]
+    below = misses.index(min(misses)) + 1
+    return round(value * below), below
 
 
 def _spans(low: float, high: float) -> Iterator[Constant]:

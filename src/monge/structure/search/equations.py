@@ -17,7 +17,7 @@ from monge.structure.rules.equations import Equation
 from monge.structure.search.basis import Basis
 from monge.structure.search.bits import Found
 from monge.structure.search.constants import Slack, constant_bits
-from monge.structure.search.evidence import formula_bits, weigh
+from monge.structure.search.evidence import formula_bits, is_too_long_to_round, weigh
 from monge.structure.search.families import Candidate, Families
 from monge.structure.search.fitting import SLACK, Relation, refine
 from monge.structure.search.phrasing.base import Phrasing
@@ -154,7 +154,7 @@ class _Search:
             is_span = own.kind != "time" and any(survey.sample[name].kind == "time" for name in rule.columns)
             bits -= _COMPUTED * (is_span or not own.precision.is_rounded)
             bits -= 0.2 * survey.sample.names.index(own.name.column) / len(survey.sample.names)  # results stand right
-            if bits < best[0] and _is_near(survey, rule):
+            if bits < best[0] and _is_near(survey, rule, relation.firmness):
                 trial = Trial(survey, rule, survey.sample)
                 is_good = np.isin(np.flatnonzero(trial.checked), relation.good) | (trial.miss <= trial.loosest)
                 bits += 12 * (is_good & ~trial.holds).sum() + 20 * trial.looseness()  # bad rows fail every wording
@@ -164,9 +164,11 @@ class _Search:
         return best[1]
 
 
-def _is_near(survey: Survey, rule: Equation) -> bool:
-    """A quick look at a few rows, with every column taken as rounded."""
+def _is_near(survey: Survey, rule: Equation, firmness: float) -> bool:
+    """A quick look at a few rows, with every column taken as rounded if the rule could be excused by that."""
     rounding = {name: survey.by_name[Name(name)].rounding for name in rule.columns if Name(name) in survey.by_name}
+    if is_too_long_to_round(rule, len(survey.sample), firmness):
+        rounding = {name: each.exact for name, each in rounding.items()}
     doubled = {name: replace(each, step=2 * each.step) for name, each in rounding.items()}
     checked, broken = replace(rule, rounding=doubled).judge(survey.glimpse)
     return bool(broken.sum() <= 0.2 * checked.sum() + 2)

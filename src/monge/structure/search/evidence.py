@@ -108,13 +108,20 @@ def _needs_every_column(trial: Trial) -> bool:
     return True
 
 
+def is_too_long_to_round(rule: Equation, rows: int, firmness: float) -> bool:
+    """Enough fitted constants bend any smooth surface to within the rounding of a few rows."""
+    constants = constant_bits(rule.difference)
+    is_long_curve = constants > _LONGEST_CURVE and not rule.undetermined
+    return is_long_curve or constants > max(rows / 1.2, 8 + 0.4 * rows * firmness)
+
+
 def _is_only_rounding(trial: Trial, telling: Bools, bits: float, firmness: float) -> bool:
     """Whether the errors are those of rounding, and not of a fit that happens to be close."""
-    constants, is_curve, rows = constant_bits(trial.rule.difference), not trial.rule.undetermined, int(telling.sum())
+    is_curve = not trial.rule.undetermined
+    rows = int(telling.sum())
     if (~trial.holds & (trial.miss <= 4 * trial.tolerance)).sum() > _NEAR_MISSES * rows:
         return False
-    # Enough fitted constants bend any smooth surface to within the rounding of a few rows.
-    if constants > max(rows / 1.2, 8 + 0.4 * rows * firmness) or (is_curve and constants > _LONGEST_CURVE):
+    if is_too_long_to_round(trial.rule, rows, firmness):
         return False
 
     plays = {name: trial.play(name, precision) ** 2 for name, precision in trial.account.items()}
@@ -125,7 +132,9 @@ def _is_only_rounding(trial: Trial, telling: Bools, bits: float, firmness: float
     if coarse.sum() < rows / 2 or is_mostly_exact:
         return True
     # Whole numbers may be counts, and their grid is easily met. Rounding spreads errors evenly; noise peaks.
-    if ((is_curve or len(trial.values) > 2) and rows < 2 * bits) or (is_curve and constants > 16):
+    if ((is_curve or len(trial.values) > 2) and rows < 2 * bits) or (
+        is_curve and constant_bits(trial.rule.difference) > 16
+    ):
         return False
     return bool(3 * np.var(trial.residual[coarse] / np.sqrt(every[coarse])) > 0.55 - 0.7 / math.sqrt(coarse.sum()))
 

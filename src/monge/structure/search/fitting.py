@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -35,7 +36,7 @@ class Relation:
     rows: int  # distinct and good
     good: Indices  # their positions in the sample, with repeats
 
-    @property
+    @cached_property
     def firmness(self) -> float:
         """The bits a row that are lost without its weakest term."""
         weights, stiffness, miss = regress(self.root[:, 1:], self.root[:, 0])

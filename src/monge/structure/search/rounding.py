@@ -132,7 +132,7 @@ class Trial:
     def play(self, name: Name, precision: Precision) -> Floats:
         if (name, precision) not in self._plays:
             error = precision.error(self.values[name])
-            self._plays[name, precision] = play(self.rule.difference, self.values, name, error)
+            self._plays[name, precision] = play(self.rule.difference, self.values, self.residual, name, error)
         return self._plays[name, precision]
 
     def _tolerance(self, account: Account) -> Floats:
