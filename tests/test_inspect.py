@@ -402,6 +402,13 @@ def test_a_sentinel_hides_no_rule_and_breaks_none(share):
     assert_restores(found, table)
 
 
+def test_numbers_at_the_ends_of_float64_raise_nothing():
+    assert texts(monge.inspect({"tiny": np.arange(12) % 2 * 1e-320})) == []
+    paid = cents(R(26), 60, 1, 99)
+    found = monge.inspect({"paid": paid, "sum": paid.cumsum().round(2)})
+    assert not found.check({"paid": [1e308] * 3, "sum": [1.0, 2.0, 3.0]}).ok
+
+
 def test_a_sentinel_in_a_lookup_is_a_gap_only_where_it_is_in_the_way():
     r = R(22)
     station, code = r.integers(0, 12, 600), r.choice([1, 2, 3, 4, 99], 600)

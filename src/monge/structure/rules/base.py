@@ -36,7 +36,8 @@ class Verdict(NamedTuple):
 class Rule(ABC):
     """A statement about every row of a table. It reads as text.
 
-    The public methods take a table as it is stored. Each kind's own methods get its `amounts`.
+    The public methods take a table as it is stored. Each kind's own methods get its `amounts`, and may
+    overflow or divide by zero without a warning.
 
     Attributes:
         target: The column that the rule determines. None if it only constrains rows.
@@ -123,6 +124,7 @@ class Rule(ABC):
         column = self._without_sentinels(column)
         return self._as_dates(column).gaps & ~column.gaps
 
+    @np.errstate(all="ignore")
     def judge(self, frame: Frame) -> Verdict:
         checked, broken = self._judge(self.amounts(frame))
         for is_false in (self._false_dates(frame[name]) for name in self.date_digits):
@@ -133,6 +135,7 @@ class Rule(ABC):
     def broken(self, frame: Frame) -> Bools:
         return self.judge(frame).broken
 
+    @np.errstate(all="ignore")
     def violations(self, frame: Frame, rows: Indices) -> list[Violation]:
         """What was expected in these broken rows, and what is there."""
         found = dict(zip(rows, self._violations(self.amounts(frame), rows), strict=True))
@@ -141,6 +144,7 @@ class Rule(ABC):
             found.update(zip(false, listed(frame, false, name, ["a date"] * len(false)), strict=True))
         return list(found.values())
 
+    @np.errstate(all="ignore")
     def hint(self, frame: Frame) -> Any:
         """What `fill` needs beyond the sources to come near this table's target."""
         return self._hint(self.amounts(frame))
@@ -148,6 +152,7 @@ class Rule(ABC):
     def _hint(self, frame: Frame) -> Any:
         return None
 
+    @np.errstate(all="ignore")
     def fill(self, frame: Frame, like: Column, hint: Any = None) -> Column:
         """The target, with the type of `like`, from the sources in `frame`. It has gaps where they do not tell."""
         filled = self._fill(self.amounts(frame), self._as_dates(like), hint)

@@ -32,9 +32,8 @@ from monge.table.precision import SINGLE, Precision
 
 def play(difference: Expression, values: Mapping[Name, Floats], centre: Floats, name: Name, error: Floats) -> Floats:
     """How far an expression moves from its value, `centre`, when one column moves by its error, either way."""
-    with np.errstate(all="ignore"):
-        up, down = (evaluate(difference, {**values, name: values[name] + sign * error}) for sign in (1, -1))
-        moved: Floats = np.nan_to_num(np.fmax(np.abs(up - centre), np.abs(down - centre)))
+    up, down = (evaluate(difference, {**values, name: values[name] + sign * error}) for sign in (1, -1))
+    moved: Floats = np.nan_to_num(np.fmax(np.abs(up - centre), np.abs(down - centre)))
     return moved
 
 
@@ -67,12 +66,11 @@ class Equation(Rule):
         values = inputs(self.difference, frame)
         left, right = (evaluate(side, values) for side in self.difference.operands)
         checked = np.broadcast_to(is_defined(self.difference, values), len(frame))
-        with np.errstate(all="ignore"):
-            residual = np.broadcast_to(left - right, len(frame))
-            miss = np.abs(residual)
-            suspect = checked & (left != right)
-            if isinstance(subject := self.difference.operands[0], Name) and subject.column in self.rounding:
-                suspect &= ~(miss < self.rounding[subject.column].error(left))  # most rows need no closer look
+        residual = np.broadcast_to(left - right, len(frame))
+        miss = np.abs(residual)
+        suspect = checked & (left != right)
+        if isinstance(subject := self.difference.operands[0], Name) and subject.column in self.rounding:
+            suspect &= ~(miss < self.rounding[subject.column].error(left))  # most rows need no closer look
         rows = np.flatnonzero(suspect)
         values = {name: cells[rows] for name, cells in values.items()}
         allowed = np.zeros(len(rows))
@@ -196,14 +194,13 @@ class Quadratic(Equation):
         unknown = Name(self._unknown)
         values = {name: name.read(frame).numbers for name in names(self.difference) if name != unknown}
         middle, reach = np.zeros(len(frame)), np.ones(len(frame))
-        with np.errstate(all="ignore"):
-            for _ in range(4):  # three points give a parabola, and better ones are chosen from it
-                low, mid, high = (evaluate(self.difference, values | {unknown: middle + k * reach}) for k in (-1, 0, 1))
-                bend, slope = (low + high) / 2 - mid, (high - low) / 2
-                flat = np.abs(bend) <= 1e-9 * np.abs(mid)
-                half = np.sqrt(np.maximum(slope**2 - 4 * bend * mid, 0)) / np.abs(2 * bend) * reach
-                middle = np.where(flat, middle, middle - slope / (2 * bend) * reach)
-                reach = np.where(flat, reach * 1e6, np.where(half > 0, np.maximum(half, 0.03 * reach), reach))
+        for _ in range(4):  # three points give a parabola, and better ones are chosen from it
+            low, mid, high = (evaluate(self.difference, values | {unknown: middle + k * reach}) for k in (-1, 0, 1))
+            bend, slope = (low + high) / 2 - mid, (high - low) / 2
+            flat = np.abs(bend) <= 1e-9 * np.abs(mid)
+            half = np.sqrt(np.maximum(slope**2 - 4 * bend * mid, 0)) / np.abs(2 * bend) * reach
+            middle = np.where(flat, middle, middle - slope / (2 * bend) * reach)
+            reach = np.where(flat, reach * 1e6, np.where(half > 0, np.maximum(half, 0.03 * reach), reach))
         return middle, half
 
     def _hint(self, frame: Frame) -> Bools:
@@ -212,8 +209,7 @@ class Quadratic(Equation):
 
     def predict(self, frame: Frame, greater: Bools | None) -> Floats:
         middle, half = self.roots(frame)
-        with np.errstate(invalid="ignore"):
-            return self._tidy(self._unknown, middle + (half if greater is None else np.where(greater, half, -half)))
+        return self._tidy(self._unknown, middle + (half if greater is None else np.where(greater, half, -half)))
 
     def _fill(self, frame: Frame, like: Column, hint: Any = None) -> Column:
         return like.with_numbers(self.predict(frame, hint))

@@ -107,8 +107,8 @@ class Sequence(Rule):
         return numbers - span * np.rint((numbers - ((low + high) / 2 if around is None else around)) / span)
 
     def _apart(self, offsets: Floats, others: Floats, size: Floats) -> Bools:
-        with np.errstate(invalid="ignore"):
-            return ~(np.abs(self._wrapped(offsets - others, 0)) <= self.tolerance + 4 * self.stored.noise * size)
+        distance = np.abs(self._wrapped(offsets - others, 0))
+        return ~np.isfinite(distance) | (distance > self.tolerance + 4 * self.stored.noise * size)
 
     def _hint(self, frame: Frame) -> Starts:
         cells, climb = self._cells(frame), self._climb(frame)
@@ -139,9 +139,8 @@ class Sequence(Rule):
 
     def _judge(self, frame: Frame) -> Verdict:
         cells, expected = self._cells(frame), self._predict(frame, self._hint(frame), "left")
-        with np.errstate(invalid="ignore"):
-            outside = np.abs(self._wrapped(cells) - cells) > 0
-            apart = self._apart(cells, expected, self._size(cells, self._climb(frame)))
+        outside = np.abs(self._wrapped(cells) - cells) > 0
+        apart = self._apart(cells, expected, self._size(cells, self._climb(frame)))
         checked = ~frame[self._column].gaps
         checked[checked] = ~self._after_unknown(frame, np.flatnonzero(checked))
         return Verdict(checked, checked & (apart | outside))

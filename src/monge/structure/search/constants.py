@@ -122,7 +122,7 @@ def _spans(low: float, high: float) -> Iterator[Constant]:
     for unit, seconds in reversed(UNITS.items()):
         count = shortest(low / seconds, high / seconds)
         if count == round(count) or unit == "microsecond":
-            yield Constant(count * seconds, f"{digits(count) or 1} {unit}{'s' * (abs(count) != 1)}")
+            yield Constant(count * seconds, f"1 {unit}" if abs(count) == 1 else f"{digits(count)} {unit}s")
 
 
 def _span_bits(constant: Constant) -> float:

@@ -1,9 +1,7 @@
 """The search for orderings, for values that some keys fix, and for gaps that go together."""
 
-import hashlib
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -68,10 +66,8 @@ def _is_ordered(survey: Survey, low: Floats, high: Floats, pair: tuple[Variable,
     if wrong > min(_MOST_WRONG, _MOST_LEFT * chance) * count or (room > 0).sum() < 0.1 * count:
         return False
     evidence = min(count, 3 * count_distinct(np.array([low[rows], high[rows]])))  # repeated rows add little
-    if (
-        -evidence * math.log2(1 - min(chance, 0.5)) - exception_bits(wrong, count) * evidence / count
-        < 2 * survey.name_bits + MARGIN
-    ):
+    saved = -evidence * math.log2(1 - min(chance, 0.5)) - exception_bits(wrong, count) * evidence / count
+    if saved < 2 * survey.name_bits + MARGIN:
         return False
     shares_unit = variable.is_timed or pair[0].precision.step == variable.precision.step or (room == 0).mean() > 0.01
     if wrong and not shares_unit:
@@ -133,14 +129,13 @@ def find_gaps(frame: Frame, sample: Frame) -> Iterator[Rule]:
     packed = np.array([np.packbits(column.gaps) for column in gappy])
     keys = _levels(sample) if gappy else []
     loose = np.ones(len(gappy), bool)
-    conditioned: dict[str, tuple[list[str], Column, bool]] = {}
+    conditioned: dict[tuple[str, bytes], tuple[list[str], Column, bool]] = {}
     for k, column in enumerate(gappy):
-        if found := _condition(
-            [key for key in keys if key.name != column.name], sample[column.name].gaps, 2 * name_bits
-        ):
-            rule, loose[k] = Gaps((column.name,), *found), False
+        others = [key for key in keys if key.name != column.name]
+        if found := _condition(others, sample[column.name].gaps, 2 * name_bits):
+            loose[k] = False
             # Columns share a rule only if they share its exceptions.
-            same = str(replace(rule, together=("",))) + hashlib.sha256(packed[k]).hexdigest()
+            same = str(Gaps(("",), *found)), packed[k].tobytes()
             conditioned.setdefault(same, ([], *found))[0].append(column.name)
     for names, where, present in conditioned.values():
         yield Gaps(tuple(names), where, present)
@@ -149,9 +144,8 @@ def find_gaps(frame: Frame, sample: Frame) -> Iterator[Rule]:
         if loose[k]:
             missing = int(column.gaps.sum())
             unlike = np.bitwise_count(packed ^ packed[k]).sum(axis=1)
-            group = np.flatnonzero(
-                loose & (unlike <= min(_MOST_WRONG * count, _MOST_LEFT * min(missing, count - missing)))
-            )
+            most_unlike = min(_MOST_WRONG * count, _MOST_LEFT * min(missing, count - missing))
+            group = np.flatnonzero(loose & (unlike <= most_unlike))
             loose[group] = False
             whole = arrangement_bits(np.array([missing, count - missing]))
             if sum(whole - exception_bits(int(unlike[j]), count) for j in group[1:]) > len(group) * name_bits + MARGIN:
@@ -164,11 +158,9 @@ def _condition(keys: list[Column], gaps: Bools, bits: float) -> tuple[Column, bo
     for key in (key for key in keys if key.gaps[gaps].sum() <= 0.2 * gaps.sum()):
         missing, counts = _tally(key, gaps)
         absent = 2 * missing > counts
-        wrong, rows, rarer = (
-            np.minimum(missing, counts - missing).sum(),
-            counts.sum(),
-            min(missing.sum(), (counts - missing).sum()),
-        )
+        rows = counts.sum()
+        wrong = np.minimum(missing, counts - missing).sum()
+        rarer = min(missing.sum(), rows - missing.sum())
         present = 2 * absent.sum() >= len(absent)
         levels = ~absent if present else absent
         saved = exception_bits(rarer, rows) - exception_bits(wrong, rows) - len(absent) - 2 * math.log2(rarer + 1)

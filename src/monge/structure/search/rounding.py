@@ -126,8 +126,8 @@ class Trial:
     @property
     def _is_count(self) -> bool:
         """Whether the subject is a whole number got by dividing, as in quantity = amount / price."""
-        divisors = (node.operands[1] for node in nodes(self.rule.difference) if _is_quotient(node))  # type: ignore[union-attr]
-        return self.own.is_whole and any(map(names, divisors))
+        quotients = (node for node in nodes(self.rule.difference) if isinstance(node, Apply) and node.operation == "/")
+        return self.own.is_whole and any(names(node.operands[1]) for node in quotients)
 
     def play(self, name: Name, precision: Precision) -> Floats:
         if (name, precision) not in self._plays:
@@ -165,7 +165,3 @@ class Trial:
         if not self.level and self.own.precision.step and may_outgrow and not self._is_count and not self.own.is_timed:
             account = account | {self.subject: self.own.precision.decimal}
         return {name.column: precision for name, precision in account.items()}
-
-
-def _is_quotient(node: Expression) -> bool:
-    return isinstance(node, Apply) and node.operation == "/"

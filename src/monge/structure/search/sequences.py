@@ -1,6 +1,7 @@
 """The search for counters, timetables, cycles and running totals."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -18,7 +19,9 @@ from monge.table.column import Column
 from monge.table.frame import Frame
 from monge.table.precision import Precision
 
-_MOVES, _MOST_FLOWS = 24, 100  # steps, and columns, among which the terms of a running total are sought
+_MOVES = 24  # steps on which the terms of a running total are sought
+_MOST_FLOWS = 100  # columns among which a credit and a debit are sought
+_LEAST_REGULAR = 0.45  # the share of steps that are the typical one; in a cycle of two it is half
 _PAIRS = 512  # of neighbouring rows, on which steps are first compared
 
 
@@ -29,17 +32,17 @@ def find_sequences(survey: Survey) -> Iterator[Found]:
     if len(rows) < 4 or not variables:
         return
     earlier, later = (np.array([frame[v.name.column].take(rows + k).numbers for v in variables]) for k in (0, 1))
-    with np.errstate(invalid="ignore", over="ignore"):
-        steps = later - earlier
+    steps = later - earlier
     for variable, own, cells in zip(variables, steps, later, strict=True):
         known = np.isfinite(own)
         if known.sum() < 4:
             continue
         blur = 4 * variable.precision.error(cells[known])
         typical = float(np.quantile(own[known], 0.5, method="higher"))
-        guesses = (
-            list(_regular(frame, variable, typical)) if (np.abs(own[known] - typical) <= blur).mean() > 0.45 else []
-        )
+        guesses: list[Sequence] = []
+        if (np.abs(own[known] - typical) <= blur).mean() > _LEAST_REGULAR:
+            with suppress(OverflowError):  # a step past float64 belongs to no rule
+                guesses += _regular(frame, variable, typical)
         if variable.kind == "time":
             guesses += _calendars(frame[variable.name.column], typical)
         amounts = [k for k, v in enumerate(variables) if v is not variable and v.kind != "time"]
@@ -59,7 +62,7 @@ def _running_totals(steps: Floats, blur: Floats, amounts: Floats, names: list[st
         return
     for sign in (1, -1):
         if (agree := (np.abs(steps - sign * amounts) <= blur).mean(axis=1)).max() > 0.6:
-            yield Sequence("0", "-" * (sign < 0) + names[int(agree.argmax())])
+            yield Sequence("0", join([(sign, names[int(agree.argmax())])]))
     if len(names) <= _MOST_FLOWS:
         agree = (np.abs((steps - amounts)[:, None] + amounts) <= blur).mean(axis=2)
         if agree.max() > 0.6:
@@ -73,19 +76,18 @@ def _calendars(times: Column, step: float) -> Iterator[Sequence]:
         yield from (Sequence("0", str(months), calendar=calendar) for calendar in ("months", "month ends"))
     has_clocks = times.storage.zone not in (None, "UTC") or times.offsets is not None
     if has_clocks and step and step % UNITS["day"] == 0:
-        yield Sequence("0", "-" * (step < 0) + spell_span(abs(step)), calendar="local")
+        yield Sequence("0", join([(step, spell_span(abs(step)))]), calendar="local")
 
 
 def _regular(frame: Frame, variable: Variable, step: float) -> Iterator[Sequence]:
     """Sequences with the typical step, with a step between two stored ones, and in a cycle."""
     cells, precision = frame[variable.name.column].numbers, variable.precision
-    with np.errstate(invalid="ignore", over="ignore"):
-        steps = np.diff(cells)
+    steps = np.diff(cells)
     blur = 2 * float(precision.exact.error(np.abs(cells[np.isfinite(cells)]).max()))
 
     def spelled(reach: float) -> str:
         if variable.is_timed:
-            return "-" * (step < 0) + spell_span(abs(float(precision.round(np.array(step)))))
+            return join([(step, spell_span(abs(float(precision.round(np.array(step))))))])
         constant = simplest(step - reach, step + reach)
         return join([(constant.value, write_product(constant, [], []))])
 
@@ -129,13 +131,9 @@ def _weigh(survey: Survey, variable: Variable, guess: Sequence) -> Found | None:
     moving = (codes[1:] != codes[:-1]).sum()
     bits = 6 + sum(formula_bits(parse(text)[0], survey.name_bits) for text in (rule.start, rule.step))
     saved = arrangement_bits(np.bincount(codes[checked & ~broken])) - exception_bits(misses, count)
-    if (
-        misses > 0.25 * moving
-        or saved < survey.name_bits + formula_bits(parse(rule.step)[0], survey.name_bits) + MARGIN / 2
-    ):
+    least_saving = survey.name_bits + formula_bits(parse(rule.step)[0], survey.name_bits) + MARGIN / 2
+    if misses > 0.25 * moving or saved < least_saving:
         return None
-    return Found(
-        rule,
-        bits,
-        (1200 * misses + bool(rule.low) + bool(rule.tolerance) + bits / 1000 - bool(rule.calendar) / 2) / count,
-    )
+    # Between guesses with as many misses, a calendar is preferred, and a cycle or a tolerance is not.
+    tie_break = bool(rule.low) + bool(rule.tolerance) + bits / 1000 - bool(rule.calendar) / 2
+    return Found(rule, bits, (1200 * misses + tie_break) / count)

@@ -63,12 +63,11 @@ class Evaluator:
 
     def __call__(self, parts: list[Part]) -> tuple[Floats, Floats]:
         values, errors = np.zeros((2, len(parts), self.errors.shape[1]))
-        with np.errstate(all="ignore"):
-            for k, part in enumerate(parts):
-                for sign, each in part:
-                    value, error = self._term(each)
-                    values[k] += sign * value
-                    errors[k] += error
+        for k, part in enumerate(parts):
+            for sign, each in part:
+                value, error = self._term(each)
+                values[k] += sign * value
+                errors[k] += error
         unusable = ~(np.abs(values) + errors < 1e150)
         values[unusable], errors[unusable] = np.nan, 0
         return values, errors

@@ -26,7 +26,8 @@ def join(signed: list[tuple[float, str]]) -> str:
     """A sum that starts with something positive, if it can."""
     first = next((k for k, (sign, _) in enumerate(signed) if sign > 0), 0)
     (sign, text), *rest = [signed[first], *signed[:first], *signed[first + 1 :]]
-    return "-" * (sign < 0) + text + "".join(f" {'+' if sign > 0 else '-'} {text}" for sign, text in rest)
+    lead = f"-{text}" if sign < 0 else text
+    return lead + "".join(f" {'+' if sign > 0 else '-'} {text}" for sign, text in rest)
 
 
 class Writer:
@@ -34,8 +35,11 @@ class Writer:
         self.spell = spell
 
     def factors(self, each: Term) -> tuple[list[str], list[str]]:
-        texts = [(self.spell(atom) + f"^{abs(power)}" * (abs(power) > 1), power) for atom, power in each]
-        return [text for text, power in texts if power > 0], [text for text, power in texts if power < 0]
+        def raised(atom: Atom, power: int) -> str:
+            return f"{self.spell(atom)}^{power}" if power > 1 else self.spell(atom)
+
+        above = [raised(atom, power) for atom, power in each if power > 0]
+        return above, [raised(atom, -power) for atom, power in each if power < 0]
 
     def sum(self, summands: list[Summand]) -> str:
         """Terms with the same constant share it, as in 0.2 * (a + b) + c."""

@@ -6,7 +6,7 @@ from contextlib import suppress
 from monge.structure.search.constants import Constant, Speller, decimal, digits, simplest, snap, through
 from monge.structure.search.phrasing.base import Phrasing
 from monge.structure.search.terms import ONE, alone, term
-from monge.structure.search.wording import Summand
+from monge.structure.search.wording import Summand, join
 
 
 def quadrics(phrasing: Phrasing) -> Iterator[str]:
@@ -56,4 +56,4 @@ def _quadric(
     }
     hidden = [ONE, *(term(variable) for variable in lines)]
     left = [Summand(constant.negated(), each) for constant, each in phrasing.summands(weights) if each not in hidden]
-    return f"{phrasing.writer(shifted=shifted).sum(left)} = {'-' * (right < 0)}{digits(right) or 1}"
+    return f"{phrasing.writer(shifted=shifted).sum(left)} = {join([(right, digits(right) or '1')])}"
