@@ -123,6 +123,11 @@ class Column:
         values = self._numbered[0]
         return Column(self.name, values, np.zeros(len(values), bool), self.words, self.storage)
 
+    @cached_property
+    def counts(self) -> Indices:
+        """How many rows hold each of `distinct`."""
+        return np.bincount(self.codes + 1)[1:]
+
     def take(self, rows: Indices | Bools | slice) -> Self:
         offsets = None if self.offsets is None else self.offsets[rows]
         taken = replace(self, values=self.values[rows], gaps=self.gaps[rows], offsets=offsets, _original=None)
