@@ -81,7 +81,7 @@ def fit_table(
             oddities=(oddities[::-1].cumsum()[::-1] / len(frame)).tolist(),
             notes=review.notes(codec, recoding, once, rows.states, found),
             training=job.record([split], checkpoint, runs),
-            quality=review.quality(networks, frame, split, job.seed),
+            quality=review.quality(networks, frame, split, job),
             reading_notes=list(table.notes),
         )
 

@@ -124,7 +124,10 @@ def learn(
         runs["chain"] = train(chain, chain_task, share * seconds_to_train(), checkpoint, job.progress)
     if smooth:
         steps = job.steps or _FLOW_STEPS.of(len(split[0]) * smooth)
-        flow_task = FlowTask(_examples(networks, rows), *split, steps, job.seed)
+        examples = _examples(networks, rows)
+        if job.left < closing:  # the few steps that are left would cost less than pairing for them
+            examples = replace(examples, groups=np.arange(len(frame)))
+        flow_task = FlowTask(examples, *split, steps, job.seed)
         runs["flow"] = train(networks.flow, flow_task, seconds_to_train(), checkpoint, job.progress)
     _calibrate(networks, rows, job)
     if smooth and job.left > _PLAIN_SECONDS:

@@ -7,6 +7,7 @@ import numpy as np
 from monge.arrays import Indices
 from monge.comparison import compare
 from monge.errors import InputError
+from monge.generate.job import Job
 from monge.generate.labels import listing
 from monge.generate.tables.codec import Codec
 from monge.generate.tables.identifiers import counts_of
@@ -14,6 +15,7 @@ from monge.generate.tables.networks import Networks
 from monge.generate.tables.recoding import Recoding
 from monge.generate.tables.sampling import Sampler
 from monge.generate.tables.variable import UNSEEN
+from monge.generate.training import Split
 from monge.structure.rules import Rule, Sequence
 from monge.structure.rules.equations import Equation
 from monge.table.cells import quoted
@@ -21,6 +23,7 @@ from monge.table.frame import Frame
 from monge.table.roles import FEWEST_SUBJECTS
 
 _FEWEST_COMPARED, _MOST_COMPARED = 20, 1500
+_COMPARED_WHEN_LATE = 300
 
 
 def notes(codec: Codec, recoding: Recoding, frame: Frame, states: Indices, found: list[Rule]) -> list[str]:
@@ -64,20 +67,22 @@ def notes(codec: Codec, recoding: Recoding, frame: Frame, states: Indices, found
     return said
 
 
-def quality(networks: Networks, frame: Frame, split: tuple[Indices, Indices], seed: int) -> dict[str, Any] | None:
+def quality(networks: Networks, frame: Frame, split: Split, job: Job) -> dict[str, Any] | None:
     """Samples against held-out rows, and against the training rows for copies."""
-    codec, random = networks.codec, np.random.default_rng([seed, 8])
+    codec = networks.codec
+    random = np.random.default_rng([job.seed, 8])
+    most = _MOST_COMPARED if job.left > 0 else _COMPARED_WHEN_LATE
     ordered = {*codec.growing, *codec.by_place}
     names = [
         name
         for name, fmt in codec.formats.items()
         if fmt.role != "identifier" and name not in ordered and len(frame[name].distinct) > 1
     ]
-    count = len(frame) if codec.timeline else min(len(frame), _MOST_COMPARED)
+    count = len(frame) if codec.timeline else min(len(frame), most)
     sample = next(Sampler(networks, random).chunks(count, {}))
     if len(split[1]) < _FEWEST_COMPARED or not names:
         return None
-    sample = sample.select(names).take(random.permutation(len(sample))[:_MOST_COMPARED])
+    sample = sample.select(names).take(random.permutation(len(sample))[:most])
     training, held_out = (frame.select(names).take(np.sort(rows)) for rows in split)
     try:
         found, copies = compare(held_out, sample, rules=False), compare(training, sample, rules=False).copies

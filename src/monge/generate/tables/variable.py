@@ -215,7 +215,7 @@ class Variable:
         return cls(**{**saved, "states": states, "pieces": pieces})
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self) | {"states": [state._asdict() for state in self.states]}
+        return asdict(replace(self, states=[])) | {"states": [state._asdict() for state in self.states]}
 
 
 def _rest(numbers: Floats, derived: Derived) -> Floats:
