@@ -168,6 +168,15 @@ def test_bounds_hold_whatever_a_rule_says():
         assert (new["due"] > table["due"].max()).sum() <= 2
 
 
+def test_a_long_time_axis_is_no_category():
+    """It determines the shift. As a category it would take minutes to draw."""
+    times = pd.date_range("2013-01-01", periods=1100, freq="h")
+    table = pd.DataFrame({"time": times, "shift": R(0).choice(["a", "b", "c"], 1100)})
+    model = monge.fit(pd.concat([table] * 3), steps=2)
+    assert model.formats["time"].role == "number"
+    assert len(model.sample(500, seed=0).merge(table)) == 500
+
+
 @pytest.mark.parametrize("dtype", [pa.int16(), pa.decimal128(4, 0)])
 def test_a_key_that_would_outgrow_its_type_is_refused(dtype):
     keys = pa.array(np.arange(1, 501), pa.int16()).cast(pa.string()).cast(dtype)

@@ -76,6 +76,8 @@ def _quality(quality: dict[str, Any] | None) -> list[str]:
     verdict = "they can be told apart" if quality["changed"] else "no difference shows"
     distance, floor = figure(quality["distance"]), figure(quality["noise_floor"])
     lines = [f"Distance {distance}, where real rows would give {floor}: {verdict} (p = {quality['p_value']:.2g})."]
+    if skipped := quality.get("skipped_columns"):
+        lines.append(f"There was no time to compare the last {counted(skipped, 'column')}.")
     if quality["changed_columns"]:
         lines.append(f"Columns that differ: {', '.join(quality['changed_columns'][:_SHOWN])}.")
     if quality["collapsed"]:

@@ -51,6 +51,7 @@ def fit_table(
     people: dict[str, Role] = dict.fromkeys(find_people(frame), "identifier")
     once = once_each(frame, [name for name in people if asked.get(name, "identifier") == "identifier"], label)
     roles = planning.choose_roles(frame, once, found, people | asked)
+    roles = planning.with_long_axes_as_numbers(roles, frame, found) | asked
     without_stand_ins = [label, *recoding.added]
     formats = {column.name: Format.fit(column, roles[column.name], column.name in without_stand_ins) for column in once}
     formats |= {name: Format(frame[name].distinct, "category") for name in marks}  # however rare, none is a secret

@@ -18,6 +18,7 @@ from monge.table.column import Column
 from monge.table.frame import Frame
 from monge.table.roles import FEWEST_SUBJECTS
 
+_MOST_LEVELS = 1000
 _ROUNDING = 1e-4  # of a range, by which a sequence of floats may miss its end
 _SUBJECT_BONUS = 3  # times as many repeats as a formula's own target may have, and stay its target
 
@@ -45,6 +46,14 @@ def choose_roles(frame: Frame, once: Frame, rules: list[Rule], asked: Mapping[st
                 if listable and not key.part and roles[key.column] == "number":
                     roles[key.column] = "category"
     return roles | dict(asked)
+
+
+def with_long_axes_as_numbers(roles: dict[str, Role], frame: Frame, rules: list[Rule]) -> dict[str, Role]:
+    """Times and sequences that are keys of lookups stay numbers, if they have too many values to learn one by one."""
+    counters = {rule.target for rule in rules if isinstance(rule, Sequence)}
+    axes = [each for each in frame if (each.kind == "time" or each.name in counters) and not each.is_category]
+    long = [each.name for each in axes if roles[each.name] == "category" and len(each.distinct) > _MOST_LEVELS]
+    return roles | dict.fromkeys(long, "number")
 
 
 def _shared_entries(rule: Lookup, frame: Frame, once: Frame) -> tuple[Bools, Bools]:
@@ -112,18 +121,17 @@ def within_bounds(kept: KeptRules, frame: Frame) -> KeptRules:
     """
     expected = kept.following(kept.counted(len(frame)))
     for name in kept.timeline:
-        if kept.formats[name].role == "number" and _leaves_range(kept, expected[name], frame[name]):
+        if not frame[name].is_category and _leaves_range(kept.formats[name], expected[name], frame[name]):
             filling = [rule for rule in kept.filling if rule.target != name]
             return within_bounds(replace(kept, filling=filling), frame)
     return kept
 
 
-def _leaves_range(kept: KeptRules, expected: Column, real: Column) -> bool:
-    fmt = kept.formats[real.name]
+def _leaves_range(fmt: Format, expected: Column, real: Column) -> bool:
     in_utc = fmt.utc_offsets and expected.storage.zone  # a formula gives moments, which have no offsets yet
-    numbers, known = (column.numbers if in_utc else fmt.read(column) for column in (expected, real))
+    numbers, known = (column.numbers if in_utc else fmt.unrounded.read(column) for column in (expected, real))
     low, high = np.nanmin(known), np.nanmax(known)
-    slack = _ROUNDING * (high - low) if fmt.decimals != 0 else 0
+    slack = _ROUNDING * (high - low) if real.kind == "float" or fmt.decimals else 0
     return bool(((numbers < low - slack) | (numbers > high + slack)).any())
 
 

@@ -23,7 +23,7 @@ from monge.table.frame import Frame
 from monge.table.roles import FEWEST_SUBJECTS
 
 _FEWEST_COMPARED, _MOST_COMPARED = 20, 1500
-_COMPARED_WHEN_LATE = 300
+_ROWS_WHEN_LATE, _COLUMNS_WHEN_LATE = 300, 40  # a comparison looks at every pair of columns
 
 
 def notes(codec: Codec, recoding: Recoding, frame: Frame, states: Indices, found: list[Rule]) -> list[str]:
@@ -54,6 +54,7 @@ def notes(codec: Codec, recoding: Recoding, frame: Frame, states: Indices, found
         said.append(f"Categories that only one or two rows had are not kept, and never drawn: {listing(rare)}.")
     if amounts:
         said.append(f"Numbers too few to learn without copying them are not kept, and never drawn: {listing(amounts)}.")
+    identifiers = {name for name, fmt in codec.formats.items() if fmt.role == "identifier"}
     kept = {(rule.kind, frozenset(rule.columns)) for rule in codec.filling + codec.holding}
     late = {(rule.kind, frozenset(rule.columns)) for rule in codec.holding if set(rule.columns) & set(codec.running)}
     for rule in found:
@@ -61,7 +62,7 @@ def notes(codec: Codec, recoding: Recoding, frame: Frame, states: Indices, found
             reason = "rests on identifiers or rare values"
             if set(rule.columns) & set(codec.running):
                 reason = "rests on a running total"
-            elif isinstance(rule, Sequence | Equation) and all(codec.formats[x].role == "number" for x in rule.columns):
+            elif isinstance(rule, Sequence | Equation) and not identifiers.intersection(rule.columns):
                 reason = "would lead out of the table's range"
             said.append(f"The {rule.kind} rule on {listing(list(rule.columns))} {reason}, and is not kept.")
     return said
@@ -71,13 +72,16 @@ def quality(networks: Networks, frame: Frame, split: Split, job: Job) -> dict[st
     """Samples against held-out rows, and against the training rows for copies."""
     codec = networks.codec
     random = np.random.default_rng([job.seed, 8])
-    most = _MOST_COMPARED if job.left > 0 else _COMPARED_WHEN_LATE
+    is_late = job.left <= 0
+    most = _ROWS_WHEN_LATE if is_late else _MOST_COMPARED
     ordered = {*codec.growing, *codec.by_place}
     names = [
         name
         for name, fmt in codec.formats.items()
         if fmt.role != "identifier" and name not in ordered and len(frame[name].distinct) > 1
     ]
+    skipped = max(len(names) - _COLUMNS_WHEN_LATE, 0) if is_late else 0
+    names = names[: len(names) - skipped]
     count = len(frame) if codec.timeline else min(len(frame), most)
     sample = next(Sampler(networks, random).chunks(count, {}))
     if len(split[1]) < _FEWEST_COMPARED or not names:
@@ -90,6 +94,7 @@ def quality(networks: Networks, frame: Frame, split: Split, job: Job) -> dict[st
         return None
     return {
         **{name: getattr(found, name) for name in ("distance", "noise_floor", "p_value", "changed", "collapsed")},
+        "skipped_columns": skipped,
         "changed_columns": [column.name for column in found.columns if column.changed],
         "copies": copies and {"share": copies.share, "expected": copies.expected, "copied": copies.copied},
     }

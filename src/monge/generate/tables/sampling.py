@@ -95,7 +95,10 @@ class Sampler:
         batch = ROWS_AT_ONCE if is_given or self.codec.flowing else 4 * ROWS_AT_ONCE
         drawn = []
         for part in np.array_split(rows, -(-len(rows) // batch)):
-            states, codes = source.draw(part, self.random)
+            if request.conditions:
+                states, codes = source.draw(part, self.random)
+            else:  # only the timeline is given, which leads the order
+                states, codes = self.networks.draw_chain(request.states[part], request.codes[part], None, self.random)
             drawn.append((states, self.networks.draw_flow(states, codes, self.random)))
         states, codes = map(np.concatenate, zip(*drawn, strict=True))
         if not is_given:
