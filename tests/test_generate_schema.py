@@ -168,6 +168,12 @@ def test_bounds_hold_whatever_a_rule_says():
         assert (new["due"] > table["due"].max()).sum() <= 2
 
 
+def test_a_level_that_keeps_to_a_range_does_not_wander_off():
+    level = R(0).integers(0, 40, 301)
+    new = monge.fit({"stock": level[1:], "change": np.diff(level)}, steps=2).sample(3000, seed=0)
+    assert 0 <= min(new["stock"]) <= max(new["stock"]) < 40
+
+
 def test_a_long_time_axis_is_no_category():
     """It determines the shift. As a category it would take minutes to draw."""
     times = pd.date_range("2013-01-01", periods=1100, freq="h")

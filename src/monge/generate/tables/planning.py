@@ -19,6 +19,7 @@ from monge.table.frame import Frame
 from monge.table.roles import FEWEST_SUBJECTS
 
 _MOST_LEVELS = 1000
+_SHUFFLES, _CONFINED = 15, 1.5  # of a running total's steps, and how much farther they must lead than in their order
 _ROUNDING = 1e-4  # of a range, by which a sequence of floats may miss its end
 _SUBJECT_BONUS = 3  # times as many repeats as a formula's own target may have, and stay its target
 
@@ -117,14 +118,27 @@ def plan(
 def within_bounds(kept: KeptRules, frame: Frame) -> KeptRules:
     """Without the rules on the rows' places that lead out of a column's range, which no second draw could mend.
 
-    A sequence that starts again a few times does so, and so does a formula that fits the table by accident.
+    A sequence that starts again a few times does so, and so does a formula that fits the table by accident. So would
+    a running total such as a rate or a stock, if its steps were drawn with no regard for its level.
     """
     expected = kept.following(kept.counted(len(frame)))
-    for name in kept.timeline:
-        if not frame[name].is_category and _leaves_range(kept.formats[name], expected[name], frame[name]):
-            filling = [rule for rule in kept.filling if rule.target != name]
-            return within_bounds(replace(kept, filling=filling), frame)
+    for name, rule in kept.rules.items():
+        if name in kept.timeline and not frame[name].is_category:
+            is_unsafe = _leaves_range(kept.formats[name], expected[name], frame[name])
+        else:
+            is_unsafe = isinstance(rule, Sequence) and bool(rule.sources) and _is_confined(frame[name])
+        if is_unsafe:
+            return within_bounds(replace(kept, filling=[each for each in kept.filling if each is not rule]), frame)
     return kept
+
+
+def _is_confined(total: Column) -> bool:
+    """Whether a running total keeps above zero, or to a range, as its steps would not in another order."""
+    levels = total.numbers[~total.gaps]
+    steps = np.random.default_rng(0).permuted(np.tile(np.diff(levels), (_SHUFFLES, 1)), axis=1)
+    walks = levels[0] + steps.cumsum(axis=1)
+    stays_positive = levels.min() >= 0 > np.median(walks.min(axis=1))
+    return bool(stays_positive or np.median(np.ptp(walks, axis=1)) > _CONFINED * np.ptp(levels))
 
 
 def _leaves_range(fmt: Format, expected: Column, real: Column) -> bool:
