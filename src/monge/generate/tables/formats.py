@@ -96,12 +96,12 @@ class Format:
     def capacity(self) -> tuple[float, float]:
         """The least and the greatest number that the type holds. For floats, that is while they can count in ones."""
         dtype, decimal = self.like.values.dtype, self.like.storage.decimal
-        if self.like.kind == "integer":
-            return np.iinfo(dtype).min, np.iinfo(dtype).max
         if self.like.kind == "time":
             first, last = self.like.with_numbers(_YEARS).numbers
             return first + 1, last - 1
         most = 10.0 ** (decimal[0] - decimal[1]) - 10.0 ** -decimal[1] if decimal else np.inf
+        if self.like.kind == "integer":
+            return max(np.iinfo(dtype).min, -most), min(np.iinfo(dtype).max, most)
         if self.like.kind == "float" and self.role == "identifier":
             most = min(most, 2.0 ** (np.finfo(dtype).nmant + 1) - 1)
         return -most, most
