@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import warnings
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing
@@ -254,3 +255,10 @@ def test_cancelled_work_gets_a_plain_error_and_goes_on(client, monkeypatch):
     with pytest.raises(ConnectionError, match="stopped or cancelled"):
         monge.pairwise(samples, executor=client, progress=cancel)
     assert first_count(samples)[0] > 0
+
+
+def test_a_cluster_without_workers_says_what_it_waits_for():
+    with Client(processes=False, n_workers=0, protocol="tcp", **LOCAL) as empty, warnings.catch_warnings():
+        warnings.filterwarnings("error", "The Dask cluster")
+        with pytest.raises(UserWarning, match="no workers"):
+            monge.pairwise(clouds(3), executor=empty)

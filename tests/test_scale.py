@@ -183,3 +183,16 @@ def test_verify_sees_a_bad_swap_beside_far_outliers(n, form):
     result.cols[two] = result.cols[two[::-1]]
     with pytest.raises(ValueError, match="does not cost its prices"):
         result.verify(form(x, y))
+
+
+@pytest.mark.parametrize("seed", range(12 * ROUNDS))
+def test_plans_solved_in_layers_stay_sparse_and_proved(seed, monkeypatch):
+    monkeypatch.setattr(monge.Points, "vast", True)
+    rng = R(seed)
+    x, y = (np.exp(6 * rng.normal(size=(n, 1 + seed % 2))) for n in (90, 130))
+    points, a, b = monge.Points(x, y, "cityblock"), rng.dirichlet(np.ones(90)), rng.dirichlet(np.ones(130))
+    for options in {}, {"amount": 0.9}, {"max_cost": 1e20}:
+        result = monge.transport(points, a, b, **options)
+        assert len(result.rows) < 90 + 130
+        assert result.marginal_error < 1e-13
+        assert result.verify(points)

@@ -20,8 +20,6 @@ from monge.solve.transport import solve_transport
 
 __all__ = ["emd", "emd2", "lapjv", "linear_sum_assignment"]
 
-_WIDEST_LIMIT = HUGE / 2  # that `assign` takes
-
 
 def linear_sum_assignment(cost_matrix: Any, maximize: bool = False) -> tuple[Indices, Indices]:
     """As `scipy.optimize.linear_sum_assignment`."""
@@ -44,7 +42,9 @@ def lapjv(cost: Any, extend_cost: bool = False, cost_limit: float = math.inf, re
     n, m = cost.shape
     if n != m and not extend_cost:
         raise ValueError(f"The cost is {n} × {m}. Pass `extend_cost=True` to allow a cost that is not square.")
-    limit = None if cost_limit == math.inf else min(max(float(cost_limit), -_WIDEST_LIMIT), _WIDEST_LIMIT)
+    limit = None if cost_limit == math.inf else float(cost_limit)
+    if limit is not None and abs(limit) >= HUGE:
+        limit = math.copysign(HUGE / 2, limit)
     result = assign(cost, max_cost=limit)
     both = np.empty(n + m, np.int32)
     both.fill(-1)

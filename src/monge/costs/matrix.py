@@ -10,12 +10,8 @@ from monge.costs.base import Cells, Cost, as_dense, border_type
 from monge.kernels.rows import FLOAT32, FLOAT64, INT32, INT64, CostRows
 from monge.kernels.threads import run_blocks
 
-_KINDS = {
-    np.dtype(np.float64): FLOAT64,
-    np.dtype(np.float32): FLOAT32,
-    np.dtype(np.int64): INT64,
-    np.dtype(np.int32): INT32,
-}
+KINDS = {np.dtype(np.float64): FLOAT64, np.dtype(np.float32): FLOAT32, np.dtype(np.int64): INT64}  # for every kernel
+_KINDS = KINDS | {np.dtype(np.int32): INT32}
 _TILE = 64
 
 

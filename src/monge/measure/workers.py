@@ -1,6 +1,7 @@
 """Where the tiles of `pairwise` run: on our threads, on the caller's executor, or on a Dask cluster."""
 
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -62,8 +63,13 @@ def _on_dask(executor: Any) -> Iterator[Workers]:
         """As one graph, which costs the scheduler less than one for each tile, and keeps their order."""
         return map(executor._wrap_future, client.map(solve_tile, *zip(*tasks, strict=True), **options))
 
+    def fewest() -> int:
+        if not (threads := sum(client.nthreads().values())):  # an adaptive cluster starts some once it has work
+            warnings.warn("The Dask cluster has no workers. Waiting for one to join.", stacklevel=1)
+        return 2 * max(threads, 1)
+
     try:
-        yield Workers(send, start, lambda: 2 * sum(client.nthreads().values()) or 2, (KilledWorker,))
+        yield Workers(send, start, fewest, (KilledWorker,))
     except KilledWorker as error:
         raise ConnectionError("Dask's workers keep dying. Read their logs, or give them more memory.") from error
     except CancelledError as error:

@@ -11,9 +11,11 @@ import numpy as np
 
 from monge.arrays import Array, Floats, Indices
 from monge.costs import Cost, Matrix, Points, Sparse, as_cost, names_of
+from monge.costs.base import as_costs
 from monge.costs.boxes import suits_boxes
+from monge.costs.matrix import KINDS
 from monge.errors import InputError, InputTypeError
-from monge.kernels.rows import FLOAT32, FLOAT64, HUGE, INT64
+from monge.kernels.rows import FLOAT64, HUGE
 from monge.kernels.small import FAILED, solve_small, work_size
 from monge.progress import Progress
 from monge.solve.feasibility import too_few, trapped
@@ -21,14 +23,13 @@ from monge.solve.flows import Problem, move
 from monge.solve.gates import assign_gated, looks_gated
 from monge.solve.geometry import are_far_apart
 from monge.solve.matching import match
-from monge.solve.precision import HEADROOM, WHOLE_LIMIT, as_reported, exact_sum, is_bloated, is_precise
+from monge.solve.precision import HEADROOM, WHOLE_LIMIT, as_reported, exact_sum, is_bloated, is_precise, price_scale
 from monge.solve.problem import Terms
 from monge.solve.results import Assignment
 from monge.solve.scanner import Blocked, OutOfRange
 
 SMALL = 140_000  # cells; up to here the matrix stays in cache, and one dense kernel beats shortlists
 _SIMPLEX_FROM = 2500  # points a side; from here, coarse to fine beats the auction
-KINDS = {np.dtype(np.float64): FLOAT64, np.dtype(np.float32): FLOAT32, np.dtype(np.int64): INT64}
 _BYTE = np.dtype(np.uint8)
 _PLAIN = Terms()
 
@@ -87,7 +88,7 @@ def assign(
     # Callers with many tiny arrays feel every microsecond, so those skip the wrappers.
     if type(cost) is np.ndarray and cost.ndim == 2 and 0 < cost.size <= SMALL and names is None:
         kind = cost.dtype.kind
-        if kind in "fiub" and cost.itemsize <= 8:
+        if kind in "fiub":
             terms = Terms(maximize, limit) if maximize or limit is not None else _PLAIN
             result, sure = _assign_small(cost, kind != "f", terms)
             if sure:
@@ -119,7 +120,7 @@ def _assign_small(values: Array, whole: bool, terms: Terms) -> tuple[Assignment,
     """Solve in one kernel call. Also returns whether the result is beyond doubt."""
     kind = KINDS.get(values.dtype)
     if kind is None or not values.flags.carray:
-        values, kind = values.astype(np.float64, order="C"), FLOAT64
+        values, kind = (values if whole else as_costs(values)).astype(np.float64, order="C"), FLOAT64
     n, m = values.shape
     most, sign = min(n, m), -1.0 if terms.maximize else 1.0
     rows, cols, prices = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(n + m)
@@ -188,7 +189,7 @@ def _assign_on_lists(cost: Cost, terms: Terms, progress: Progress | None) -> Sol
             if len(group) > len(reach) and limit == math.inf:
                 raise too_few(cost, terms.names, int(turn), group, reach) from None
             return None
-        scale = float(np.abs(price).max())
+        scale = price_scale(price)
         if is_precise(oriented, paid, scale):
             break
         if cost.integral or not bidding or not is_bloated(paid, scale):

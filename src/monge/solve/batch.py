@@ -11,12 +11,13 @@ from monge.arrays import Array, Floats, Indices
 from monge.arrays.convert import as_real
 from monge.arrays.tensors import first_tensor, is_tensor, like, to_numpy
 from monge.costs import as_cost
+from monge.costs.matrix import KINDS
 from monge.errors import InputError
 from monge.gpu import Padded, is_remote, uses_kernels
 from monge.kernels.batch import ADDRESS, COUNT, FIELDS, IDENTITIES, KIND, UNREAD, WHOLE, lay_out, locate, solve_batch
 from monge.kernels.small import FAILED
 from monge.kernels.threads import run_blocks
-from monge.solve.assign import KINDS, SMALL, as_limit, assign, room
+from monge.solve.assign import SMALL, as_limit, assign, room
 from monge.solve.precision import HEADROOM, WHOLE_LIMIT
 from monge.solve.problem import Terms
 from monge.solve.results import Assignment
@@ -101,13 +102,8 @@ def assign_batch(costs: Any, *, maximize: bool = False, max_cost: float | None =
     arrays = (_locate_stack if stacked else _locate_list)(costs, table)
     pair_count, price_count, size, effort = lay_out(table, SMALL)
     found = np.empty((2, pair_count), np.int64), np.empty(price_count), np.empty(len(table))
-    state = (
-        table,
-        terms.sign,
-        math.inf if terms.max_cost is None else terms.sign * terms.max_cost,
-        WHOLE_LIMIT,
-        HEADROOM,
-    )
+    limit = math.inf if terms.max_cost is None else terms.sign * terms.max_cost
+    state = table, terms.sign, limit, WHOLE_LIMIT, HEADROOM
     left = run_blocks(
         lambda lo, hi, _: solve_batch(lo, hi, *state, room(size), *found), len(table), effort // (len(table) or 1)
     )

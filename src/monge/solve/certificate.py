@@ -16,6 +16,7 @@ from monge.solve.precision import as_exact, as_reported, price_scale
 
 _ROUNDING = 1e-11  # of the size of the prices
 _NARROW_ROUNDING = 2e-6
+_TOTAL_ROUNDING = 1e-12
 _BENEFIT_OF_DOUBT = 4  # reported prices are sums of a few of those that a solver judged its digits by
 
 
@@ -34,35 +35,28 @@ class Certificate(NamedTuple):
     ceilings: tuple[float | None, float | None]
     dust: float
 
-    @property
-    def _narrow(self) -> bool:
-        """Whether the result was rounded for a device without float64."""
-        return bool(self.prices[0].dtype == np.float32)
-
-    @property
-    def _rounding(self) -> float:
-        return _NARROW_ROUNDING if self._narrow else _ROUNDING
-
     def check(self, cost: Cost, total: Any, sign: int, names: Names) -> bool:
         shape = len(self.masses[0]), len(self.masses[1])
         if cost.shape != shape:
             raise InputError(f"The result is for a cost of shape {shape}, not {cost.shape}.")
         cost.check(sign, names)
-        self._check_prices(cost, sign, names)
+        narrow = self.prices[0].dtype == np.float32  # rounded for a device without float64
+        self._check_prices(cost, sign, names, np.inf, narrow)
         terms = (as_exact(cost.at(self.rows, self.cols)) * as_exact(self.amounts)).tolist()
         total = total.item() if hasattr(total, "item") else total
         if abs(total) == np.inf and abs(sum(terms)) > sys.float_info.max:
             return True
-        rounding = 0 if isinstance(total, int) else Fraction(self._rounding / 10) * sum(map(abs, terms))
-        if abs(sum(terms) - Fraction(total)) > rounding:
+        rounding = 0 if isinstance(total, int) else Fraction(_NARROW_ROUNDING if narrow else _TOTAL_ROUNDING)
+        if abs(sum(terms) - Fraction(total)) > rounding * sum(map(abs, terms)):
             raise InputError(f"The pairs cost {float(sum(terms))} in all, not {total}.")
         return True
 
-    def _check_prices(self, cost: Cost, sign: int, names: Names, outer_scale: float = np.inf) -> None:
+    def _check_prices(self, cost: Cost, sign: int, names: Names, outer_scale: float, narrow: bool) -> None:
         wide = any(prices.dtype == object for prices in self.prices)
         u, v = (sign * (as_exact(prices) if wide else prices) for prices in self.prices)
         exact = wide or (cost.integral and all(ceiling is None or ceiling % 1 == 0 for ceiling in self.ceilings))
-        tolerance = 0 if exact and not self._narrow else self._rounding * price_scale(u, v)
+        rounding = _NARROW_ROUNDING if narrow else _ROUNDING
+        tolerance = 0 if exact and not narrow else rounding * price_scale(u, v)
 
         def slack(rows: Indices, cols: Indices, values: Array) -> Array:
             with np.errstate(over="ignore"):
@@ -83,7 +77,7 @@ class Certificate(NamedTuple):
             refuse(undercut, rows, cols, "is better than its prices allow, so nothing is proved")
         for axis, (indices, prices) in enumerate(((self.rows, u), (self.cols, v))):
             self._check_side(axis, indices, prices, sign, tolerance, names)
-        if tolerance and not self._narrow:
+        if tolerance and not narrow:
             self._check_cheap_moves(cost, sign, names, outer_scale)
 
     def _check_cheap_moves(self, cost: Cost, sign: int, names: Names, outer_scale: float) -> None:
@@ -103,7 +97,7 @@ class Certificate(NamedTuple):
             (as_reported(sign * finer.row_prices, cost), as_reported(sign * finer.col_prices, cost)),
             (None, None) if marginal is None else (sign * float(marginal), 0),
             self.dust,
-        )._check_prices(rest.problem.cost, sign, Names(names.of(0, rest.rows), names.of(1, rest.cols)), scale)
+        )._check_prices(rest.problem.cost, sign, Names(names.of(0, rest.rows), names.of(1, rest.cols)), scale, False)
 
     def _check_side(
         self, axis: int, indices: Indices, prices: Array, sign: int, tolerance: float, names: Names

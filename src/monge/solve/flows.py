@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from monge.arrays import Array, Floats, Indices
-from monge.costs import Cost, Names, Points
+from monge.costs import Cost, Names, Points, Sparse
 from monge.costs.base import is_finite, select
 from monge.costs.masses import float64_rounding
 from monge.errors import InfeasibleError
@@ -65,16 +65,21 @@ def move(problem: Problem, unit: float = 1.0, outer_scale: float = np.inf) -> tu
             raise too_little(problem.names, short.rows, short.cols, short.supply * unit, short.demand * unit) from None
     else:
         flow, marginal = _move_part(problem)
-    if not problem.cost.vast:
+    if not (problem.exact and problem.cost.vast):
         return flow, marginal
     scale = price_scale(flow.row_prices, flow.col_prices)
     if (rest := remainder(problem, flow, scale, outer_scale)) is None:
         return flow, marginal
-    finer, dear, width = move(rest.problem, unit, scale)[0], ~rest.cheap, len(problem.b)
-    cells = np.append(flow.rows[dear] * width + flow.cols[dear], rest.rows[finer.rows] * width + rest.cols[finer.cols])
+    finer, dear, (n, m) = move(rest.problem, unit, scale)[0], ~rest.cheap, problem.cost.shape
+    cells = np.append(flow.rows[dear] * m + flow.cols[dear], rest.rows[finer.rows] * m + rest.cols[finer.cols])
     cells, places = np.unique(cells, return_inverse=True)
+    rows, cols = np.divmod(cells, m)
     amounts: Array = np.bincount(places, np.append(flow.amounts[dear], finer.amounts))
-    return flow._replace(rows=cells // width, cols=cells % width, amounts=amounts), marginal
+    if len(cells) >= n + m:  # ties have closed a cycle, which a solve on these pairs alone opens
+        used = Sparse.from_pairs((n, m), rows, cols, problem.cost.at(rows, cols))
+        masses: list[Array] = [np.bincount(rows, amounts, n), np.bincount(cols, amounts, m)]
+        rows, cols, amounts, *_ = _solve(problem, used, *masses)
+    return flow._replace(rows=rows, cols=cols, amounts=amounts), marginal
 
 
 def remainder(problem: Problem, flow: Flow, scale: float, outer_scale: float) -> Remainder | None:
@@ -86,18 +91,16 @@ def remainder(problem: Problem, flow: Flow, scale: float, outer_scale: float) ->
     cheap = (np.abs(paid) < scale / HEADROOM) & (flow.amounts > crumb)
     if not cheap.any():
         return None
-
-    def carried(moves: Array) -> tuple[Array, Array]:
-        amounts = flow.amounts * moves
-        return np.bincount(flow.rows, amounts, len(problem.a)), np.bincount(flow.cols, amounts, len(problem.b))
-
-    a, b = carried(cheap)
     amount, limit = None, problem.limit
-    if problem.amount is not None or limit is not None:
-        sent, taken = carried(~cheap)
-        a, b = np.maximum(problem.a - sent, a), np.maximum(problem.b - taken, b)
-        if limit is None or abs(limit) >= scale / HEADROOM:  # a dear limit has settled how much moves
-            amount, limit = float(flow.amounts[cheap].sum()), None
+    partial = problem.amount is not None or limit is not None
+
+    def masses(given: Floats, ends: Indices) -> Array:
+        spare = given - np.bincount(ends, flow.amounts, len(given))
+        return np.bincount(ends, flow.amounts * cheap, len(given)) + np.where(partial & (spare > crumb), spare, 0)
+
+    a, b = masses(problem.a, flow.rows), masses(problem.b, flow.cols)
+    if partial and (limit is None or abs(limit) >= scale / HEADROOM):  # a dear limit has settled how much moves
+        amount, limit = float(flow.amounts[cheap].sum()), None
     rows, cols = np.flatnonzero(a), np.flatnonzero(b)
     cost = problem.cost.take(rows, cols)
     rest = Problem(cost, problem.sign, a[rows], b[cols], problem.dust, Names(), problem.progress, amount, limit)
@@ -175,11 +178,13 @@ def _solve_positive(problem: Problem, cost: Cost, a: Floats, b: Floats) -> Flow:
     if flow is not None:
         paid = cost.at(flow.rows, flow.cols).astype(np.float64)
         scale = price_scale(flow.col_prices)
-        if cost.vast:  # prices from 0 grow no larger than they must, and `move` sees to the cheap moves
-            dear = np.abs(paid[np.abs(paid) >= np.abs(paid).max(initial=0) / HEADROOM])
-            return solve(float(np.abs(paid).mean()) or 1.0) if is_bloated(dear, scale) else flow
         if is_precise(cost, paid, scale):
             return flow
+        problem.exact = True
+        if cost.vast:  # prices from 0 grow no larger than they must, and `move` sees to the cheap moves
+            sizes = np.abs(paid)
+            dear = sizes[sizes >= sizes.max(initial=0) / HEADROOM]
+            return solve(float(sizes.mean()) or 1.0) if is_bloated(dear, scale) else flow
     cost.check(problem.sign, problem.names)
     return _without_dust(solve_by_scaling(cost, problem.sign, a, b, judge, problem.progress), cost, a, b, problem.dust)
 
