@@ -10,6 +10,7 @@ from monge.arrays import Bools, Floats
 from monge.table import headings
 from monge.table.column import Column
 from monge.table.digit_dates import DateDigits, as_dates, find_date_digits
+from monge.table.looks import UNSPACED
 from monge.table.precision import decimals_of
 from monge.table.sentinels import find_sentinels
 
@@ -21,6 +22,10 @@ _NEARLY_ALL = 0.9
 _MOST_ROWS_OF_A_KEY = 20  # for each value. With more, a column such as store_id holds categories.
 _LEAST_EXPECTED_REPEATS = 40  # that amounts would have, if they lay as close together as these
 _LEAST_PERSONAL_NUMBER = 1e6  # so that a `phone` of 0 and 1, or a count of `email`, stays an amount
+_TEXTS_JUDGED, _WORDS_OF_A_PHRASE = 1000, 3
+_FEWEST_IN_A_SERIES, _WIDEST_STEP_OF_A_SERIES = 10, 59  # a step of 60 is a minute
+_LEAST_SERIAL = 100_000
+LAST_OF_AN_AXIS = 1000  # numbers that count on from below this may be hertz or metres
 _YEARS = 1500, 2100
 
 
@@ -94,6 +99,15 @@ class Field:
         return cells >= _ENOUGH_TO_TELL and values > _NEARLY_ALL * cells
 
     @cached_property
+    def is_phrases(self) -> bool:
+        """Whether the column holds text of several words, which has a meaning to embed."""
+        if self.column.kind != "text" or self.column.gaps.all():
+            return False
+        texts = self.column.distinct.take(slice(_TEXTS_JUDGED)).cells()
+        words = [max(len(text.split()), sum(map(len, UNSPACED.findall(text))) / 2) for text in texts]
+        return bool(np.mean(words) >= _WORDS_OF_A_PHRASE)
+
+    @cached_property
     def is_whole(self) -> bool:
         if self.column.kind != "float":
             return self.column.kind == "integer"
@@ -112,12 +126,16 @@ class Field:
 
     @cached_property
     def is_serial(self) -> bool:
-        """Whether whole numbers never repeat, though they lie so close together that amounts would."""
-        cells = np.count_nonzero(~self.column.gaps)
-        if not self.is_whole or cells < _ENOUGH_TO_TELL or len(self.column.distinct) < cells:
+        """Whether whole numbers never repeat, though they run on or lie so close together that amounts would."""
+        cells = int(np.count_nonzero(~self.column.gaps))
+        if not self.is_whole or cells < _FEWEST_IN_A_SERIES or len(self.column.distinct) < cells:
             return False
-        steps = np.diff(self.column.distinct.numbers).clip(min=1)
-        return bool((steps == 1).all() or (1 / steps).sum() > _LEAST_EXPECTED_REPEATS)
+        numbers = self.column.distinct.numbers
+        steps = np.diff(numbers).clip(min=1)
+        is_even = (steps == steps[0]).all() and steps[0] <= _WIDEST_STEP_OF_A_SERIES
+        if is_even and numbers[0] >= (LAST_OF_AN_AXIS if steps[0] == 1 else _LEAST_SERIAL):
+            return not headings.hints(self.name, headings.TIME)
+        return cells >= _ENOUGH_TO_TELL and bool((steps == 1).all() or (1 / steps).sum() > _LEAST_EXPECTED_REPEATS)
 
     @property
     def _holds_years(self) -> bool:

@@ -12,8 +12,9 @@ _THINGS = (
     "|store|shop|station|site|team|company|firm|carrier|airline|manufacturer|department|occupation|industry|sector"
     "|city|town|county|state|province|region|zone|district|borough|neighbou?rhood|country|nation|continent|island"
     "|village|ward|clinic|hospital|school|university|league|division|job|position|material|grade|currency|zip|postcode"
-    "|airport|origin|dest|destination|language|religion|race|ethnicity|diagnosis|treatment|drug|genre|sex|gender"
+    "|airport|origin|dest|destination|genre"
 )
+_TRAITS = "language|religion|race|ethnicity|diagnosis|treatment|drug|sex|gender"  # categories that tell of a person
 
 KEY = re.compile(rf"\b(id|key|uuid|guid|account)( ?({_NUMBER}))?$|^id\b|^(index|unnamed: \d+|rownames)?$")
 PERSON_KEY = re.compile(rf"\b({_PERSON}) ?(id|{_NUMBER})$")
@@ -22,6 +23,7 @@ PERSON = re.compile(rf"\b({_PERSON}|{_CONTACT}|address|login)$")
 PERSONAL_NUMBER = re.compile(rf"\b({_CONTACT})( ?({_NUMBER}))?$|\b(account|card|social security) ({_NUMBER})$")
 PERSONAL_NAME = re.compile(rf"\b({_PERSON}|first|last|full|given|family|middle|maiden|sur|fore|nick) ?name$")
 THING = re.compile(rf"\b({_THINGS})( ?(name|code|id|\d+))?$")
+TRAIT = re.compile(rf"\b({_TRAITS})( ?(name|code|id|\d+))?$")
 TIME = re.compile(r"year|\byr\b|time|date|epoch|\b(t|ts|day|seconds?|ms)\b")
 
 

@@ -29,6 +29,7 @@ _LARGEST_VERSION_PART = 31  # 10.2.1.4 may be a version, and 192.168.0.7 is none
 UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3]+")  # Chinese, Japanese and Korean
 _CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{3})")
 _INITIAL = re.compile(r"(^|\s)[^\W\d_a-z]\.")
+_SENTENCE_CASE = re.compile(r"[A-Z][a-z]+([ -][a-z]+)+")  # as Iris setosa is, and no name
 _ABRIDGED = re.compile(r"\w+(_\w+|[a-z][A-Z]\w*)|[A-Z]{2,}[a-z]\w*")  # as bbq_ckn, CollgCr and NAmes are
 _NO_NAME = re.compile(r"[\d<>=%$€£&+#*:;?!]")
 _TITLES = frozenset({"mr", "mrs", "ms", "miss", "dr", "prof", "sir", "jr", "sr", "ii", "iii", "md", "phd", "dds"})
@@ -99,6 +100,8 @@ def _look_of_words(text: str, words: list[str]) -> Look:
         return "words"
     if (names and has_both_parts) or (is_addressed and (given or family)):
         return "full name"
+    if _SENTENCE_CASE.fullmatch(text):
+        return "words"
     if not unusual:
         return "like a name" if has_both_parts and could_be_name and text.istitle() else "words"
     if _ABRIDGED.fullmatch(text) and not (names and len(whole) == len(names)):
@@ -107,14 +110,9 @@ def _look_of_words(text: str, words: list[str]) -> Look:
         return "name"
     if not could_be_name:
         return "code"
-    if len(unusual) < len(whole) or _is_in_sentence_case(text):
+    if len(unusual) < len(whole):
         return "words"
     return "like a name" if len(whole) > 1 and " " in text.strip() else "unknown word"
-
-
-def _is_in_sentence_case(text: str) -> bool:
-    """As Sceloporus graciosus is, and no name."""
-    return text[0].isupper() and text.split()[-1].islower() and " " in text.strip()
 
 
 def is_plainly_personal(text: str) -> bool:

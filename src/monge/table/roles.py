@@ -11,7 +11,7 @@ from monge.table import headings
 from monge.table.column import Column
 from monge.table.field import Field, Role
 from monge.table.looks import CONTACTS, Looks, is_plainly_personal, look_of
-from monge.table.subjects import FEW_ROWS_EACH, FEWEST_FOR_A_POPULATION, counts_of, own_measures
+from monge.table.subjects import FEW_ROWS_EACH, FEWEST_FOR_A_POPULATION, own_measures
 
 FEWEST_SUBJECTS = 3  # that must share a value before it may be stored or shown to others
 _FEW_VALUES = 12  # so few make a scale or a list of options, unless they look like names
@@ -53,14 +53,15 @@ def is_part_of_name(column: Column) -> bool:
 
 
 def stray_personal_values(column: Column) -> Bools:
-    """For each distinct value of a category, whether it names a person all the same, as one among shops may."""
     texts = column.distinct.cells()
-    if headings.hints(column.name, headings.THING):
+    if headings.hints(column.name, headings.THING, headings.TRAIT):
         return np.array([look_of(text) in CONTACTS for text in texts], bool)
     return np.array(list(map(is_plainly_personal, texts)), bool)
 
 
 def _is_named_key(field: Field) -> bool:
+    if headings.hints(field.name, headings.THING, headings.TRAIT):  # as store_id
+        return field.is_headed_as_key and rare_share(field.column.counts) > _HALF
     has_many = len(field.column.distinct) > _FEW_VALUES or field.names_rows
     return headings.hints(field.name, headings.PERSON_KEY) or (field.is_headed_as_key and has_many)
 
@@ -79,8 +80,8 @@ def _plainly_hidden(field: Field, looks: Looks) -> Verdict | None:
         return Verdict("personal", "its heading names a personal number", names_people=True)
     if _holds_names(field, looks):
         return Verdict("personal", "its values look like personal names", names_people=True)
-    has_few_rows = len(column.distinct) >= FEWEST_FOR_A_POPULATION and counts_of(column).mean() <= FEW_ROWS_EACH
-    is_rare = rare_share(counts_of(column)) > _HALF
+    has_few_rows = len(column.distinct) >= FEWEST_FOR_A_POPULATION and column.counts.mean() <= FEW_ROWS_EACH
+    is_rare = rare_share(column.counts) > _HALF
     if looks.share("prose") >= (_SOME if is_rare else _HALF) and (is_rare or has_few_rows):
         return Verdict("free text", "it holds sentences")
     if is_rare:
@@ -94,7 +95,7 @@ def _plainly_hidden(field: Field, looks: Looks) -> Verdict | None:
 
 def _holds_names(field: Field, looks: Looks) -> bool:
     full, any_name = looks.share("full name"), looks.share("full name", "name", "like a name")
-    if headings.hints(field.name, headings.THING):  # places and firms are often named after people
+    if headings.hints(field.name, headings.THING, headings.TRAIT):  # places and firms are often named after people
         return looks.share("full name", "like a name") > _HALF and any_name > _MOST
     if full >= _SOME and any_name >= _HALF:
         return True
@@ -107,8 +108,8 @@ def _weighed(field: Field, looks: Looks, measures: Sequence[Column]) -> Verdict:
     """For text that is not plainly personal: is there evidence that it is a category?"""
     column = field.column
     values = len(column.distinct)
-    rows_each = counts_of(column).mean()
-    if headings.hints(field.name, headings.THING):
+    rows_each = column.counts.mean()
+    if headings.hints(field.name, headings.THING, headings.TRAIT):
         return Verdict("category", "its heading names a kind of thing")
     if column.storage.ordered:
         return Verdict("category", "it is an ordered scale")
@@ -143,5 +144,5 @@ def _singles_out(column: Column, measures: Sequence[Column]) -> bool:
     if len(column.distinct) < FEWEST_FOR_A_POPULATION:
         return False
     own = own_measures(column, measures)
-    has_few_rows = counts_of(column).mean() <= FEW_ROWS_EACH
+    has_few_rows = column.counts.mean() <= FEW_ROWS_EACH
     return len(own) > (0 if has_few_rows else 1) or any(each.kind == "time" for each in own)

@@ -1,13 +1,12 @@
 """What each column of a table is, and which rows belong to one subject."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from monge.arrays import Bools, Indices
+from monge.arrays import Bools
 from monge.errors import InputError
 from monge.table.column import Column
 from monge.table.field import Field, Role
@@ -20,14 +19,14 @@ from monge.table.subjects import (
     FEW_ROWS_EACH,
     FEWEST_FOR_A_POPULATION,
     Subjects,
-    counts_of,
     find_unnamed,
     is_one_for_each,
     own_measures,
 )
 
 _OPEN_ROLES = "measure", "category"
-_NEARLY_ALL = 0.9
+_MOSTLY, _NEARLY_ALL = 0.5, 0.9
+_FEWEST_FOR_A_THING = 2  # subjects: a ward or a city of two points to neither
 _ROLES: dict[str, Role] = {
     "number": "measure",
     "category": "category",
@@ -74,11 +73,14 @@ class Schema:
     def verdict(self, name: str) -> Verdict:
         """A column's role, and the reason for it."""
         verdict = self._verdict_alone(name)
-        if verdict.role == "category" and self.frame[name].kind == "text" and not self[name].asked:
-            is_rare = self._holders(name) < FEWEST_SUBJECTS
-            if counts_of(self.frame[name])[is_rare].sum() > counts_of(self.frame[name])[~is_rare].sum():
-                return Verdict("personal", "most of its values belong to one or two subjects")
+        is_guessed_text = self.frame[name].kind == "text" and not self[name].asked
+        if verdict.role == "category" and is_guessed_text and self.rare_share(name) > _MOSTLY:
+            return Verdict("personal", "most of its values belong to one or two subjects", names_people=True)
         return verdict
+
+    def is_hidden(self, name: str) -> bool:
+        """Whether none of a column's values may be stored or shown."""
+        return self.role(name) not in _OPEN_ROLES
 
     def _verdict_alone(self, name: str) -> Verdict:
         """Before the table's subjects are known."""
@@ -95,7 +97,7 @@ class Schema:
         """Every way in which rows belong to someone: people first, and of those the most numerous."""
         verdicts = {field.name: self._verdict_alone(field.name) for field in self}
         categories = [self.frame[name] for name, verdict in verdicts.items() if verdict.role == "category"]
-        things = [column for column in categories if hints(column.name, THING)]
+        things = [column for column in categories if self._is_thing(column.name)]
         hidden = [self.frame[name] for name, verdict in verdicts.items() if verdict.role in ("key", "personal")]
         people = [column for column in hidden if verdicts[column.name].names_people]
         keys = [column for column in hidden if column not in people and self._may_name_subjects(column, things)]
@@ -128,50 +130,67 @@ class Schema:
     def _owners(self, name: str) -> list[Subjects]:
         """The groupings by which a column's values are counted."""
         if name not in self._owner_lists:
-            column, is_thing = self.frame[name], self.frame[name].is_category and hints(name, THING)
-            is_open = self[name].asked == "category" or self._verdict_alone(name).role not in _OPEN_ROLES
-            self._owner_lists[name] = [
-                each
-                for each in ([] if is_open else self._groupings)
-                if each is self.subjects
-                or (each.fixes(column) and (each.count >= FEWEST_FOR_A_POPULATION or not is_thing))
-            ]
+            self._owner_lists[name] = [each for each in self._groupings if self._is_counted_by(self[name], each)]
         return self._owner_lists[name]
 
-    def _holders(self, name: str) -> Indices:
-        """For each of a column's distinct values, how many subjects have it."""
+    def _is_counted_by(self, field: Field, grouping: Subjects) -> bool:
+        if field.asked == "category":
+            return False
+        if grouping is self.subjects:
+            return True
+        if self._verdict_alone(field.name).role not in _OPEN_ROLES:
+            return False
+        is_too_few = grouping.count < FEWEST_FOR_A_POPULATION and self._is_thing(field.name)  # three agents' regions
+        return not is_too_few and grouping.fixes(field.column)
+
+    def _is_thing(self, name: str) -> bool:
+        return self._verdict_alone(name).role == "category" and hints(name, THING)
+
+    def is_shared(self, name: str) -> Bools:
+        """For each of a column's distinct values, whether so many subjects have it that it points to none."""
         column = self.frame[name]
-        holders = counts_of(column)
+        is_shared = column.counts >= FEWEST_SUBJECTS
+        fewest = _FEWEST_FOR_A_THING if self._is_thing(name) else FEWEST_SUBJECTS
         for subjects in self._owners(name):
             is_first = ~subjects.repeats(column) & ~column.gaps
-            holders = np.minimum(holders, np.bincount(column.codes[is_first], minlength=len(holders)))
-        return holders
+            is_shared &= np.bincount(column.codes[is_first], minlength=len(is_shared)) >= fewest
+        return is_shared
+
+    def rare_share(self, name: str) -> float:
+        """The share of a column's cells whose value is not shared."""
+        counts = self.frame[name].counts
+        return float(counts[~self.is_shared(name)].sum() / max(counts.sum(), 1))
+
+    def strays(self, name: str) -> Bools:
+        """For each distinct value of a category, whether it names a person all the same, as one among shops may."""
+        column = self.frame[name]
+        if column.kind != "text" or self[name].asked:
+            return np.zeros(len(column.distinct), bool)
+        return stray_personal_values(column)
 
     def public(self, name: str) -> Bools:
         """For each of a column's distinct values, whether it may be stored or shown word for word."""
-        column = self.frame[name]
-        if self.role(name) not in _OPEN_ROLES:
-            return np.zeros(len(column.distinct), bool)
-        is_public = self._holders(name) >= FEWEST_SUBJECTS
-        if column.kind == "text" and not self[name].asked:
-            is_public &= ~stray_personal_values(column)
-        return is_public
+        if self.is_hidden(name):
+            return np.zeros(len(self.frame[name].distinct), bool)
+        return self.is_shared(name) & ~self.strays(name)
 
     def is_private(self, name: str) -> bool:
-        """Whether a column names subjects, or has values that recur and still may not be shown."""
-        recurs = counts_of(self.frame[name]) >= FEWEST_SUBJECTS
-        is_own = any(each.fixes(self.frame[name]) for each in self._owners(name)) and self[name].is_measure
-        is_public = self.public(name)
-        return self.role(name) not in _OPEN_ROLES or bool((~is_public & (recurs | is_own)).any())
-
-    def counted_once(self, name: str) -> Column:
-        """A column in which counting rows counts subjects: gaps stand for what a subject merely repeats."""
+        """Whether a column is hidden, or has values that are a subject's own or recur and still may not be shown."""
         column = self.frame[name]
-        is_rare = np.append(self._holders(name) < FEWEST_SUBJECTS, False)[column.codes]
-        gaps = column.gaps.copy()
+        if self.is_hidden(name):
+            return True
+        is_own = self[name].is_measure and any(each.fixes(column) for each in self._owners(name))
+        return bool((~self.public(name) & (is_own | (column.counts >= FEWEST_SUBJECTS))).any())
+
+    def echoes(self, name: str) -> Bools:
+        """The cells that merely repeat what is known of a subject. Without them, counting rows counts subjects."""
+        column = self.frame[name]
+        is_shared = np.append(self.is_shared(name), True)[column.codes]
+        echoes = np.zeros(len(column), bool)
         for subjects in self._owners(name):
-            gaps |= subjects.repeats(column) & (is_rare | subjects.fixes(column))
-        return replace(column, gaps=gaps)
+            is_own = subjects.fixes(column) and not self._is_thing(name)
+            echoes |= subjects.repeats(column) & (is_own | ~is_shared)
+        return echoes
 
     @property
     def notes(self) -> dict[str, str]:

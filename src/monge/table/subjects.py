@@ -60,7 +60,7 @@ class Subjects:
         if not is_later.any():
             return False
         changes = np.count_nonzero(is_later & (column.codes != column.codes[firsts]))
-        by_chance = np.count_nonzero(is_later) * (1 - _agreement(counts_of(column)))
+        by_chance = np.count_nonzero(is_later) * (1 - _agreement(column.counts))
         return bool(by_chance >= FEWEST_FOR_A_POPULATION / 2 and changes <= _MOST_SLIPS * by_chance)
 
     def repeats(self, column: Column) -> Bools:
@@ -69,11 +69,6 @@ class Subjects:
         is_repeat = ~column.gaps
         is_repeat[np.unique(pairs, return_index=True)[1]] = False
         return is_repeat
-
-
-def counts_of(column: Column) -> Indices:
-    """How many rows hold each of `column.distinct`."""
-    return np.bincount(column.codes + 1, minlength=1)[1:]
 
 
 def find_unnamed(measures: Sequence[Column], categories: Sequence[Column]) -> Subjects | None:
@@ -120,7 +115,7 @@ def _by_two_columns(candidates: Sequence[Column], others: Sequence[Column]) -> I
     """Values that are common one by one, as a birth year and a round salary are, but recur together."""
     for pair in combinations(candidates[:_MOST_PAIRED], 2):
         subjects = Subjects.by(pair)
-        by_chance = _agreement(counts_of(pair[0])) * _agreement(counts_of(pair[1]))
+        by_chance = _agreement(pair[0].counts) * _agreement(pair[1].counts)
         if not _mostly_repeat(subjects.sizes) or _agreement(subjects.sizes) < _BEYOND_CHANCE * by_chance:
             continue
         singles = [Subjects.by([column]) for column in pair]
@@ -130,7 +125,7 @@ def _by_two_columns(candidates: Sequence[Column], others: Sequence[Column]) -> I
 
 
 def _recurs(column: Column) -> bool:
-    return len(column.distinct) >= FEWEST_FOR_A_POPULATION and _mostly_repeat(counts_of(column))
+    return len(column.distinct) >= FEWEST_FOR_A_POPULATION and _mostly_repeat(column.counts)
 
 
 def _mostly_repeat(counts: Indices) -> bool:
@@ -139,7 +134,7 @@ def _mostly_repeat(counts: Indices) -> bool:
 
 def _recurs_as_if_owned(column: Column) -> bool:
     """Whether each of many values has a few rows. Values that recur by chance would leave many with only one."""
-    counts = counts_of(column)
+    counts = column.counts
     return bool(counts.mean() <= FEW_ROWS_EACH < len(counts) and (counts > 1).mean() >= _NEARLY_ALL)
 
 
