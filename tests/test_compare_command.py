@@ -68,7 +68,7 @@ def test_names_cannot_steer_the_terminal(run):
     [
         ("a.csv none.csv", "none.csv: No such file"),
         ("a.csv .", "holds images and a.csv does not"),
-        ("a.csv b.csv --report b.csv", "End the name in .html"),
+        ("a.csv b.csv --report b.csv", "End it in .html"),
         ("a.csv b.csv --threshold nan", "--threshold is nan"),
         ("a.csv b.csv --fail-on rules --no-rules", "--fail-on rules needs the rules that --no-rules skips"),
         ("a.csv b.csv --fail-on copies --weights age", "--weights makes them bins"),

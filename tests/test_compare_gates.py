@@ -49,6 +49,11 @@ def test_names_that_repeat_are_copies_and_categories_are_not(heading, locale, co
     assert monge.compare(real, renamed, rules=False, fail_on="copies").copies.count == 300
 
 
+def test_a_category_of_unknown_words_is_no_copy():
+    words = [first + second for first in ("Zyx", "Qwo", "Vrk", "Xth") for second in ("ulq", "eqz", "oxv", "iqx", "azq")]
+    assert copied(A.assign(clade=R(0).choice(words, 300)), B.assign(clade=R(1).choice(words, 300))) == {}
+
+
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [

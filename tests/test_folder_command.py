@@ -70,7 +70,10 @@ def test_a_table_is_the_same_in_any_format(folder, capsys):
         folder / "c.parquet", index=False
     )
     table.assign(day=np.nan, town=np.nan).to_parquet(folder / "d.parquet")
+    table.to_json(folder / "e.jsonl", orient="records", lines=True, date_format="iso")
+    (folder / "settings.json").write_text("{}")
     found = np.array(answer(capsys)["distances"])
+    assert found[0].astype(bool).tolist() == [False, False, False, True, False]
     assert not found[:3, :3].any()
     assert found[3, :3].all()
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from monge.cli.commands import Commands, new_command
 from monge.cli.reading import add_reading_options, add_type_options, reading_options, type_options
-from monge.errors import InputError
+from monge.errors import InputError, option
 from monge.progress import progress_bar
 from monge.report.terminal import printable
 
@@ -55,12 +55,7 @@ def add_command(commands: Commands) -> None:
     add("--seed", type=int, metavar="N", help="for subsamples and permutations (default: 0)")
 
     add = parser.add_argument_group("exit status 1, for pipelines (2 if the check cannot be made)").add_argument
-    add(
-        "--threshold",
-        type=float,
-        metavar="EXCESS",
-        help="if a real change is this large, or columns come, go or change type",
-    )
+    add("--threshold", type=float, metavar="EXCESS", help="if a real change is this large, or the columns differ")
     add("--fail-on", action="append", choices=["rules", "collapse", "copies"], help="if this is found")
     add("--alpha", type=float, metavar="P", help="a change is real below this p-value (default: 0.05)")
 
@@ -78,15 +73,14 @@ def add_command(commands: Commands) -> None:
 
 
 def _run(args: argparse.Namespace) -> int:
+    from monge.files import check_ending
+
     purpose = "one folder" if args.others else "a comparison with a reference"
-    for name in _given(args, _FOR_A_FOLDER if args.others else _FOR_A_REFERENCE):
-        flag = "no-rules" if name == "rules" else name.replace("_", "-")
-        raise InputError(f"--{flag} is for {purpose}. Leave it out.")
-    if args.report and args.report.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--report cannot write {args.report}. End the name in .html.")
+    for name, value in _given(args, _FOR_A_FOLDER if args.others else _FOR_A_REFERENCE).items():
+        raise InputError(f"{option(name, False if value is False else None)} is for {purpose}. Leave it out.")
+    check_ending(args.report, [".html", ".htm"])
     options = {**_given(args, _FOR_BOTH + _FOR_A_REFERENCE), **reading_options(args)}
-    if types := type_options(args):
-        options["types"] = types
+    options["types"] = type_options(args) or None
     return _against_reference(args, options) if args.others else _within_folder(args, options)
 
 
@@ -108,7 +102,8 @@ def _against_reference(args: argparse.Namespace, options: dict[str, Any]) -> int
 
 
 def _within_folder(args: argparse.Namespace, options: dict[str, Any]) -> int:
-    from monge.comparison.folder import list_samples, pairwise
+    from monge.comparison import pairwise
+    from monge.comparison.folder import list_samples
     from monge.files import check_outputs
     from monge.files.write_frames import check_format
 
@@ -132,11 +127,8 @@ def _within_folder(args: argparse.Namespace, options: dict[str, Any]) -> int:
         result.save(args.output)
     _show(result, args)
     if not args.json:
-        print(
-            f"The matrix is in {printable(str(args.output))}."
-            if args.output
-            else "Save the matrix with -o distances.csv."
-        )
+        advice = f"The matrix is in {args.output}." if args.output else "Save the matrix with -o distances.csv."
+        print(printable(advice))
     if not args.checkpoint:
         checkpoint.unlink(missing_ok=True)
     return 0

@@ -30,10 +30,10 @@ def find_copies(pooling: Pooling, sides: tuple[Indices, Indices], is_gate: bool)
     other = pooling.other.frame
     fields = [field for field in schema if field.name in other and not field.is_measure]
     fields = [field for field in fields if is_gate or _may_name_subjects(field)]
-    columns = [found for field in fields if (found := _copied_column(schema, other[field.name]))]
-    compared = [field.name for field in fields if field.name not in pooling.left_out]
+    names = [field.name for field in fields if field.names_rows or schema.verdict(field.name).names_people]
+    columns = [found for name in names if (found := _copied_column(schema, other[name]))]
     # A row under another name is still a copy.
-    pool = pooling.pool.without({name for name in compared if schema.role(name) in ("key", "personal")})
+    pool = pooling.pool.without(set(names).difference(pooling.reference.vectors))
 
     reference, rows = sides
     in_reference = pool.tallies[0][pool.identities]
@@ -81,7 +81,7 @@ def _copied_column(schema: Schema, theirs: Column) -> CopiedColumn | None:
         return None
     values = theirs.distinct
     is_real = _is_real(values, ours.distinct)
-    if not is_real.any() or schema.role(ours.name) not in ("key", "personal", "free text"):
+    if not is_real.any():
         return None
     expected = _share_by_chance(schema, values)
     # Where chance gives none, one is enough.
@@ -108,7 +108,7 @@ def _share_by_chance(schema: Schema, values: Column) -> float:
     ours = field.column.distinct
     if field.is_personal_number or (role == "personal" and ours.kind == "text"):
         return 0.0
-    counts = np.bincount(field.column.codes + 1)[1:]
+    counts = field.column.counts
     repeated = float(counts[counts > 1].sum() / counts.sum())  # Good and Turing's estimate
     share = repeated if role == "free text" or repeated < _RARE_REPEATS else 0.0
     if field.is_whole and values.kind != "text" and len(ours) > 1:

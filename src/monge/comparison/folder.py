@@ -1,11 +1,11 @@
 """`pairwise` for a folder, in which each table, set of images or single image is one sample."""
 
-import os
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from numbers import Integral
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -16,74 +16,19 @@ from monge.comparison.options import Options
 from monge.comparison.pooling import Pooling
 from monge.comparison.results import Distances
 from monge.comparison.sample import LABEL, Sample
-from monge.errors import InputError, InputTypeError, option
+from monge.errors import InputError, option
 from monge.files.images import convert_images, find_images, holds_images, resized
-from monge.files.sources import is_path
-from monge.measure import pairwise as in_memory
-from monge.progress import Progress, quietly
+from monge.files.read import TABLE_ENDINGS
+from monge.progress import Progress
 from monge.table.column import concatenate
 from monge.table.frame import Frame
 from monge.table.names import listed
 
-_TABLES = {".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".pq", ".npy", ".npz"}
-_TABLES |= {".jsonl", ".ndjson"}
 _FOR_A_REFERENCE = {"label", "rules", "alpha", "threshold", "fail_on"}
+_SIDE_FILES = ".txt", ".json"  # beside other tables, these hold notes or settings
 _ROWS = 2000  # of a table, by default
 _SIZE = 32  # pixels a side, by default
 _LARGEST_SIZE = 256  # an exact distance between two such images moves 65,536 points
-
-
-def pairwise(
-    samples: Any,
-    *,
-    p: float = 2,
-    executor: Any = None,
-    weights: Any = None,
-    images: bool = False,
-    checkpoint: str | os.PathLike[str] | None = None,
-    progress: Progress | None = None,
-    **options: Any,
-) -> Any:
-    """The exact `wasserstein` distance between every two samples, as a square matrix in their order.
-
-    After an interruption, the same call goes on where it stopped: in this process always, and in another if there is
-    a `checkpoint`.
-
-    Args:
-        samples: A sequence or a dict of samples, each of shape (n, d) or (n,), for any n. Or the path of a folder of
-            tables or images, which gives `Distances`: the `matrix` with its `names` and `notes`.
-        p: Any finite number from 1 up.
-        executor: A `concurrent.futures` executor, a Dask client, or a Dask scheduler's address. The default is threads.
-        weights: For each sample, its points' weights or None. For a folder, the name of a column.
-        images: Each sample is a grey image, whose brightness is the mass to move. Distances are in pixels.
-        checkpoint: A file that keeps finished distances. It serves any later call that has some of the same samples.
-        progress: Called as `progress(stage, done, total)`, counting pairs.
-        options: For a folder: `size` for the side of single images, `rows` for the most that a table counts by, and
-            `ignore`, `types`, `keep`, `categorical`, `vectors`, `embed`, `seed` and those for reading, as in `compare`.
-
-    Example:
-        >>> pairwise([[[0, 0]], [[3, 4]], [[0, 1], [0, -1]]]).round(2)
-        array([[0. , 5. , 1. ],
-               [5. , 0. , 5.1],
-               [1. , 5.1, 0. ]])
-    """
-    measure = partial(in_memory.pairwise, p=p, executor=executor, checkpoint=checkpoint, progress=progress)
-    if not is_path(samples):
-        if options:
-            raise InputTypeError(f"{option(next(iter(options)))} is no option for samples in memory. Leave it out.")
-        return measure(samples, weights=weights, images=images)
-    found = _read_folder(Path(samples), images, progress or quietly, {**options, "weights": weights})
-    matrix = measure(found.samples, weights=found.weights, images=found.are_images)
-    noun = "image" if found.are_images else "sample"
-    return Distances(str(samples), list(found.samples), matrix, noun, found.unit, list(dict.fromkeys(found.notes)))
-
-
-class _Found(NamedTuple):
-    samples: dict[str, Array]
-    weights: list[Floats | None] | None
-    are_images: bool
-    unit: str
-    notes: list[str]
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -98,8 +43,8 @@ def list_samples(folder: Path) -> list[Path]:
             return []
         raise InputError(f"{folder} is one data set. Give another to compare it with, or a folder of several.")
     entries = _entries(folder)
-    tables = [path for path in entries if path.is_file() and path.suffix.lower() in _TABLES]
-    tables = [path for path in tables if path.suffix.lower() != ".txt"] or tables  # beside others, it is a note
+    tables = [path for path in entries if path.is_file() and path.suffix.lower() in TABLE_ENDINGS]
+    tables = [path for path in tables if path.suffix.lower() not in _SIDE_FILES] or tables
     paths = max(tables, [path for path in entries if path.is_dir()], key=len)
     pictures = Image.registered_extensions()
     if sum(path.suffix.lower() in pictures for path in entries) > len(paths):
@@ -109,29 +54,32 @@ def list_samples(folder: Path) -> list[Path]:
     return paths
 
 
-def _read_folder(folder: Path, single_images: bool, progress: Progress, given: dict[str, Any]) -> _Found:
+def measure_folder(
+    folder: Path, single_images: bool, measure: Callable[..., Floats], progress: Progress, given: dict[str, Any]
+) -> Distances:
+    """`measure` gives the matrix for samples, their weights, and whether they are images."""
     given = {name: value for name, value in given.items() if value is not None}
     _refuse(given.keys() & _FOR_A_REFERENCE, "a comparison with a reference")
-    for name in "rows", "size":
-        if given.get(name, 1) < 1:
-            raise InputError(f"{option(name)} is {given[name]}. Give a count from 1 up.")
     paths = [] if single_images else list_samples(folder)
     if not paths:
         _refuse(given.keys() - {"size", "seed"}, "tables or subfolders of images, not single images")
-        return _read_images(folder, given.get("size"), progress)
+        images, unit, notes = _read_images(folder, given.get("size"), progress)
+        return Distances(str(folder), list(images), measure(images, None, True), "image", unit, notes)
     _refuse(given.keys() & {"size"}, "single images")
     most = given.pop("rows", _ROWS)
+    if not isinstance(most, Integral) or most < 1:
+        raise InputError(f"{option('rows')} is {most}. Give a whole number from 1 up.")
     names = [path.name for path in paths]
     samples, options = read_samples(paths, names, Options.of(progress=progress, **given))
-    notes = [str(note) for sample in samples for note in sample.notes]
+    notes = list(dict.fromkeys(str(note) for sample in samples for note in sample.notes))
     if others := sorted({path.name for path in _entries(folder)}.difference(names)):
         notes.append(f"Left out, since they are of another kind: {listed(others, 3)}.")
     if larger := sum(len(sample.frame) > most for sample in samples):
         notes.append(f"Samples cut to {most:,} random rows: {larger:,}. Raise {option('rows')} to use more.")
-    samples = _with_shared_columns([_thinned(sample, most, options.seed) for sample in samples], notes)
+    samples = _with_shared_columns([_thinned(sample, int(most), options.seed) for sample in samples], notes)
     points = dict(zip(names, _on_one_scale(samples, options, notes), strict=True))
-    weights = [sample.weights for sample in samples]
-    return _Found(points, weights, False, "standard deviations of all rows together", notes)
+    matrix = measure(points, [sample.weights for sample in samples], False)
+    return Distances(str(folder), names, matrix, "sample", "standard deviations of all rows together", notes)
 
 
 def _refuse(options: set[str], purpose: str) -> None:
@@ -139,11 +87,10 @@ def _refuse(options: set[str], purpose: str) -> None:
         raise InputError(f"{option(min(options))} is for {purpose}. Leave it out.")
 
 
-def _read_images(source: Path, size: int | None, progress: Progress) -> _Found:
-    if size and size > _LARGEST_SIZE:
-        raise InputError(
-            f"{option('size')} is {size:,}. Exact distances between images take up to {_LARGEST_SIZE} pixels a side."
-        )
+def _read_images(source: Path, size: int | None, progress: Progress) -> tuple[dict[str, Array], str, list[str]]:
+    """Grey images by name, the unit of their distances, and notes."""
+    if size is not None and not (isinstance(size, Integral) and 1 <= size <= _LARGEST_SIZE):
+        raise InputError(f"{option('size')} is {size}. Give the pixels a side, from 1 up to {_LARGEST_SIZE}.")
     shape: list[int] = []  # the first image may set it
 
     def grey(pictures: list[Image.Image]) -> Array:
@@ -162,7 +109,7 @@ def _read_images(source: Path, size: int | None, progress: Progress) -> _Found:
         notes.append(f"Left out, since they are all black: {listed(black, 3)}.")
     if len(lit) < 2:
         raise InputError(f"{source} needs at least two images to compare. {' '.join(notes)}".strip())
-    return _Found(lit, None, True, f"pixels, at {shape[0]} × {shape[1]} in grey", notes)
+    return lit, f"pixels, at {shape[0]} × {shape[1]} in grey", notes
 
 
 def _thinned(sample: Sample, most: int, seed: int) -> Sample:

@@ -164,3 +164,4 @@ _READERS = {
     **dict.fromkeys([".parquet", ".pq"], _read_parquet),
     **dict.fromkeys([".npy", ".npz"], _read_numpy),
 }
+TABLE_ENDINGS = {".csv", ".tsv", ".txt", ".gz", *_JSON_ENDINGS, *_READERS}

@@ -1,6 +1,5 @@
 """The Wasserstein distance between every two of many samples."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from concurrent.futures import Future
@@ -32,23 +31,15 @@ _STRIP = 256  # rows
 _interrupted: list[Tile] = []  # what the last call that failed had finished
 
 
-def pairwise(
-    samples: Any,
-    *,
-    p: float = 2,
-    executor: Any = None,
-    weights: Any = None,
-    images: bool = False,
-    checkpoint: str | os.PathLike[str] | None = None,
-    progress: Progress | None = None,
+def distance_matrix(
+    samples: Any, weights: Any, images: bool, p: float, executor: Any, checkpoint: Any, progress: Progress
 ) -> Floats:
-    """`monge.comparison.pairwise`, for samples in memory."""
+    """`monge.pairwise`, for samples in memory."""
     check_power(p)
-    if isinstance(samples, str) or labels(samples)[1] is not None or not isinstance(samples, Iterable):
+    if labels(samples)[1] is not None or not isinstance(samples, Iterable):
         raise InputTypeError(f"`samples` is one {type(samples).__name__}. Give a list or a dict of samples.")
-    keys = list(samples) if isinstance(samples, Mapping) else None
-    given = list(samples.values() if isinstance(samples, Mapping) else samples)
-    keys = keys or list(range(len(given)))
+    named = samples if isinstance(samples, Mapping) else dict(enumerate(samples))
+    keys, given = list(named), list(named.values())
     masses = _one_each(weights, keys, images)
     if needs_gradient(*given, *masses):
         raise InputError("`pairwise` has no gradient. Detach the samples, or call `wasserstein` on the pairs you need.")
@@ -133,7 +124,7 @@ class _Task(NamedTuple):
 class _Matrix:
     """The distances between distinct clouds, NaN until they are known."""
 
-    def __init__(self, digests: list[bytes], progress: Progress | None) -> None:
+    def __init__(self, digests: list[bytes], progress: Progress) -> None:
         self.digests = digests
         self.progress = progress
         self.done = 0
@@ -174,8 +165,7 @@ class _Matrix:
 
             try:
                 while True:
-                    if self.progress:
-                        self.progress("Measuring distances", self.done, total)
+                    self.progress("Measuring distances", self.done, total)
                     if len(running) <= enough:
                         # Dask places a tile as it starts. Half of what is left at a time lets a slow worker get fewer.
                         left = tiles * (total - self.done) // (total or 1) - len(running)
