@@ -275,18 +275,22 @@ def test_no_column_serves_two_purposes(match, contents, options):
     assert "cannot give both" in match(*contents, options=options, status=2)
 
 
+@pytest.mark.parametrize("heading", ["uuid", "patient_number", "Account No", "code"])
+def test_a_heading_of_keys_names_the_points(answer, heading):
+    points = f"kind,{heading},x,y\nvan,71,0,0\ncar,35,5,5\n"
+    assert pairs(answer(points, points)) == [("71", "71"), ("35", "35")]
+
+
 def test_guessed_coordinates_must_correspond(match):
     assert "--on" in match("x,y\n1,2\n", "x,z\n1,2\n", status=2)
 
 
 def test_the_answer_says_which_columns_it_used(match, answer):
-    assert answer(DEPOTS, SHOPS, options="--supply 4")["columns"] == [
-        {"table": "first.csv", "names": ["name"], "coordinates": ["x", "y"], "supply": ["stock"]},
-        {"table": "second.csv", "names": ["Name"], "coordinates": ["X", "Y"]},
-    ]
+    notes = answer(DEPOTS, SHOPS, options="--supply 4")["notes"]
+    assert "first.csv: names from column name; coordinates from columns x, y; supply from column stock." in notes
+    assert "second.csv: names from column Name; coordinates from columns X, Y." in notes
     assert "coordinates from columns 1, 3; supply from column 2" in match("5,3,8\n", "5,8\n", options="--supply 2")
     assert "names from column driver; partners from column job; costs from column minutes" in match(OFFERS)
-    assert answer(TAXIS)["columns"] == [{"table": "first.csv", "names": ["rider"], "costs": ["red", "green", "blue"]}]
 
 
 SHIFTS = "who,early,late,night\nAnn,20,31,90\nBob,40,10,95\nCy,90,97,41\nDi,50,60,70\n"

@@ -330,6 +330,19 @@ def test_row_groups_with_dictionaries_of_their_own(tmp_path):
     assert to_frame(read_table(tmp_path / "t.parquet")).native()["w"].to_pylist() == words
 
 
+def test_bytes_in_an_array_are_utf8(tmp_path):
+    np.save(path := tmp_path / "t.npy", np.array(["Zoë".encode(), b"Al"]))
+    assert read_table(path).text(0) == ["Zoë", "Al"]
+    np.save(path, np.array([b"\xff"]))
+    with pytest.raises(InputError, match="not UTF-8"):
+        read_table(path)
+
+
+def test_skipping_more_rows_than_any_file_has(read):
+    with pytest.raises(InputError, match="is empty"):
+        read(CLEAN, skip=2**70)
+
+
 def test_a_title_with_a_comma_above_a_table_of_text(read):
     assert read("Sales, March\n\nname,kind,town\nAnn,van,York\nBo,car,Dover\n").header == ["name", "kind", "town"]
 

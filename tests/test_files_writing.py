@@ -2,7 +2,6 @@ import datetime as dt
 import errno
 import gzip
 import io
-import json
 import os
 from pathlib import Path
 
@@ -95,22 +94,11 @@ def test_standard_output_is_utf8_whatever_its_own_encoding(monkeypatch):
     assert stream.buffer.getvalue() == "city\nŁódź\n".encode()
 
 
-@pytest.mark.parametrize("name", ["t.jsonl", "t.jsonl.gz", "t.csv"])
+@pytest.mark.parametrize("name", ["t.tsv.gz", "t.csv"])
 def test_text_reads_back(tmp_path, name):
     write_frames(chunks(), tmp_path / name)
     names = to_frame(read_table(tmp_path / name)).names
     assert to_frame(read_table(tmp_path / name)).native().to_pylist() == MIXED.rename_columns(names).to_pylist()
-
-
-def test_json_lines_are_strict_json(tmp_path):
-    write_frames(
-        [as_frame({"x": [float("inf"), 2.0], "ok": [True, None], 'a "b"': ["=é", None]})], tmp_path / "t.jsonl"
-    )
-    lines = (tmp_path / "t.jsonl").read_text("utf-8").splitlines()
-    assert list(map(json.loads, lines)) == [
-        {"x": "inf", "ok": True, 'a "b"': "=é"},
-        {"x": 2, "ok": None, 'a "b"': None},
-    ]
 
 
 def test_a_lone_column_with_spaces_reads_back(tmp_path):
@@ -118,7 +106,7 @@ def test_a_lone_column_with_spaces_reads_back(tmp_path):
     assert read_table(tmp_path / "t.csv").text(0) == ["Room 1", "Room 2"]
 
 
-@pytest.mark.parametrize("name", ["t.csv", "t.jsonl", "t.parquet"])
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
 def test_each_time_keeps_its_offset(tmp_path, name):
     times = ["2024-01-31 23:30:00-05:00", "", "2024-07-01 09:00:00+05:30"]
     (tmp_path / "in.csv").write_text("at,n\n" + "".join(f"{time},1\n" for time in times))

@@ -30,7 +30,7 @@ def frame(text, **options):
 
 def findings(answer):
     """All but the words, which name the source."""
-    return answer | {"notes": None, "columns": [uses | {"table": None} for uses in answer["columns"]]}
+    return answer | {"notes": None}
 
 
 @pytest.mark.parametrize("convert", LIBRARIES.values(), ids=LIBRARIES)

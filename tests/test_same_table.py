@@ -87,7 +87,7 @@ def holders(cells, folder):
         book.active.append(["'=sum" if cell == "=sum" else cell for cell in row])
     book.save(path("book.xlsx"))
     (typed,) = read_frames([found["pandas.csv"]], ["table"], {})
-    for name in "ours.csv", "ours.tsv", "ours.csv.gz", "ours.jsonl", "ours.parquet":
+    for name in "ours.csv", "ours.tsv", "ours.csv.gz", "ours.parquet":
         write_frames([typed], path(name))
     table.to_csv(folder / "again.csv", index=False)
     found["read_csv"] = pd.read_csv(

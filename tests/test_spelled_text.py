@@ -45,7 +45,7 @@ def test_restore_gives_back_every_spelling_digit_and_offset(orders):
     pd.testing.assert_frame_equal(found.restore(*found.reduce(orders)), orders)
 
 
-@pytest.mark.parametrize("name", ["t.csv", "t.jsonl", "t.parquet"])
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
 def test_spellings_with_commas_are_written_whole(orders, tmp_path, name):
     write_frames([as_frame(orders)], tmp_path / name)
     (back,) = read_frames([tmp_path / name], ["table"], {})

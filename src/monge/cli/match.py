@@ -5,6 +5,7 @@ import json
 import math
 import sys
 from contextlib import suppress
+from inspect import signature
 from pathlib import Path
 
 from monge.cli.commands import Commands, new_command
@@ -31,7 +32,7 @@ def add_command(commands: Commands) -> None:
         help="find who goes to whom at the least total cost",
         usage="%(prog)s FILE [OTHER] [options]",
         description="Find who goes to whom at the least total cost.\n"
-        "Files may be CSV (also gzipped), TSV, Excel, Parquet or NumPy.",
+        "Files may be CSV (also gzipped), TSV, JSON, Excel, Parquet or NumPy.",
         examples=_EXAMPLES,
     )
     switch = argparse.BooleanOptionalAction
@@ -47,7 +48,7 @@ def add_command(commands: Commands) -> None:
 
     add = parser.add_argument_group("one file").add_argument
     add("--pairs", metavar="FROM,TO,COST", help="the columns of a list of allowed pairs")
-    add("--table", action="store_true", help="the file is a table of costs")
+    add("--table", dest="cost_table", action="store_true", help="the file is a table of costs")
     add("--row-names", action=switch, help="the first column of a table of costs holds names")
     add("--all-costs", action="store_true", help="no other row or column holds supplies, demands, limits or totals")
     add("--forbid", action="append", default=[], metavar="TEXT", help="a cost written so forbids its pair")
@@ -79,13 +80,9 @@ def _run(args: argparse.Namespace) -> None:
     from monge.matching import match
 
     _check_outputs(args)
+    options = {name: getattr(args, name) for name in signature(match).parameters if name in args}
     with progress_bar() as progress:
-        matching = match(
-            args.file, args.other, maximize=args.maximize, max_cost=args.max_cost, supply=args.supply,
-            demand=args.demand, pairs=args.pairs, cost_table=args.table, row_names=args.row_names,
-            all_costs=args.all_costs, forbid=args.forbid, ignore_case=args.ignore_case, on=args.on, id=args.id,
-            metric=args.metric, progress=progress, **reading_options(args),
-        )  # fmt: skip
+        matching = match(args.file, **options, progress=progress, **reading_options(args))
     if args.plot:
         matching.save_plot(args.plot)
     if args.output:

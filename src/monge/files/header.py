@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from monge.errors import InputError, option
-from monge.table.names import words
+from monge.table.headings import LABEL, hints
 from monge.table.numbers import (
     could_be_ids,
     counts_up,
@@ -68,7 +68,7 @@ def _verdict(first: list[str], below: list[list[str]]) -> bool | None:
 
 
 def _above_row_names(corner: str, others: list[str], below: list[list[str]]) -> bool | None:
-    if not corner or (is_id_title(corner) and not form_a_series([corner, *below[0]])):
+    if not corner or (hints(corner, LABEL) and not form_a_series([corner, *below[0]])):
         return True
     if corner in below[0] or not could_be_ids(others) or form_a_series([corner, *below[0]]):
         return False
@@ -79,16 +79,12 @@ def _above_row_names(corner: str, others: list[str], below: list[list[str]]) -> 
 
 def _above_row_ids(corner: str, others: list[str], left: list[str]) -> bool | None:
     """Numbers may name both rows and columns, but a table without names may just start with a gap or an error."""
-    if is_id_title(corner) or (counts_up(others) and counts_up(left)):
+    if hints(corner, LABEL) or (counts_up(others) and counts_up(left)):
         return True
     if could_be_ids(others) and could_be_ids(left):
         return True if has_leading_zero(others + left) else None
     all_differ = all(len(set(cells)) == len(cells) and not any(map(is_gap, cells)) for cells in (others, left))
     return False if is_gap(corner) and not (all_differ and could_be_ids(left)) else None
-
-
-def is_id_title(title: str) -> bool:
-    return re.fullmatch(r"(.* )?(id|name|code|label|key|index|no\.?|nr\.?|#)|unnamed: 0", words(title)) is not None
 
 
 def _all_numbers(first: list[str], below: list[list[str]]) -> bool | None:

@@ -6,6 +6,8 @@ import json
 import sys
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from tokenize import TokenError
@@ -13,6 +15,7 @@ from xml.etree.ElementTree import ParseError
 
 import numpy as np
 
+from monge.arrays import Array
 from monge.errors import InputError, option
 from monge.files.options import ReadOptions
 from monge.files.table import Table
@@ -39,8 +42,15 @@ def read_table(path: str | Path, options: ReadOptions | None = None) -> Table:
     return table
 
 
-def _damaged(path: Path, kind: str, error: Exception) -> InputError:
-    return InputError(f"{path} cannot be read as {kind} ({error}). Save it again, or correct its extension.")
+@contextmanager
+def _reading_as(kind: str, path: Path, *damage: type[Exception]) -> Iterator[None]:
+    """Within the block, these errors mean that the file is damaged."""
+    try:
+        yield
+    except damage as error:
+        raise InputError(
+            f"{path} cannot be read as {kind} ({error}). Save it again, or correct its extension."
+        ) from error
 
 
 def _choose_sheet(path: Path, sheets: list[str], wanted: str | None) -> str:
@@ -57,22 +67,20 @@ def _choose_sheet(path: Path, sheets: list[str], wanted: str | None) -> str:
 
 def _read_text(path: Path, options: ReadOptions) -> Table:
     source = "standard input" if str(path) == "-" else str(path)
-    try:
-        with _open_bytes(path) as file:
-            marked = json.detect_encoding(file.peek(4))  # the standard library's reader of byte-order marks
-            encoding = marked if marked in _MARKED_ENCODINGS else options.encoding
-            try:
-                text = io.TextIOWrapper(file, encoding)
-            except LookupError as error:
-                raise InputError(f"{option('encoding', encoding)} names no encoding. Try utf-8 or cp1252.") from error
+    with _reading_as("gzip", path, gzip.BadGzipFile, EOFError, zlib.error), _open_bytes(path) as file:
+        marked = json.detect_encoding(file.peek(4))  # the standard library's reader of byte-order marks
+        encoding = marked if marked in _MARKED_ENCODINGS else options.encoding
+        try:
+            text = io.TextIOWrapper(file, encoding)
+        except LookupError as error:
+            raise InputError(f"{option('encoding', encoding)} names no encoding. Try utf-8 or cp1252.") from error
+        try:
             return _text_table(text, source, options)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise _damaged(path, "gzip", error) from error
-    except UnicodeError as error:
-        raise InputError(
-            f"{source} is not {encoding} text. Save it as UTF-8, or name its encoding, "
-            f"such as {option('encoding', 'cp1252')} (Excel's CSV)."
-        ) from error
+        except UnicodeError as error:
+            raise InputError(
+                f"{source} is not {encoding} text. Save it as UTF-8, or name its encoding, "
+                f"such as {option('encoding', 'cp1252')} (Excel's CSV)."
+            ) from error
 
 
 def _open_bytes(path: Path) -> io.BufferedReader | gzip.GzipFile:
@@ -87,7 +95,7 @@ def _text_table(text: io.TextIOWrapper, source: str, options: ReadOptions) -> Ta
     from monge.files.layout import find_table
     from monge.files.separator import find_separator
 
-    skipped = sum(1 for _ in islice(text, max(options.skip or 0, 0)))
+    skipped = sum(1 for _ in zip(range(options.skip or 0), text, strict=False))
     start = "".join(islice(text, _FIRST_LINES))
     if JSON_START.match(start) or source.lower().removesuffix(".gz").endswith(_JSON_ENDINGS):
         start += text.read()
@@ -113,7 +121,7 @@ def _read_workbook(path: Path, options: ReadOptions) -> Table:
     from monge.files.workbook_markup import is_ods
 
     content = path.read_bytes()
-    try:
+    with _reading_as("a workbook", path, CalamineError, ParseError, *_DAMAGED_ARCHIVE):
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheets = {
             sheet.name: book.get_sheet_by_name(sheet.name, load_merged_cells=not is_ods(content))
@@ -123,8 +131,6 @@ def _read_workbook(path: Path, options: ReadOptions) -> Table:
         name = _choose_sheet(path, [name for name, sheet in sheets.items() if sheet.height], options.sheet)
         source = f"{path} ({name})" if options.sheet else str(path)
         page = sheet_page(content, book, sheets[name], source, options)
-    except (CalamineError, ParseError, *_DAMAGED_ARCHIVE) as error:
-        raise _damaged(path, "a workbook", error) from error
     return find_table(page, source, options, ".")
 
 
@@ -133,11 +139,8 @@ def _read_parquet(path: Path, options: ReadOptions) -> Table:
 
     from monge.files.parquet import read_parquet
 
-    with path.open("rb") as file:
-        try:
-            return read_parquet(file, str(path), options)
-        except (pa.ArrowException, OSError, ValueError) as error:
-            raise _damaged(path, "Parquet", error) from error
+    with path.open("rb") as file, _reading_as("Parquet", path, pa.ArrowException, OSError, ValueError):
+        return read_parquet(file, str(path), options)
 
 
 def _read_numpy(path: Path, options: ReadOptions) -> Table:
@@ -147,16 +150,28 @@ def _read_numpy(path: Path, options: ReadOptions) -> Table:
             arrays = {"": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
         except (ValueError, SyntaxError, TokenError, *_DAMAGED_ARCHIVE) as error:
             raise InputError(f"{path} is damaged or holds Python objects. Save an array of numbers in it.") from error
-    array = np.asarray(arrays[""] if "" in arrays else arrays[_choose_sheet(path, list(arrays), options.sheet)])
+    name = "" if "" in arrays else _choose_sheet(path, list(arrays), options.sheet)
+    return array_table(np.asarray(arrays[name]), str(path), options)
+
+
+def array_table(array: Array, source: str, options: ReadOptions) -> Table:
     header = list(array.dtype.names) if array.dtype.names else None
     if array.ndim not in (1, 2):
-        raise InputError(f"{path} holds an array of shape {array.shape}. A table needs one or two dimensions.")
+        raise InputError(f"{source} holds an array of shape {array.shape}. A table needs one or two dimensions.")
     columns = [array[name] for name in header] if header else list(np.atleast_2d(array.T))
     if any(column.ndim != 1 or column.dtype.kind not in "biufUSM" for column in columns):
-        raise InputError(f"{path} holds values of type {array.dtype}. Save real numbers or text in it.")
-    columns = [column.astype(np.uint8) if column.dtype.kind == "b" else column for column in columns]
-    columns = [column if column.dtype.kind in "iuf" else column.astype(str).astype(TEXT) for column in columns]
-    return Table(str(path), header, columns, range(1, len(array) + 1), options, row_names=None if header else False)
+        raise InputError(f"{source} holds values of type {array.dtype}. Save real numbers or text in it.")
+    cells = [_numbers_or_text(column, source) for column in columns]
+    return Table(source, header, cells, range(1, len(array) + 1), options, row_names=None if header else False)
+
+
+def _numbers_or_text(column: Array, source: str) -> Array:
+    if column.dtype.kind in "biuf":
+        return column.astype(np.uint8) if column.dtype == bool else column
+    try:
+        return (np.strings.decode(column) if column.dtype.kind == "S" else column.astype(str)).astype(TEXT)
+    except (UnicodeError, TypeError) as error:
+        raise InputError(f"{source} holds text that is not UTF-8. Decode it, and save it as strings.") from error
 
 
 _READERS = {

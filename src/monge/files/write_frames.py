@@ -1,11 +1,9 @@
-"""Writing typed tables a chunk at a time, as delimited text, JSON Lines or Parquet."""
+"""Writing typed tables a chunk at a time, as delimited text or Parquet."""
 
 import gzip
-import json
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
@@ -22,7 +20,6 @@ from monge.table.frame import Frame
 from monge.table.numbers import is_number
 
 _SEPARATORS = {".csv": ",", ".txt": ",", "": ",", ".tsv": "\t"}
-_JSON_LINES = ".jsonl", ".ndjson"
 _PARQUET = ".parquet", ".pq"
 _FORMULA_STARTS = "=", "+", "-", "@"
 _NEEDS_QUOTES = re.compile(r'[",;|\t\n]')
@@ -33,15 +30,12 @@ _FEWEST_ROWS_AT_ONCE = 2000
 
 def check_format(path: Path) -> None:
     """Raise, before any work is done, if `write_frames` has no format for this name."""
-    if _text_ending(path) not in (*_SEPARATORS, *_JSON_LINES) and path.suffix.lower() not in _PARQUET:
-        check_ending(path, [".csv", ".csv.gz", ".tsv", ".jsonl", ".parquet"])
+    if _separator(path) is None and path.suffix.lower() not in _PARQUET:
+        check_ending(path, [".csv", ".csv.gz", ".tsv", ".parquet"])
 
 
 def write_frames(frames: Iterable[Frame], path: str | Path) -> None:
-    """Write chunks with the same columns as one table, whole or not at all. `-` is CSV on standard output.
-
-    Text is always UTF-8.
-    """
+    """Write chunks with the same columns as one table, whole or not at all. `-` is CSV on standard output."""
     path = Path(path)
     check_format(path)
     rest = iter(frames)
@@ -49,10 +43,11 @@ def write_frames(frames: Iterable[Frame], path: str | Path) -> None:
     if first is None or not first.columns:
         raise InputError(f"There are no columns to write to {path}.")
     frames = chain([first], rest)
+    text = map(str.encode, _delimited(first.names, frames, _separator(path) or ","))
     if str(path) == "-":
         with naming_errors("standard output"):
             sys.stdout.flush()
-            sys.stdout.buffer.writelines(_text(first.names, frames, ".csv"))
+            sys.stdout.buffer.writelines(text)
             sys.stdout.flush()
         return
     with replacing(path) as scratch, scratch.open("wb") as file:
@@ -60,13 +55,13 @@ def write_frames(frames: Iterable[Frame], path: str | Path) -> None:
             _write_parquet(first, frames, file)
         elif path.suffix.lower() == ".gz":
             with gzip.GzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as packed:
-                packed.writelines(_text(first.names, frames, _text_ending(path)))
+                packed.writelines(text)
         else:
-            file.writelines(_text(first.names, frames, _text_ending(path)))
+            file.writelines(text)
 
 
-def _text_ending(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+def _separator(path: Path) -> str | None:
+    return _SEPARATORS.get(Path(path.name.lower().removesuffix(".gz")).suffix)
 
 
 def _write_parquet(first: Frame, frames: Iterable[Frame], file: BinaryIO) -> None:
@@ -85,41 +80,21 @@ def _write_parquet(first: Frame, frames: Iterable[Frame], file: BinaryIO) -> Non
             writer.write_table(arrow_table(frame).cast(writer.schema))
 
 
-def _text(names: list[str], frames: Iterable[Frame], ending: str) -> Iterator[bytes]:
-    separator = _SEPARATORS.get(ending)
-    quote = partial(_quoted, _NEEDS_QUOTES if len(names) > 1 else _NEEDS_QUOTES_ALONE)
-    if separator:
-        yield (separator.join(map(quote, names)) + "\n").encode()
+def _delimited(names: list[str], frames: Iterable[Frame], separator: str) -> Iterator[str]:
+    needs_quotes = _NEEDS_QUOTES if len(names) > 1 else _NEEDS_QUOTES_ALONE
+    yield separator.join(_quoted(name, needs_quotes) for name in names) + "\n"
     step = max(_CELLS_AT_ONCE // len(names), _FEWEST_ROWS_AT_ONCE)
     for frame in frames:
         for start in range(0, len(frame), step):
             columns = [as_values(frame[name]).take(slice(start, start + step)) for name in names]
-            lines = _delimited_lines(columns, separator, quote) if separator else _json_lines(columns)
-            yield ("\n".join(lines.to_pylist()) + "\n").encode()
+            cells = [_spelled(column, needs_quotes) for column in columns]
+            empty = np.all([column.gaps for column in columns], axis=0)
+            cells[0] = pc.if_else(empty, "NA", cells[0])  # readers skip an empty row
+            lines = pc.binary_join_element_wise(*cells, separator, null_handling="replace")
+            yield "\n".join(lines.to_pylist()) + "\n"
 
 
-def _delimited_lines(columns: list[Column], separator: str, quote: Callable[[str], str]) -> pa.Array:
-    cells = [_words(column, quote) if column.kind in ("text", "boolean") else _spelled(column) for column in columns]
-    empty = np.all([column.gaps for column in columns], axis=0)
-    cells[0] = pc.if_else(empty, "NA", cells[0])  # readers skip an empty row
-    return pc.binary_join_element_wise(*cells, separator, null_handling="replace")
-
-
-def _json_lines(columns: list[Column]) -> pa.Array:
-    quote = partial(json.dumps, ensure_ascii=False)
-    members = []
-    for column in columns:
-        cells = _words(column, quote) if column.kind in ("text", "boolean") else _spelled(column)
-        if column.kind == "boolean":
-            cells = pc.ascii_lower(pc.ascii_trim(cells, '"'))
-        elif column.kind in ("time", "duration", "float"):  # JSON has no times, and no infinity
-            is_bare = np.isfinite(column.values) & (column.kind == "float")
-            cells = pc.if_else(is_bare, cells, _joined('"', cells, '"'))
-        members.append(_joined(quote(column.name), ":", cells.fill_null("null")))
-    return _joined("{", pc.binary_join_element_wise(*members, ","), "}")
-
-
-def _quoted(needs_quotes: re.Pattern[str], text: str) -> str:
+def _quoted(text: str, needs_quotes: re.Pattern[str]) -> str:
     """A cell of delimited text, with an apostrophe before it if a spreadsheet would run it as a formula."""
     text = text.replace("\r", "\n")
     if text.lstrip().startswith(_FORMULA_STARTS) and not is_number(text):
@@ -127,13 +102,11 @@ def _quoted(needs_quotes: re.Pattern[str], text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if needs_quotes.search(text) else text
 
 
-def _words(column: Column, quote: Callable[[str], str]) -> pa.Array:
-    words = [quote(str(cell)) for cell in column.distinct.cells()]
-    return pa.array(words, pa.string()).take(pa.array(column.codes, mask=column.gaps))
-
-
-def _spelled(column: Column) -> pa.Array:
-    """Numbers, times or durations as text, with nulls for gaps."""
+def _spelled(column: Column, needs_quotes: re.Pattern[str]) -> pa.Array:
+    """The cells as text, with nulls for gaps."""
+    if column.kind in ("text", "boolean"):
+        words = [_quoted(str(cell), needs_quotes) for cell in column.distinct.cells()]
+        return pa.array(words, pa.string()).take(pa.array(column.codes, mask=column.gaps))
     if column.kind == "duration":
         cells = _clock(column)
     else:

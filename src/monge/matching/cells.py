@@ -12,40 +12,42 @@ from monge.files import Table
 from monge.files.page import strings
 from monge.files.table import SAMPLE_ROWS, ArrowColumns
 from monge.matching.request import Request
-from monge.table.headings import KEY, hints
+from monge.table.headings import KEY, ROW_COUNTER, hints
 from monge.table.names import fold, words
 from monge.table.numbers import TEXT, Masked, NotANumberError, is_number, is_word, plain_number
 
 ALL_ROWS = slice(None)
-_CROSSES = "x", "X", "×", "✗", "✘"
-_COLUMNS_OF_A_LIST = 3
+COLUMNS_OF_A_LIST = 3
+AN_OBJECT = "an object"  # stands for each cell of a column of lists or shapes
 
 
 def pairs_option() -> str:
     return option("pairs", ("FROM", "TO", "COST"), flag="--pairs FROM,TO,COST")
 
 
-def forbidding_marks(request: Request) -> set[str]:
-    return {*_CROSSES, *request.forbid}
+def title(table: Table, column: int | None) -> str:
+    """A column's own name, if there is such a column and it has one."""
+    return table.header[column] if table.header and column is not None else ""
 
 
 def starts_with_row_counter(table: Table) -> bool:
-    """pandas and R save their index as a first column without a name."""
-    if table.header is None or len(table.header) <= _COLUMNS_OF_A_LIST:
-        return False
-    return fold(table.header[0]) in ("", "unnamed: 0", "index") and all(map(str.isdecimal, table.text(0, SAMPLE_ROWS)))
+    """A table that is no wider than a list of pairs has no column to spare."""
+    has_spare_column = table.header is not None and len(table.header) > COLUMNS_OF_A_LIST
+    return (
+        has_spare_column and hints(title(table, 0), ROW_COUNTER) and all(map(str.isdecimal, table.text(0, SAMPLE_ROWS)))
+    )
 
 
-def is_key_title(title: str) -> bool:
+def is_key_title(heading: str) -> bool:
     """As in id and job_id. A column of costs may well be for a task that is just called account or key."""
-    return hints(title, KEY) and (fold(title) == "id" or " " in words(title))
+    return hints(heading, KEY) and (fold(heading) == "id" or " " in words(heading))
 
 
 def holds_names(table: Table, column: int, request: Request) -> bool:
     """Whether a column holds text, as opposed to costs with one word that marks forbidden pairs."""
     if not table.holds_text(column):
         return False
-    cells = set(table.text(column, SAMPLE_ROWS)) - forbidding_marks(request)
+    cells = set(table.text(column, SAMPLE_ROWS)) - request.marks
     words_among_costs = 1 if any(map(is_number, cells)) else 0
     return sum(map(is_word, cells)) > words_among_costs
 
@@ -65,7 +67,16 @@ def read_amounts(table: Table, columns: Sequence[int], rows: slice = ALL_ROWS) -
 
 def read_costs(table: Table, columns: Sequence[int], rows: slice, request: Request) -> Masked:
     """Read costs, with the pairs that are not allowed masked."""
-    numbers = _unmarked_numbers(table, columns, rows, forbidding_marks(request))
+    try:
+        numbers = _without_marks(table, request.marks).numbers(columns, rows)
+    except NotANumberError as error:
+        raise InputError(
+            f"{error.cause} Correct it, or pass {option('forbid', [error.cell])} if it forbids the pair. "
+            f"A list of pairs takes {pairs_option()}."
+        ) from error
+    for mark in request.marks:
+        if number := plain_number(mark, "."):  # 999 also stands for 999.0
+            numbers[numbers.data == float(number)] = np.ma.masked
     if numbers.dtype.kind != "f":
         return numbers
     worst = -np.inf if request.maximize else np.inf
@@ -77,20 +88,6 @@ def read_costs(table: Table, columns: Sequence[int], rows: slice, request: Reque
             f"Give a number, or forbid the pair with {worst} or an empty cell."
         )
     return np.ma.MaskedArray(values, gaps | (values == worst))
-
-
-def _unmarked_numbers(table: Table, columns: Sequence[int], rows: slice, marks: set[str]) -> Masked:
-    try:
-        numbers = _without_marks(table, marks).numbers(columns, rows)
-    except NotANumberError as error:
-        raise InputError(
-            f"{error.cause} Correct it, or pass {option('forbid', [error.cell])} if it forbids the pair. "
-            f"A list of pairs takes {pairs_option()}."
-        ) from error
-    for mark in marks:
-        if number := plain_number(mark, "."):  # 999 also stands for 999.0
-            numbers[numbers.data == float(number)] = np.ma.masked
-    return numbers
 
 
 def _without_marks(table: Table, marks: set[str]) -> Table:

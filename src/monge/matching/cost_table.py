@@ -4,7 +4,6 @@ import numpy as np
 
 from monge.errors import InputError, option
 from monge.files import Table
-from monge.files.header import is_id_title
 from monge.files.layout import ends_in_total, is_total_title
 from monge.matching.cells import (
     ALL_ROWS,
@@ -14,10 +13,12 @@ from monge.matching.cells import (
     read_amounts,
     read_costs,
     starts_with_row_counter,
+    title,
 )
-from monge.matching.margins import check_no_margins, demand_title, supply_title
-from monge.matching.problem import Problem, column_uses, made_distinct, named_column, numbered
+from monge.matching.margins import DEMAND, SUPPLY, check_no_margins, last_if_called
+from monge.matching.problem import Problem, Side, column_uses, made_distinct, named_column, numbered
 from monge.matching.request import Request
+from monge.table.headings import LABEL, PERSON_KEY, hints
 from monge.table.names import places_of
 from monge.table.numbers import Masked, could_be_ids, counts_up, form_a_series, has_leading_zero
 
@@ -32,11 +33,11 @@ def read_cost_table(table: Table, request: Request) -> Problem:
     titles = table.names
     name_column = _name_column(table, request)
     row_names = numbered(len(table)) if name_column is None else table.text(name_column)
-    notes = [f"{table.source}: left out the first column, which only numbers the rows."] if name_column else []
+    notes = table.notes
 
     # A textbook tableau ends in a column of supplies and a row of demands.
-    supply_name = supply_title(titles) if request.supply is None else request.supply
-    demand_name = demand_title(row_names) if request.demand is None else request.demand
+    supply_name = last_if_called(SUPPLY, titles) if request.supply is None else request.supply
+    demand_name = last_if_called(DEMAND, row_names) if request.demand is None else request.demand
     if request.all_costs or supply_name is None or demand_name is None:
         supply_name = request.supply
         demand_name = request.demand
@@ -60,26 +61,24 @@ def read_cost_table(table: Table, request: Request) -> Problem:
         notes.append(f"{table.source}: left out row {table.lines[-1]}, which totals the others.")
         rows = slice(-1)
         cells = cells[rows]
-    uses = column_uses(table, names=[name_column], supply=[supply_column], costs=columns)
+    column_uses(table, names=[name_column], supply=[supply_column], costs=columns)
     if not request.all_costs and (name_column is not None or table.header):
         taken = [str(name) for name in (supply_name, demand_name) if name is not None]
-        check_no_margins(table.source, cells, row_names[rows], uses.columns["costs"], taken)
+        check_no_margins(table.source, cells, row_names[rows], [titles[column] for column in columns], taken)
     if forbidden := np.ma.getmaskarray(cells).sum():
         notes.append(f"Pairs not allowed, since their cell is empty, marked or infinite: {forbidden}.")
 
-    column_names = [table.header[column] for column in columns] if table.header else numbered(len(columns))
-    corner = table.header[name_column] if table.header and name_column is not None else ""
+    column_names = [title(table, column) for column in columns] if table.header else numbered(len(columns))
+    supply = None if supply_column is None else read_amounts(table, [supply_column], rows)
+    demand = None if demand_name is None else read_amounts(table, columns, demand_row)
     return Problem(
+        form=_form(table, cells.shape, name_column is not None),
         cost=_as_cost(cells, request.maximize),
-        names=(
-            made_distinct(row_names[rows], "row", table.lines[rows]),
-            made_distinct(column_names, "column", [column + 1 for column in columns]),
+        rows=Side(
+            title(table, name_column) or "from", made_distinct(row_names[rows], "row", table.lines[rows]), supply
         ),
-        titles=(corner or "from", "to"),
-        uses=[uses],
-        notes=[_form(table, cells.shape, name_column is not None), *notes],
-        supply=None if supply_column is None else read_amounts(table, [supply_column], rows),
-        demand=None if demand_name is None else read_amounts(table, columns, demand_row),
+        cols=Side("to", made_distinct(column_names, "column", [column + 1 for column in columns]), demand),
+        cost_title=request.cost_title,
     )
 
 
@@ -87,6 +86,7 @@ def _name_column(table: Table, request: Request) -> int | None:
     if not (_has_row_names(table) if request.row_names is None else request.row_names):
         return None
     if starts_with_row_counter(table) and (holds_names(table, 1, request) or is_key_title(table.name(1))):
+        table.notes.append(f"{table.source}: left out the first column, which only numbers the rows.")
         return 1
     return 0
 
@@ -103,7 +103,7 @@ def _has_row_names(table: Table) -> bool:
             return False
     else:
         corner, *others = table.header
-        if not corner or is_id_title(corner):
+        if not corner or hints(corner, LABEL, PERSON_KEY) or is_key_title(corner):
             return True
         if not others or not could_be_ids(ids) or form_a_series(table.header):
             return False

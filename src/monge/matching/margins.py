@@ -9,26 +9,18 @@ from monge.errors import InputError, option
 from monge.table.names import words
 from monge.table.numbers import Masked
 
-_SUPPLY = "supply|supplies|capacity|capacities|stock|inventory|available|availability|production"
-_DEMAND = "demands?|requirements?|required|needs?|needed|orders?"
+SUPPLY = "supply|supplies|capacity|capacities|stock|inventory|available|availability|production"
+DEMAND = "demands?|requirements?|required|needs?|needed|orders?"
 _LIMITS = "quantity|qty|amount|slots|seats|quota|limits?|minimum|maximum|at least|at most|(lower|upper) bound"
 _STATISTICS = r"(sub)?totals?|average|avg|median|^(sum|mean|count|std|st ?dev)$"
-_MARGIN = re.compile(rf"\b({_SUPPLY}|{_DEMAND}|{_LIMITS}|{_STATISTICS})\b")
+_MARGIN = re.compile(rf"\b({SUPPLY}|{DEMAND}|{_LIMITS}|{_STATISTICS})\b")
 _MIN_OR_MAX = re.compile(r"\b(min|max)\b")  # which are also given names, and one of them a unit
 _FEWEST_TO_SUMMARISE = 3  # rows and columns; with fewer, a row is the mean of the others by chance
 _COLUMNS_TO_TELL = 20
 _ROUNDING = 0.005  # of a statistic as it is shown, as a share of its column's range
 
 
-def supply_title(titles: list[str]) -> str | None:
-    return _last_if_called(_SUPPLY, titles)
-
-
-def demand_title(titles: list[str]) -> str | None:
-    return _last_if_called(_DEMAND, titles)
-
-
-def _last_if_called(choices: str, titles: list[str]) -> str | None:
+def last_if_called(choices: str, titles: list[str]) -> str | None:
     """The last title, if it is one of these words with at most a unit in brackets."""
     return titles[-1] if re.fullmatch(rf"(total )?({choices})( ?[(\[].*)?", words(titles[-1])) else None
 
@@ -42,14 +34,12 @@ def check_no_margins(
     if not row and not column and _balances(cells):
         row = row_titles[-1]
         column = column_titles[-1]
-    places, options = [], []
-    for kind, name, title in ("column", "supply", column), ("row", "demand", row):
-        if title:
-            places.append(f"{kind} {title}")
-            options.append(option(name, title))
-    if places:
+    if column or row:
+        doubts = [doubt for doubt in (("column", "supply", column), ("row", "demand", row)) if doubt[-1]]
+        places = " and ".join(f"{kind} {title}" for kind, _, title in doubts)
+        options = " ".join(option(name, title) for _, name, title in doubts)
         raise InputError(
-            f"{source}, {' and '.join(places)} may hold amounts, limits or totals, not costs. Pass {' '.join(options)} "
+            f"{source}, {places} may hold amounts, limits or totals, not costs. Pass {options} "
             f"for amounts or {option('all_costs', True)} for costs; remove totals, statistics and lower limits."
         )
 

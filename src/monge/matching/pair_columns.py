@@ -4,10 +4,10 @@ import re
 
 from monge.errors import InputError, option
 from monge.files import Table
-from monge.files.header import is_id_title
-from monge.matching.cells import forbidding_marks, holds_names, is_key_title, pairs_option, starts_with_row_counter
+from monge.matching.cells import COLUMNS_OF_A_LIST, holds_names, is_key_title, pairs_option, starts_with_row_counter
 from monge.matching.problem import named_columns
 from monge.matching.request import Request
+from monge.table.headings import LABEL, hints
 from monge.table.names import listed, words
 from monge.table.numbers import form_a_series
 
@@ -25,11 +25,16 @@ def find_pair_columns(table: Table, request: Request) -> list[int] | None:
     """The two columns of names and the column of costs, or None if the table is one of costs."""
     if request.pairs:
         columns = named_columns(table, request.pairs)
-        if len(columns) != 3:
+        if len(columns) != COLUMNS_OF_A_LIST:
             raise InputError(f"A list of pairs takes three columns, as in {pairs_option()}.")
         return columns
     titles = table.names
-    if request.cost_table or request.row_names is not None or len(titles) < 3 or table.row_names is False:
+    if (
+        request.cost_table
+        or request.row_names is not None
+        or len(titles) < COLUMNS_OF_A_LIST
+        or table.row_names is False
+    ):
         return None
     start = 1 if starts_with_row_counter(table) else 0
     if table.header and form_a_series(table.header[start + 1 :]) and not holds_names(table, start + 1, request):
@@ -47,7 +52,7 @@ def find_pair_columns(table: Table, request: Request) -> list[int] | None:
     if len(text) > 2 and titled_as_cost and text[1] < cost:  # remarks may follow the cost
         text = [column for column in text if column < cost]
     sides = text if len(text) == 2 else [column for column in columns if column != cost]
-    has_three_columns = len(columns) == 3
+    has_three_columns = len(columns) == COLUMNS_OF_A_LIST
     ask = f"name a list's columns with {pairs_option()} (from {listed(titles, _COLUMNS_SEARCHED)})"
 
     if text not in ([], [start]):  # a table of costs has text in its first column only
@@ -60,12 +65,12 @@ def find_pair_columns(table: Table, request: Request) -> list[int] | None:
 
     # The second side, if this is a list, goes by numbers.
     starts, ends = (table.text(side) for side in sides[:2])
-    ids = set(ends if text else starts + ends) - {"", *forbidding_marks(request)}
+    ids = set(ends if text else starts + ends) - {"", *request.marks}
     if not all(name.removesuffix(".0").isdecimal() for name in ids):
         return None
     looks_listed = has_three_columns and _repeat_as_in_a_list(starts, ends, is_bare=not table.header and not text)
     end_title = titles[sides[1]]
-    names_a_side = is_id_title(end_title) or is_key_title(end_title) or _SIDE_TITLE.fullmatch(words(end_title))
+    names_a_side = hints(end_title, LABEL) or is_key_title(end_title) or _SIDE_TITLE.fullmatch(words(end_title))
     # A column called Miles may be a person's, so its title alone does not make a list.
     titled_as_list = len(titled_as_cost) == 1 and (names_a_side or looks_listed)
     if has_three_columns and (titled_as_list or (is_key_title(end_title) and not is_key_title(titles[cost]))):

@@ -6,8 +6,8 @@ import numpy as np
 
 from monge.errors import InputError, option
 from monge.files import Table
-from monge.matching.cells import ALL_ROWS, read_costs
-from monge.matching.problem import Problem, column_uses, side_titles
+from monge.matching.cells import ALL_ROWS, read_costs, title
+from monge.matching.problem import Problem, Side, column_uses, side_titles
 from monge.matching.request import Request
 
 
@@ -30,18 +30,16 @@ def read_pairs(table: Table, columns: list[int], request: Request) -> Problem:
             )
     kept = np.array([entry for entry in first_entries.values() if costs[entry] is not None], np.intp)
     shape = len(row_names), len(col_names)
-    uses = column_uses(table, names=[from_column], partners=[to_column], costs=[cost_column])
-    notes = [f"Read {table.source} as {len(kept)} allowed pairs between {shape[0]} and {shape[1]} names.", str(uses)]
+    table.notes.append(column_uses(table, names=[from_column], partners=[to_column], costs=[cost_column]))
     if forbidden := len(first_entries) - len(kept):
-        notes.append(f"Pairs not allowed, since their cost is empty, marked or infinite: {forbidden}.")
-    from_title, to_title, cost_title = (table.header[column] if table.header else "" for column in columns)
+        table.notes.append(f"Pairs not allowed, since their cost is empty, marked or infinite: {forbidden}.")
+    from_title, to_title = side_titles((title(table, from_column), title(table, to_column)))
     return Problem(
+        form=f"Read {table.source} as {len(kept)} allowed pairs between {shape[0]} and {shape[1]} names.",
         cost=sparse.csr_array((cells.data[kept], (np.array(rows)[kept], np.array(cols)[kept])), shape=shape),
-        names=(row_names, col_names),
-        titles=side_titles((from_title, to_title)),
-        uses=[uses],
-        notes=notes,
-        cost_title=cost_title,
+        rows=Side(from_title, row_names),
+        cols=Side(to_title, col_names),
+        cost_title=title(table, cost_column) or request.cost_title,
     )
 
 

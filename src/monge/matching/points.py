@@ -1,7 +1,8 @@
 """Two tables of points, with the distance between them as the cost."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -10,12 +11,11 @@ from monge.costs import Points
 from monge.costs.metrics import Metric
 from monge.errors import InputError, option
 from monge.files import Table
-from monge.files.header import is_id_title
-from monge.matching.cells import read_amounts
+from monge.files.options import for_each_file
+from monge.matching.cells import AN_OBJECT, read_amounts, title
 from monge.matching.problem import (
-    ColumnUses,
-    Positions,
     Problem,
+    Side,
     column_uses,
     made_distinct,
     named_column,
@@ -24,76 +24,49 @@ from monge.matching.problem import (
     side_titles,
 )
 from monge.matching.request import Request
-from monge.matching.tables import AN_OBJECT
+from monge.table.headings import KEY, LABEL, PERSON_KEY, hints
 from monge.table.names import fold, listed, places_of, words
 from monge.table.numbers import counts_up, has_leading_zero
 
 _GLOBE_AXES = "latitude|lat", "longitude|long|lon|lng"
 _MOST_DEGREES = 90, 360
 _COST_TITLES = {"haversine": "km", "sqeuclidean": "squared distance"}
-_MOST_AXES_NAMED = 6
 
 
-class _Points(NamedTuple):
-    """What one of the tables holds."""
-
-    coordinates: Floats
-    names: list[str]
-    title: str  # of the column of names
-    amounts: Floats | None
-    uses: ColumnUses
-    notes: list[str]
-
-
-def read_points(tables: list[Table], request: Request) -> Problem:
+def read_points(tables: list[Table], paths: list[Path | None], request: Request) -> Problem:
+    first, second = tables
     amount_columns = list(map(named_column, tables, (request.supply, request.demand)))
-    id_columns = list(map(named_column, tables, request.id or (None, None)))
-    if request.on:
-        axes = list(map(named_columns, tables, request.on))
-    else:
-        axes = list(map(_usual_axes, tables, id_columns, amount_columns))
+    id_columns = list(map(named_column, tables, for_each_file(request.id, "id", 2)))
+    axes = list(map(_axes, tables, for_each_file(request.on, "on", 2), id_columns, amount_columns))
     metric, axes = _metric_and_axes(tables, axes, request)
-    first, second = map(_read_side, tables, axes, id_columns, amount_columns, ("supply", "demand"), (metric, metric))
+    rows, cols = map(_read_side, tables, axes, id_columns, amount_columns, ("supply", "demand"))
+    x, y = (_coordinates(table, own, metric) for table, own in zip(tables, axes, strict=True))
 
-    axis_names = first.uses.columns["coordinates"]
-    is_worth_naming = tables[0].header and len(axis_names) <= _MOST_AXES_NAMED
-    form = (
-        f"Read {len(tables[0])} points from {tables[0].source} and {len(tables[1])} from {tables[1].source}; "
-        f"{metric} on {', '.join(axis_names) if is_worth_naming else f'{len(axis_names)} coordinates'}."
-    )
-    first_stem, second_stem = (path.name.partition(".")[0] if path else "" for path in request.paths)
+    axis_names = list(map(first.name, axes[0]))
+    on = listed(axis_names) if first.header else f"{len(axis_names)} coordinates"
+    first_stem, second_stem = (path.name.partition(".")[0] if path else "" for path in paths)
+    from_title, to_title = side_titles((first_stem, second_stem), (rows.title, cols.title))
     return Problem(
-        cost=Points(first.coordinates, second.coordinates, metric),
-        names=(first.names, second.names),
-        titles=side_titles((first_stem, second_stem), (first.title, second.title)),
-        uses=[first.uses, second.uses],
-        notes=[form, *first.notes, *second.notes],
+        form=f"Read {len(first)} points from {first.source} and {len(second)} from {second.source}; {metric} on {on}.",
+        cost=Points(x, y, metric),
+        rows=rows._replace(title=from_title),
+        cols=cols._replace(title=to_title),
         cost_title=_COST_TITLES.get(metric, "distance"),
-        supply=first.amounts,
-        demand=second.amounts,
-        positions=Positions(first.coordinates, second.coordinates, axis_names, on_globe=metric == "haversine"),
+        axes=axis_names,
     )
 
 
-def _read_side(
-    table: Table, axes: list[int], id_column: int | None, amount_column: int | None, amount: str, metric: Metric
-) -> _Points:
-    """Read one table, whose `amount` is its supply or its demand."""
+def _read_side(table: Table, axes: list[int], id_column: int | None, amount_column: int | None, amount: str) -> Side:
+    """The names in one table, and its `amount`: supply or demand."""
     if id_column is None:
         id_column = _usual_names(table, taken={*axes, amount_column})
-    uses = column_uses(table, names=[id_column], coordinates=axes, **{amount: [amount_column]})
-    coordinates = table.finite_numbers(axes).astype(np.float64)
-    if metric == "haversine":
-        _check_degrees(table, axes, coordinates)
-    notes = [str(uses)]
+    table.notes.append(column_uses(table, names=[id_column], coordinates=axes, **{amount: [amount_column]}))
     if id_column is None:
-        notes.append(f"{table.source}: points are numbered from 1; {option('id')} names them.")
+        table.notes.append(f"{table.source}: points are numbered from 1; {option('id')} names them.")
     if amount_column is None and places_of(table.names, amount):
-        notes.append(f"{table.source}: each point counts as 1; {option(amount, amount)} uses that column.")
+        table.notes.append(f"{table.source}: each point counts as 1; {option(amount, amount)} uses that column.")
     names = numbered(len(table)) if id_column is None else made_distinct(table.text(id_column), "row", table.lines)
-    title = table.header[id_column] if table.header and id_column is not None else ""
-    amounts = None if amount_column is None else read_amounts(table, [amount_column])
-    return _Points(coordinates, names, title, amounts, uses, notes)
+    return Side(title(table, id_column), names, None if amount_column is None else read_amounts(table, [amount_column]))
 
 
 def _metric_and_axes(tables: list[Table], axes: list[list[int]], request: Request) -> tuple[Metric, list[list[int]]]:
@@ -129,8 +102,10 @@ def _metric_and_axes(tables: list[Table], axes: list[list[int]], request: Reques
     ]
 
 
-def _usual_axes(table: Table, *taken: int | None) -> list[int]:
-    """Columns that are called as coordinates are, even if `taken`; without a header, all other numbers."""
+def _axes(table: Table, on: Sequence[str] | None, *taken: int | None) -> list[int]:
+    """The columns `on`, else those called as coordinates are, even if `taken`; without a header, all other numbers."""
+    if on:
+        return named_columns(table, on)
     columns = list(range(len(table.names)))
     if table.header is None:
         numeric = [column for column in columns[1 if table.holds_text(0) else 0 :] if column not in taken]
@@ -152,13 +127,13 @@ def _usual_axes(table: Table, *taken: int | None) -> list[int]:
 
 def _latitude_longitude(table: Table, columns: list[int]) -> list[int]:
     """The latitude and the longitude among these columns, or nothing unless there is one of each."""
-    titles = {column: words(table.name(column)) for column in columns}
+    headings = {column: words(table.name(column)) for column in columns}
     latitudes, longitudes = (
-        [column for column, title in titles.items() if re.search(rf"\b({axis})\b", title)] for axis in _GLOBE_AXES
+        [column for column in columns if re.search(rf"\b({axis})\b", headings[column])] for axis in _GLOBE_AXES
     )
     if not latitudes and not longitudes:  # pickuplat and pickuplng differ in nothing else, unlike plate and colony
         north, east = (
-            {re.sub(axis, "#", title): column for column, title in titles.items() if re.search(axis, title)}
+            {re.sub(axis, "#", heading): column for column, heading in headings.items() if re.search(axis, heading)}
             for axis in _GLOBE_AXES
         )
         latitudes = [north[rest] for rest in north if rest in east]
@@ -166,21 +141,24 @@ def _latitude_longitude(table: Table, columns: list[int]) -> list[int]:
     return latitudes + longitudes if len(latitudes) == len(longitudes) == 1 else []
 
 
-def _check_degrees(table: Table, axes: list[int], degrees: Floats) -> None:
-    for row, axis in np.argwhere(np.abs(degrees) > _MOST_DEGREES):
-        kind = "longitude" if axis else "latitude"
-        raise InputError(
-            f"{table.place(row, axes[axis])} is {degrees[row, axis]:g}, which is no {kind}. "
-            f"Give {option('on', 'latitude,longitude')} in degrees, or choose another {option('metric')}."
-        )
+def _coordinates(table: Table, axes: list[int], metric: Metric) -> Floats:
+    coordinates = table.finite_numbers(axes).astype(np.float64)
+    if metric == "haversine":
+        for row, axis in np.argwhere(np.abs(coordinates) > _MOST_DEGREES):
+            kind = "longitude" if axis else "latitude"
+            raise InputError(
+                f"{table.place(row, axes[axis])} is {coordinates[row, axis]:g}, which is no {kind}. "
+                f"Give {option('on', 'latitude,longitude')} in degrees, or choose another {option('metric')}."
+            )
+    return coordinates
 
 
 def _usual_names(table: Table, taken: set[int | None]) -> int | None:
-    """A column that is called id or name, else one of text, else the index. One without repeats is preferred."""
+    """A column headed as keys or names are, else one of text, else the index. One without repeats is preferred."""
     free = [
         column for column in range(len(table.names)) if column not in taken and table.text(column, 1) != [AN_OBJECT]
     ]
-    candidates = [column for column in free if is_id_title(table.name(column))]
+    candidates = [column for column in free if hints(table.name(column), LABEL, KEY, PERSON_KEY)]
     candidates = candidates or [column for column in free if table.holds_text(column)]
     index = 0 if table.row_names and 0 in free else None
     return min(candidates, key=lambda column: len(set(table.text(column))) < len(table), default=index)

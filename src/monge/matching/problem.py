@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from itertools import combinations
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from monge.arrays import Floats
 from monge.errors import InputError, option
@@ -11,54 +13,51 @@ from monge.files import Table
 from monge.table.names import listed, places_of
 
 
-class Positions(NamedTuple):
-    rows: Floats
-    cols: Floats
-    axes: list[str]
-    on_globe: bool  # latitude, longitude
+class Side(NamedTuple):
+    """The rows or the columns of a problem."""
+
+    title: str
+    names: list[str]
+    amounts: Floats | None = None  # the supplies or demands
+
+    @property
+    def masses(self) -> Floats:
+        return np.ones(len(self.names)) if self.amounts is None else self.amounts
 
 
-class ColumnUses(NamedTuple):
-    """Which columns of a table serve which purpose."""
-
-    table: str
-    columns: dict[str, list[str]]
-
-    def __str__(self) -> str:
-        uses = (
-            f"{purpose} from column{'s' if names[1:] else ''} {listed(names)}"
-            for purpose, names in self.columns.items()
-        )
-        return f"{self.table}: {'; '.join(uses)}."
-
-
-@dataclass(frozen=True)
-class Problem:
+class Problem(NamedTuple):
+    form: str  # a sentence on how the input was understood
     cost: Any
-    names: tuple[list[str], list[str]]
-    titles: tuple[str, str]
-    uses: list[ColumnUses]
-    notes: list[str]  # how the input was understood, starting with its form
-    cost_title: str = ""
-    supply: Floats | None = None
-    demand: Floats | None = None
-    positions: Positions | None = None
+    rows: Side
+    cols: Side
+    cost_title: str
+    axes: Sequence[str] = ()  # the names of the coordinates, if the cost is between points
+
+    @property
+    def sides(self) -> tuple[Side, Side]:
+        return self.rows, self.cols
+
+    @property
+    def has_amounts(self) -> bool:
+        return self.rows.amounts is not None or self.cols.amounts is not None
 
 
-def column_uses(table: Table, **purposes: Sequence[int | None]) -> ColumnUses:
-    """Record what the columns are for, and raise if one would serve two purposes."""
-    purpose_of: dict[int, str] = {}
-    names: dict[str, list[str]] = {}
-    for purpose, columns in purposes.items():
-        for column in (column for column in columns if column is not None):
-            if purpose_of.setdefault(column, purpose) != purpose:
-                other_way = f", or other coordinates with {option('on')}" if "coordinates" in purposes else ""
-                raise InputError(
-                    f"{table.source}, column {table.name(column)} cannot give both the {purpose_of[column]} and the "
-                    f"{purpose}. Name another column{other_way}."
-                )
-            names.setdefault(purpose, []).append(table.name(column))
-    return ColumnUses(table.source, names)
+def column_uses(table: Table, **purposes: Sequence[int | None]) -> str:
+    """Say which columns serve which purpose, or raise if one would serve two."""
+    given = {purpose: [column for column in columns if column is not None] for purpose, columns in purposes.items()}
+    for first, second in combinations(given, 2):
+        if shared := set(given[first]) & set(given[second]):
+            other_way = f", or other coordinates with {option('on')}" if "coordinates" in purposes else ""
+            raise InputError(
+                f"{table.source}, column {table.name(min(shared))} cannot give both the {first} and the {second}. "
+                f"Name another column{other_way}."
+            )
+    uses = (
+        f"{purpose} from column{'s' if columns[1:] else ''} {listed(list(map(table.name, columns)))}"
+        for purpose, columns in given.items()
+        if columns
+    )
+    return f"{table.source}: {'; '.join(uses)}."
 
 
 def named_column(table: Table, wanted: object) -> int | None:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from monge.costs.metrics import Metric
 from monge.errors import InputError, InputTypeError, option
 
+_CROSSES = "x", "X", "×", "✗", "✘"
 _FOR_ONE_TABLE = "pairs", "cost_table", "row_names", "all_costs", "forbid", "ignore_case"
 _FOR_TWO_TABLES = "on", "id", "metric"
 
@@ -16,7 +16,7 @@ _FOR_TWO_TABLES = "on", "id", "metric"
 class Request:
     """The options of `match`, each with the value that means "not given"."""
 
-    paths: list[Path | None]  # None for a table in memory
+    tables: int  # how many
     maximize: bool = False
     max_cost: float | None = None
     supply: str | int | None = None
@@ -27,20 +27,29 @@ class Request:
     all_costs: bool = False
     forbid: tuple[str, ...] = ()
     ignore_case: bool | None = None
-    on: tuple[tuple[str, ...], ...] = ()  # for each table
-    id: tuple[str, ...] = ()  # for each table
+    on: tuple[Any, ...] = ()  # the columns for both tables, or for each
+    id: tuple[str, ...] = ()  # likewise
     metric: Metric | None = None
 
     def __post_init__(self) -> None:
         for name in "supply", "demand":
             if _is_several(getattr(self, name)):
                 raise InputTypeError(f"{option(name)} takes the name of a column. Put the amounts in the table.")
-        if len(self.paths) == 2:
+        if self.tables == 2:
             self.refuse(_FOR_ONE_TABLE, "is for one table, but two files of points are given")
         else:
             self.refuse(_FOR_TWO_TABLES, "is for two files of points, but one table is given")
         if self.pairs:
             self.refuse(["cost_table", "row_names"], f"reads a table of costs, but {option('pairs')} reads a list")
+
+    @property
+    def marks(self) -> set[str]:
+        """What forbids a pair in place of its cost."""
+        return {*_CROSSES, *self.forbid}
+
+    @property
+    def cost_title(self) -> str:
+        return "score" if self.maximize else "cost"
 
     def refuse(self, names: Iterable[str], reason: str) -> None:
         """Raise if one of these options is given, since it would have no effect."""
@@ -56,18 +65,12 @@ def as_texts(given: Any) -> tuple[str, ...]:
     return tuple(map(str, given)) if _is_several(given) else (str(given),)
 
 
-def coordinates_for_each(on: Any) -> tuple[tuple[str, ...], ...]:
-    """`on` is the columns of both tables, or a list of columns for each."""
-    lists = list(on) if _is_several(on) else [on]
-    if not any(map(_is_several, lists)):
-        lists = [] if on is None else [lists]
-    return for_both_tables(tuple(map(as_texts, lists)), "on")
-
-
-def for_both_tables(values: tuple[Any, ...], name: str) -> tuple[Any, ...]:
-    if len(values) > 2:
-        raise InputError(f"{option(name)} is given {len(values)} times. Give it once, or once for each table.")
-    return values * 2 if len(values) == 1 else values
+def as_lists(given: Any) -> tuple[tuple[str, ...], ...]:
+    """An option that takes what `as_texts` does, or several lists."""
+    if given is None:
+        return ()
+    items = list(given) if _is_several(given) else [given]
+    return tuple(map(as_texts, items if any(map(_is_several, items)) else [items]))
 
 
 def _is_several(given: Any) -> bool:

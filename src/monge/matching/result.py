@@ -2,18 +2,23 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from monge.files.write import check_ending, check_outputs
-from monge.matching.problem import ColumnUses, Positions
+from monge.matching.problem import Problem, Side
+from monge.matching.request import Request
 from monge.views import view
 
 ROUTES_SHOWN = 20
 _PICTURES = ".png", ".svg", ".pdf"
 _SAME_AMOUNT = 1e-9
 _SAME_COST = 1e-12
+_ROUNDING = 1e-12  # a share of a mass this small is left by subtraction
 
 
 class Route(NamedTuple):
@@ -23,14 +28,6 @@ class Route(NamedTuple):
     cost: float  # of one unit
 
 
-class Side(NamedTuple):
-    """The rows or the columns of a problem."""
-
-    title: str
-    names: list[str]
-    left_over: dict[int, float]  # what each item that is not fully served has left
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class Matching:
     """Who goes to whom, by name. It prints as `monge match` does.
@@ -38,23 +35,16 @@ class Matching:
     Attributes:
         cost: The total; a Python integer for integer costs without supplies or demands.
         greedy_cost: The total if each row in turn takes its cheapest free choice.
-        columns: For each table, its name and the columns that served each purpose.
-        notes: How the input was read, and what was left out.
+        notes: How the input was read, which columns served each purpose, and what was left out.
     """
 
     cost: float
     greedy_cost: float
     greedy_amount: float
-    columns: list[ColumnUses]
     notes: list[str]
-    rows: Side
-    cols: Side
     routes: list[Route]
-    has_masses: bool
-    maximize: bool
-    max_cost: float | None
-    cost_title: str
-    positions: Positions | None
+    problem: Problem
+    request: Request
     library: str  # of the caller's table, as in `Frame`
     inputs: list[Path]
 
@@ -71,7 +61,7 @@ class Matching:
         """How much better the total is than greedy's; None if the two move different amounts."""
         if not math.isclose(self.amount, self.greedy_amount, rel_tol=_SAME_AMOUNT):
             return None
-        saving = self.cost - self.greedy_cost if self.maximize else self.greedy_cost - self.cost
+        saving = self.cost - self.greedy_cost if self.request.maximize else self.greedy_cost - self.cost
         is_rounding = isinstance(saving, float) and math.isclose(self.cost, self.greedy_cost, rel_tol=_SAME_COST)
         return 0.0 if is_rounding else saving
 
@@ -80,13 +70,18 @@ class Matching:
         """One row for each match, in the library of the first table: Arrow for a file, and records for an array."""
         return view("matching").as_frame(self, with_unmatched=False).native()
 
-    @property
+    @cached_property
     def unmatched(self) -> tuple[dict[str, float], dict[str, float]]:
         """For each side, the names of the items that are not fully served, with the amount that each has left."""
-        rows, cols = (
-            {side.names[item]: left for item, left in side.left_over.items()} for side in (self.rows, self.cols)
+        return (
+            self._left_over(self.problem.rows, [route.row for route in self.routes]),
+            self._left_over(self.problem.cols, [route.col for route in self.routes]),
         )
-        return rows, cols
+
+    def _left_over(self, side: Side, items: list[int]) -> dict[str, float]:
+        masses = side.masses
+        left = masses - np.bincount(items, [route.amount for route in self.routes], len(masses))
+        return {side.names[item]: float(left[item]) for item in np.flatnonzero(left > _ROUNDING * masses)}
 
     def to_text(self, limit: int | None = ROUTES_SHOWN) -> str:
         """The answer for a person, with at most `limit` matches, or all for None."""
@@ -97,7 +92,7 @@ class Matching:
         return dict(view("matching").as_json(self))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write every match, then each unmatched item with an empty partner, as CSV, JSON Lines or Parquet."""
+        """Write every match, then each unmatched item with an empty partner, as CSV or Parquet."""
         from monge.files.write_frames import write_frames
 
         check_table_output(Path(path), self.inputs)

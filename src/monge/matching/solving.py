@@ -8,27 +8,26 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from monge.arrays import Floats, Indices
 from monge.costs import as_cost
 from monge.costs.metrics import Metric
 from monge.errors import InfeasibleError, InputError, option
-from monge.files import Table
-from monge.files.options import Reading
+from monge.files import Table, read_table
+from monge.files.options import Reading, options_in_memory, read_options
 from monge.matching.cost_table import read_cost_table
+from monge.matching.in_memory import from_memory
 from monge.matching.pair_columns import find_pair_columns
 from monge.matching.pairs import read_pairs
 from monge.matching.points import read_points
 from monge.matching.problem import Problem
-from monge.matching.request import Request, as_texts, coordinates_for_each, for_both_tables
-from monge.matching.result import Matching, Route, Side
-from monge.matching.tables import read_tables
+from monge.matching.request import Request, as_lists, as_texts
+from monge.matching.result import Matching, Route
 from monge.progress import Progress
 from monge.solve.assign import as_limit, assign
 from monge.solve.greedy import greedy
 from monge.solve.transport import transport
 
 _SAME_TOTAL = 1e-15
-_ROUNDING = 1e-12  # a share of a mass this small is left by subtraction
+_FOR_TYPED_COLUMNS = "dates", "first_year", "gaps", "as_text"
 
 
 def match(
@@ -97,7 +96,7 @@ def match(
     """
     sources = [table] if other is None else [table, other]
     request = Request(
-        paths=[Path(source) if isinstance(source, str | PathLike) else None for source in sources],
+        tables=len(sources),
         maximize=bool(maximize),
         max_cost=None if max_cost is None else as_limit(max_cost, maximize),
         supply=supply,
@@ -108,66 +107,68 @@ def match(
         all_costs=all_costs,
         forbid=as_texts(forbid),
         ignore_case=ignore_case,
-        on=coordinates_for_each(on),
-        id=for_both_tables(as_texts(id), "id"),
+        on=as_lists(on),
+        id=as_texts(id),
         metric=metric,
     )
-    tables, library = read_tables(sources, request.paths, reading)
-    problem = _read_problem(tables, request)
-    problem.notes[1:1] = [note for each in tables for note in each.notes]
+    paths = [Path(source) if isinstance(source, str | PathLike) else None for source in sources]
+    tables, library = _read_tables(sources, paths, reading)
+    if len(tables) == 2:
+        problem = read_points(tables, paths, request)
+    elif columns := find_pair_columns(tables[0], request):
+        problem = read_pairs(tables[0], columns, request)
+    else:
+        problem = read_cost_table(tables[0], request)
+
+    goal: dict[str, Any] = {"maximize": request.maximize, "max_cost": request.max_cost, "progress": progress}
+    cost, routes = _solve(problem, goal)
+    baseline = greedy(problem.cost, problem.rows.amounts, problem.cols.amounts, **goal)
+    return Matching(
+        cost=cost,
+        greedy_cost=baseline.cost,
+        greedy_amount=float(baseline.amounts.sum()),
+        notes=[problem.form, *(note for each in tables for note in each.notes)],
+        routes=routes,
+        problem=problem,
+        request=request,
+        library=library,
+        inputs=[path.absolute() for path in paths if path],
+    )
+
+
+def _read_tables(sources: list[Any], paths: list[Path | None], reading: Reading) -> tuple[list[Table], str]:
+    """The tables, with names such as 007 as they are spelled, and the library in which to answer."""
+    for name in _FOR_TYPED_COLUMNS:
+        if reading.get(name):
+            raise InputError(f"`match` keeps names as written, and takes no {option(name)}. See {option('forbid')}.")
+    in_memory = options_in_memory(reading, has_files=any(paths))
+    for_files = iter(read_options(reading, sum(map(bool, paths))))
+    read = [
+        (read_table(path, next(for_files)), "pyarrow") if path else from_memory(source, argument, in_memory)
+        for source, path, argument in zip(sources, paths, ("table", "other"), strict=False)
+    ]
+    return [table for table, _ in read], read[0][1]
+
+
+def _solve(problem: Problem, goal: dict[str, Any]) -> tuple[float, list[Route]]:
+    """The optimal total, and its routes."""
+    names = problem.rows.names, problem.cols.names
+    masses = problem.rows.masses, problem.cols.masses
+    totals = list(map(math.fsum, masses))
+    moves_smaller_total = goal["max_cost"] is None and not math.isclose(*totals, rel_tol=_SAME_TOTAL)
+    plan: Any
     try:
-        return _solve(problem, request, library, progress)
+        if problem.has_amounts:
+            plan = transport(
+                problem.cost, *masses, amount=min(totals) if moves_smaller_total else None, names=names, **goal
+            )
+        else:
+            plan = assign(problem.cost, names=names, **goal)
     except InfeasibleError as error:
         remedy = f"Allow more pairs, or set {option('max_cost')} so that some may stay unmatched."
         raise InfeasibleError(error.cause, remedy, error.rows, error.cols) from None
-
-
-def _read_problem(tables: list[Table], request: Request) -> Problem:
-    if len(tables) == 2:
-        return read_points(tables, request)
-    if columns := find_pair_columns(tables[0], request):
-        return read_pairs(tables[0], columns, request)
-    return read_cost_table(tables[0], request)
-
-
-def _solve(problem: Problem, request: Request, library: str, progress: Progress | None) -> Matching:
-    goal: dict[str, Any] = {"maximize": request.maximize, "max_cost": request.max_cost, "progress": progress}
-    row_names, col_names = problem.names
-    supply = np.ones(len(row_names)) if problem.supply is None else problem.supply
-    demand = np.ones(len(col_names)) if problem.demand is None else problem.demand
-    has_masses = problem.supply is not None or problem.demand is not None
-    plan: Any
-    if has_masses:
-        totals = math.fsum(supply), math.fsum(demand)
-        moves_smaller_total = request.max_cost is None and not math.isclose(*totals, rel_tol=_SAME_TOTAL)
-        amount = min(totals) if moves_smaller_total else None
-        plan = transport(problem.cost, supply, demand, amount=amount, names=problem.names, **goal)
-    else:
-        plan = assign(problem.cost, names=problem.names, **goal)
     if not math.isfinite(plan.cost):
         raise InputError("The total is too large for a floating-point number. Scale the costs down.")
-    amounts = plan.amounts if has_masses else np.ones(len(plan.rows))
+    amounts = plan.amounts if problem.has_amounts else np.ones(len(plan.rows))
     unit_costs = as_cost(problem.cost).at(plan.rows, plan.cols)
-    baseline = greedy(problem.cost, problem.supply, problem.demand, **goal)
-    return Matching(
-        cost=plan.cost,
-        greedy_cost=baseline.cost,
-        greedy_amount=float(baseline.amounts.sum()),
-        columns=problem.uses,
-        notes=problem.notes,
-        rows=Side(problem.titles[0], row_names, _left_over(supply, plan.rows, amounts)),
-        cols=Side(problem.titles[1], col_names, _left_over(demand, plan.cols, amounts)),
-        routes=list(map(Route, plan.rows.tolist(), plan.cols.tolist(), amounts.tolist(), unit_costs.tolist())),
-        has_masses=has_masses,
-        maximize=request.maximize,
-        max_cost=request.max_cost,
-        cost_title=problem.cost_title or ("score" if request.maximize else "cost"),
-        positions=problem.positions,
-        library=library,
-        inputs=[path.absolute() for path in request.paths if path],
-    )
-
-
-def _left_over(masses: Floats, items: Indices, amounts: Floats) -> dict[int, float]:
-    left = masses - np.bincount(items, amounts, len(masses))
-    return {int(item): float(left[item]) for item in np.flatnonzero(left > _ROUNDING * masses)}
+    return plan.cost, list(map(Route, plan.rows.tolist(), plan.cols.tolist(), amounts.tolist(), unit_costs.tolist()))

@@ -5,20 +5,23 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from monge.errors import option
-from monge.matching.result import Matching, Side
+from monge.matching.result import Matching
 from monge.report.terminal import aligned, number, number_column, printable
+from monge.table.names import listed
 
 if TYPE_CHECKING:
     from monge.table.frame import Frame
 
 _NAMES_SHOWN = 10
+_LEFT_OVER = "Unsent supply", "Unmet demand"
 _TOTAL_DIGITS = 8
+_INTEGER = re.compile("0|[1-9][0-9]{0,17}")
 _LARGEST_INTEGER = 2**63 - 1
 
 
 def as_text(matching: Matching, limit: int | None) -> str:
     """The answer for a person, with at most `limit` routes."""
-    lines = list(map(printable, matching.notes))
+    lines = list(matching.notes)
     if shown := len(matching.routes[:limit]):
         columns = _columns(matching, with_unmatched=False)
         starts, ends, *numbers = (cells[:shown] for cells in columns.values())
@@ -27,37 +30,41 @@ def as_text(matching: Matching, limit: int | None) -> str:
         if more := len(matching.routes) - shown:
             lists, saves = option("matches", flag="--all"), option("save", flag="--output")
             lines.append(f"... and {more} more ({lists} lists them, {saves} saves them)")
-    lines += ["", printable(headline(matching))]
-    for side, word in (matching.rows, "Unsent supply"), (matching.cols, "Unmet demand"):
-        if side.left_over:
-            lines.append(printable(_left_over(side, word if matching.has_masses else None, limit)))
-    return "\n".join([*lines, _against_greedy(matching)])
+    lines += ["", headline(matching)]
+    problem = matching.problem
+    for side, left, word in zip(problem.sides, matching.unmatched, _LEFT_OVER, strict=True):
+        if left and problem.has_amounts:
+            names = [f"{name} ({number(amount)})" for name, amount in left.items()]
+            lines.append(f"{word} of {number(sum(left.values()), _TOTAL_DIGITS)}: {_some(names, limit)}")
+        elif left:
+            lines.append(f"Unmatched ({side.title}): {_some(list(left), limit)}")
+    return "\n".join(map(printable, [*lines, _against_greedy(matching)]))
 
 
 def headline(matching: Matching) -> str:
     count = len(matching.routes)
     extent = _count(count, "pair")
-    if matching.has_masses:
+    if matching.problem.has_amounts:
         extent = f"{number(matching.amount, _TOTAL_DIGITS)} moved on {_count(count, 'route')}"
-    return f"Total {matching.cost_title}: {number(matching.cost, _TOTAL_DIGITS)} ({extent})"
+    return f"Total {matching.problem.cost_title}: {number(matching.cost, _TOTAL_DIGITS)} ({extent})"
 
 
 def as_json(matching: Matching) -> dict[str, Any]:
+    rows, cols = matching.problem.sides
     unsent, unmet = (
         [{"name": name, "amount": _plain(left)} for name, left in side.items()] for side in matching.unmatched
     )
     return {
         "cost": matching.cost,
         "amount": _plain(matching.amount),
-        "maximize": matching.maximize,
-        "max_cost": matching.max_cost,
+        "maximize": matching.request.maximize,
+        "max_cost": matching.request.max_cost,
         "matches": [
-            {"from": matching.rows.names[row], "to": matching.cols.names[col], "amount": _plain(amount), "cost": cost}
+            {"from": rows.names[row], "to": cols.names[col], "amount": _plain(amount), "cost": cost}
             for row, col, amount, cost in matching.routes
         ],
         "unmatched": {"from": unsent, "to": unmet},
         "greedy": {"cost": matching.greedy_cost, "amount": _plain(matching.greedy_amount), "saving": matching.saving},
-        "columns": [{"table": uses.table, **uses.columns} for uses in matching.columns],
         "notes": matching.notes,
     }
 
@@ -67,22 +74,18 @@ def as_frame(matching: Matching, *, with_unmatched: bool) -> "Frame":
     from monge.table.frame import as_stored
 
     columns = _columns(matching, with_unmatched=with_unmatched)
-    for title, side in zip(columns, (matching.rows, matching.cols), strict=False):
-        if all(map(_spells_integer, side.names)):
+    for title, side in zip(columns, matching.problem.sides, strict=False):
+        if all(map(_INTEGER.fullmatch, side.names)):
             columns[title] = [None if name is None else int(name) for name in columns[title]]
     for title in list(columns)[2:]:
-        if any(isinstance(cell, float) or abs(cell or 0) > _LARGEST_INTEGER for cell in columns[title]):
+        if any(abs(cell or 0) > _LARGEST_INTEGER for cell in columns[title]):
             columns[title] = [None if cell is None else float(cell) for cell in columns[title]]
     return replace(as_stored(columns, "matches"), library=matching.library)
 
 
-def _spells_integer(name: str) -> bool:
-    return re.fullmatch("0|[1-9][0-9]{0,17}", name) is not None
-
-
 def _columns(matching: Matching, *, with_unmatched: bool) -> dict[str, list[Any]]:
     """The cells under each title: for the routes, and then for whatever is unmatched, with None as its partner."""
-    rows, cols = matching.rows, matching.cols
+    rows, cols = matching.problem.sides
     table: list[tuple[Any, ...]] = [
         (rows.names[row], cols.names[col], _plain(amount), cost, _plain(amount) * cost)
         for row, col, amount, cost in matching.routes
@@ -91,8 +94,8 @@ def _columns(matching: Matching, *, with_unmatched: bool) -> dict[str, list[Any]
         unsent, unmet = matching.unmatched
         table += [(name, None, _plain(left), None, None) for name, left in unsent.items()]
         table += [(None, name, _plain(left), None, None) for name, left in unmet.items()]
-    titles = [rows.title, cols.title, "amount", f"{matching.cost_title} each", matching.cost_title]
-    kept = range(len(titles)) if matching.has_masses else (0, 1, -1)
+    titles = [rows.title, cols.title, "amount", f"{matching.problem.cost_title} each", matching.problem.cost_title]
+    kept = range(len(titles)) if matching.problem.has_amounts else (0, 1, -1)
     if len({titles[place] for place in kept}) < len(kept):
         titles = ["from", "to", "amount", "cost each", "cost"]
     return {titles[place]: [row[place] for row in table] for place in kept}
@@ -106,28 +109,26 @@ def _count(count: float, noun: str) -> str:
     return f"{number(count, _TOTAL_DIGITS)} {noun}{'' if count == 1 else 's'}"
 
 
-def _left_over(side: Side, mass_word: str | None, limit: int | None) -> str:
-    shown = list(side.left_over.items())[: _NAMES_SHOWN if limit else None]
-    names = ", ".join(f"{side.names[item]} ({number(left)})" if mass_word else side.names[item] for item, left in shown)
-    if len(shown) < len(side.left_over):
-        names += f" and {len(side.left_over) - len(shown)} more"
-    if mass_word:
-        return f"{mass_word} of {number(sum(side.left_over.values()), _TOTAL_DIGITS)}: {names}"
-    return f"Unmatched ({side.title}): {names}"
+def _some(names: list[str], limit: int | None) -> str:
+    return listed(names, _NAMES_SHOWN if limit else len(names))
 
 
 def _against_greedy(matching: Matching) -> str:
-    method = f"Giving each in turn its {'best' if matching.maximize else 'cheapest'} free choice"
+    method = f"Giving each in turn its {'best' if matching.request.maximize else 'cheapest'} free choice"
     total = number(matching.greedy_cost, _TOTAL_DIGITS)
     saving = matching.saving
     if saving is None:
         amount = matching.greedy_amount
-        done = f"moves {number(amount, _TOTAL_DIGITS)}" if matching.has_masses else f"makes {_count(amount, 'pair')}"
+        done = (
+            f"moves {number(amount, _TOTAL_DIGITS)}"
+            if matching.problem.has_amounts
+            else f"makes {_count(amount, 'pair')}"
+        )
         if amount < matching.amount:
             return f"{method} gets stuck: it {done} only, for {total}, so the totals do not compare."
         return f"{method} {done} for {total}, which is worse when each one left out counts as the limit."
     if saving == 0:
         return f"{method} does just as well."
     share = f" ({saving / matching.greedy_cost:.1%})" if min(matching.cost, matching.greedy_cost) > 0 else ""
-    verb = "gains" if matching.maximize else "saves"
+    verb = "gains" if matching.request.maximize else "saves"
     return f"{method} totals {total}; this {verb} {number(saving, _TOTAL_DIGITS)}{share}."

@@ -12,7 +12,6 @@ from matplotlib.ticker import FuncFormatter
 
 from monge.arrays import Floats
 from monge.files import replacing
-from monge.matching.problem import Positions
 from monge.matching.result import Matching
 from monge.report.matching import headline
 from monge.report.terminal import printable
@@ -26,38 +25,37 @@ _MOST_STRETCH = 10  # of latitude against longitude, near a pole
 
 def save_plot(matching: Matching, path: Path) -> None:
     """Draw the routes to a PNG, SVG or PDF file."""
-    positions = matching.positions
     # Names are the user's text: a pair of dollar signs must not start a formula.
     with matplotlib.rc_context({"text.parse_math": False, "text.usetex": False}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure(figsize=(9, 6), layout="constrained")
         axes = figure.add_subplot()
         axes.set_title(printable(headline(matching)))
-        if positions is not None and len(positions.axes) > 1:
-            _draw_map(axes, matching, positions)
-        else:
-            _draw_lists(axes, matching, positions)
+        draw = _draw_map if len(matching.problem.axes) > 1 else _draw_lists
+        draw(axes, matching)
         figure.legend(loc="outside lower center", ncols=4, frameon=False)
         with replacing(path) as scratch:
             figure.savefig(scratch, format=path.name.rpartition(".")[2].lower(), dpi=150)
 
 
-def _draw_map(axes: Axes, matching: Matching, positions: Positions) -> None:
-    drawn = [1, 0] if positions.on_globe else [0, 1]
-    across, up = (positions.axes[axis] for axis in drawn)
-    places = np.vstack([positions.rows[:, drawn], positions.cols[:, drawn]])
+def _draw_map(axes: Axes, matching: Matching) -> None:
+    problem = matching.problem
+    on_globe = problem.cost.metric == "haversine"
+    drawn = [1, 0] if on_globe else [0, 1]
+    across, up = (problem.axes[axis] for axis in drawn)
+    places = np.vstack([problem.cost.x[:, drawn], problem.cost.y[:, drawn]])
     aspect = 1.0
-    if positions.on_globe:
+    if on_globe:
         places[:, 0] = _unwrap(places[:, 0])
         aspect = min(1 / np.cos(np.radians(places[:, 1].mean())), _MOST_STRETCH)
         axes.xaxis.set_major_formatter(FuncFormatter(lambda east, _: f"{(east + 180) % 360 - 180:.7g}"))
-    if len(positions.axes) > 2:
-        across += f" (the first two of {len(positions.axes)} coordinates)"
+    if len(problem.axes) > 2:
+        across += f" (the first two of {len(problem.axes)} coordinates)"
     axes.set(xlabel=printable(across), ylabel=printable(up))
     axes.set_aspect(aspect, adjustable="datalim")
-    starts, ends = np.split(places, [len(positions.rows)])
+    starts, ends = np.split(places, [len(problem.rows.names)])
     _draw_routes(axes, matching, starts, ends)
-    for side, places in (matching.rows, starts), (matching.cols, ends):
+    for side, places in (problem.rows, starts), (problem.cols, ends):
         if len(places) <= _MOST_LABELS / 2:
             for name, place in zip(side.names, places, strict=True):
                 axes.annotate(_label(name), place, (5, 5), textcoords="offset points", fontsize=8)
@@ -71,18 +69,18 @@ def _unwrap(longitudes: Floats) -> Floats:
     return unwrapped
 
 
-def _draw_lists(axes: Axes, matching: Matching, positions: Positions | None) -> None:
-    sides = matching.rows, matching.cols
-    if positions is None:
-        heights = [-(np.arange(len(side.names)) + 0.5) / len(side.names) for side in sides]
-        axes.set_axis_off()
+def _draw_lists(axes: Axes, matching: Matching) -> None:
+    problem = matching.problem
+    if problem.axes:
+        heights = [problem.cost.x[:, 0], problem.cost.y[:, 0]]
+        axes.set(ylabel=printable(problem.axes[0]), xticks=[])
     else:
-        heights = [positions.rows[:, 0], positions.cols[:, 0]]
-        axes.set(ylabel=printable(positions.axes[0]), xticks=[])
+        heights = [-(np.arange(len(side.names)) + 0.5) / len(side.names) for side in problem.sides]
+        axes.set_axis_off()
     starts, ends = (np.column_stack([np.full(len(height), x), height]) for x, height in enumerate(heights))
     _draw_routes(axes, matching, starts, ends)
     axes.set_xlim(-0.5, 1.5)
-    for side, places, shift, align in (sides[0], starts, -9, "right"), (sides[1], ends, 9, "left"):
+    for side, places, shift, align in (problem.rows, starts, -9, "right"), (problem.cols, ends, 9, "left"):
         if len(places) <= _MOST_LABELS:
             for name, place in zip(side.names, places, strict=True):
                 axes.annotate(_label(name), place, (shift, 0), textcoords="offset points", ha=align, va="center")
@@ -96,11 +94,11 @@ def _draw_routes(axes: Axes, matching: Matching, starts: Floats, ends: Floats) -
             widths = widths * (0.4 + 2.6 * amounts / amounts.max())
         segments = [(starts[route.row], ends[route.col]) for route in routes]
         axes.add_collection(LineCollection(segments, linewidths=widths, colors="0.45", zorder=1))
-    sides = zip((matching.rows, matching.cols), (starts, ends), _COLOURS, _MARKERS, strict=True)
-    for side, places, colour, marker in sides:
+    sides = zip(matching.problem.sides, matching.unmatched, (starts, ends), _COLOURS, _MARKERS, strict=True)
+    for side, unmatched, places, colour, marker in sides:
         size = np.clip(2500 / len(places), 3, 40)
-        left = np.isin(np.arange(len(places)), list(side.left_over))
-        leftover = ", some left over" if matching.has_masses else ", unmatched"
+        left = np.array([name in unmatched for name in side.names])
+        leftover = ", some left over" if matching.problem.has_amounts else ", unmatched"
         for chosen, face, suffix in (~left, colour, ""), (left, "white", leftover):
             if chosen.any():
                 x, y = places[chosen].T

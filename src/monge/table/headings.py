@@ -16,7 +16,9 @@ _THINGS = (
 )
 _TRAITS = "language|religion|race|ethnicity|diagnosis|treatment|drug|sex|gender"  # categories that tell of a person
 
-KEY = re.compile(rf"\b(id|key|uuid|guid|account)( ?({_NUMBER}))?$|^id\b|^(index|unnamed: \d+|rownames)?$")
+ROW_COUNTER = re.compile(r"^(index|unnamed: \d+|rownames)?$")  # as pandas and R save theirs
+KEY = re.compile(rf"\b(id|key|uuid|guid|account)( ?({_NUMBER}))?$|^id\b|{ROW_COUNTER.pattern}")
+LABEL = re.compile(r"(^| )(id|name|code|label|key|index|no\.?|nr\.?|#)$|^unnamed: 0$")  # names its rows, in any type
 PERSON_KEY = re.compile(rf"\b({_PERSON}) ?(id|{_NUMBER})$")
 SUBJECT = re.compile(rf"^({_PERSON}|participant|respondent)$")
 PERSON = re.compile(rf"\b({_PERSON}|{_CONTACT}|address|login)$")
