@@ -128,6 +128,7 @@ def test_a_cell_that_does_not_fit_is_named(table, cells, message):
 def test_the_ways_out(table):
     assert typed(to_frame(table(["1", "-999", "lost"], gaps=("lost", "-999")))) == ("integer", [1, None, None])
     assert typed(to_frame(table(["1", "NA", ""], as_text=("C",)))) == ("text", ["1", "NA", None])
+    assert typed(to_frame(table(["1", "2"], as_text=("2",)))) == ("text", ["1", "2"])  # by its position
     for order, day in ("dmy", "2003-02-01"), ("mdy", "2003-01-02"), ("ymd", "2001-02-03"):
         assert typed(to_frame(table(["01/02/03"], dates=order))) == ("time", [day])
     with pytest.raises(ValueError, match="has no column 'd'"):

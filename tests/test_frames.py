@@ -1,6 +1,7 @@
 import datetime as dt
 from dataclasses import replace
 from decimal import Decimal
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
@@ -279,3 +280,43 @@ def test_ignored_columns_are_not_read(make):
     assert read_frames([table], ["table"], {}, ignore=["Tags"])[0].names == ["n"]
     with pytest.raises(InputError, match=r"no column 'tag'\. Did you mean 'tags'"):
         read_frames([table], ["table"], {}, ignore=["tag"])
+
+
+@pytest.mark.parametrize("column", [{0: 1.5, 1: 2.5}, {1, 2}, "ab", 3])
+def test_a_column_that_is_no_list_is_refused(column):
+    with pytest.raises(InputError, match=f"'a' is one {type(column).__name__}"):
+        as_frame({"a": column})
+
+
+def test_chunks_with_dictionaries_of_their_own_are_joined():
+    words = [f"w{k}" for k in range(200)]
+    chunks = [pa.DictionaryArray.from_arrays(pa.array(range(100), pa.int8()), words[k : k + 100]) for k in (0, 100)]
+    frame = as_frame(pa.table({"c": pa.chunked_array(chunks)}))
+    assert frame["c"].cells() == frame.native()["c"].to_pylist() == words
+
+
+def test_record_batches_uuids_and_odd_numbers_are_read():
+    key = UUID(int=7)
+    assert as_frame(pa.record_batch({"a": [1, 2]}))["a"].cells() == [1, 2]
+    assert as_frame(pa.table({"a": pa.array([key.bytes, None], pa.uuid())}))["a"].cells() == [str(key), None]
+    assert as_frame(pl.DataFrame({"a": pl.Series([1, 2], dtype=pl.Int128)}))["a"].cells() == [1, 2]
+    for dtype in np.longdouble, ">f8":
+        assert as_frame(np.array([0.5, 2], dtype)).native().dtype == np.float64
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        [dt.timedelta(days=1), 5],
+        [dt.time(1), 5],
+        [dt.datetime(2024, 1, 1), 5],
+        [dt.datetime(2024, 1, 1), dt.datetime(2024, 1, 1, tzinfo=tz.gettz("Asia/Tokyo"))],
+    ],
+)
+def test_a_stray_object_among_times_is_not_made_a_time(cells):
+    assert as_frame({"c": cells})["c"].cells() == list(map(str, cells))
+
+
+def test_an_unknown_zone_is_named():
+    with pytest.raises(InputError, match="unknown zone 'Mars/Olympus'"):
+        as_frame(pa.table({"at": pa.array([1], pa.timestamp("s", "Mars/Olympus"))}))

@@ -1,16 +1,21 @@
 """The way in for every public function: tables from files or from memory, read alike."""
 
 import os
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from monge.files.frames import as_source, empty_frame
-from monge.files.options import Reading, options_in_memory, read_options
+import numpy as np
+
+from monge.errors import InputError
+from monge.files.options import Reading, ReadOptions, options_in_memory, read_options
 from monge.files.read import read_table
+from monge.files.table import Table
 from monge.table.column_types import Like, type_tables
 from monge.table.frame import Frame, as_stored, column_names
-from monge.table.names import find_columns
+from monge.table.names import find_columns, fold, places_of
+from monge.table.numbers import SAMPLE_ROWS, could_be_ids
 from monge.table.parsing import Conventions
 from monge.table.untyped import Source
 
@@ -27,7 +32,7 @@ def read_frames(
     like: Like | None = None,
     ignore: str | Sequence[str] = (),
 ) -> list[Frame]:
-    """A frame for each path or table in memory, with what the reader has to say of it in its `notes`.
+    """A frame for each path, `Table` or table in memory, with what the reader has to say of it in its `notes`.
 
     Args:
         names: What messages call each table in memory.
@@ -35,29 +40,68 @@ def read_frames(
         like: The kinds that columns of these names are to have, or columns to take the kind and spelling from.
         ignore: Columns that are not read at all. One of the tables must have each.
     """
-    paths = {place: source for place, source in enumerate(sources) if is_path(source)}
-    options = options_in_memory(reading, has_files=bool(paths))
-    tables = dict(zip(paths, map(read_table, paths.values(), read_options(reading, len(paths))), strict=True))
+    files = sum(map(is_path, sources))
+    options = options_in_memory(reading, has_files=files > 0)
+    for_files = iter(read_options(reading, files))
+    tables = [read_table(source, next(for_files)) if is_path(source) else source for source in sources]
     known: dict[str, None] = {}
-    for place, source in enumerate(sources):
-        known |= dict.fromkeys(tables[place].names if place in tables else column_names(source, names[place]))
-    owner = tables[0].source if 0 in tables else "The table"
+    for table, name in zip(tables, names, strict=False):
+        known |= dict.fromkeys(table.names if isinstance(table, Table) else column_names(table, name))
+    first = tables[0] if tables else None
+    owner = first.source if isinstance(first, Table) else "The table"
     ignored = set(find_columns(known, ignore, owner))
-    as_text = find_columns(known, options.as_text, owner)
+    as_text = [
+        *options.as_text,
+        *(name for table in tables if isinstance(table, Table) for name in table.options.as_text),
+    ]
+    if isinstance(first, Table):  # whose columns also go by their positions
+        positions = [name for name in as_text if name.isdecimal() and not places_of(list(known), name)]
+        as_text = [first.name(first.find(name)) if name in positions else name for name in as_text]
 
-    frames = []
-    untyped = []
-    for place, source in enumerate(sources):
-        if place in tables:
-            frames.append(empty_frame(tables[place]))
-            untyped.append(as_source(tables[place], ignored))
-            continue
-        frame = as_stored(source, names[place], ignored)
-        columns = {column.name: column for column in frame}
-        conventions = Conventions(options.decimal, options.dates, options.first_year, options.gaps)
-        frames.append(frame)
-        untyped.append(
-            Source(names[place], columns, conventions, is_typed=isinstance(source, Frame), notes=[*frame.notes])
+    opened = [
+        _from_file(table, ignored) if isinstance(table, Table) else _from_memory(table, name, options, ignored)
+        for table, name in zip(tables, names, strict=False)
+    ]
+    typed = type_tables([source for _, source in opened], like, find_columns(known, as_text, owner))
+    return [
+        replace(frame, columns=columns, notes=source.notes)
+        for (frame, source), columns in zip(opened, typed, strict=True)
+    ]
+
+
+def _from_memory(table: Any, name: str, options: ReadOptions, ignore: Collection[str]) -> tuple[Frame, Source]:
+    frame = as_stored(table, name, ignore)
+    columns = {column.name: column for column in frame}
+    conventions = Conventions(options.decimal, options.dates, options.first_year, options.gaps)
+    return frame, Source(name, columns, conventions, is_typed=isinstance(table, Frame), notes=[*frame.notes])
+
+
+def _from_file(table: Table, ignore: Collection[str]) -> tuple[Frame, Source]:
+    """A frame of the rows, and the columns of data. What the user should know of them joins the table's notes."""
+    counts = Counter(name for name in table.names if name not in ignore)
+    for name in (name for name, count in counts.items() if count > 1):
+        listed = " and ".join(str(k) for k, own in enumerate(table.names, 1) if own == name)
+        raise InputError(
+            f"{table.source} has {counts[name]} columns named {name!r}, at positions {listed}. Rename them."
         )
-    typed = zip(frames, type_tables(untyped, like, as_text), untyped, strict=True)
-    return [replace(frame, columns=columns, notes=source.notes) for frame, columns, source in typed]
+    first = int(_starts_with_row_numbers(table))
+    positions = {name: k for k, name in enumerate(table.names) if k >= first and name not in ignore}
+    options = table.options
+    source = Source(
+        table.source,
+        columns={name: table.stored(k) for name, k in positions.items()},
+        conventions=Conventions(options.decimal, options.dates, options.first_year, options.gaps, table.usual_decimal),
+        place=lambda name, row: table.place(row, positions[name]),
+        notes=table.notes,
+    )
+    if first:
+        source.note("left out the first column, which only numbers the rows.")
+    if short := table.short_lines:
+        source.note(f"rows that end early, with gaps for the rest: {len(short)}, from row {short[0]}.")
+    return Frame([], len(table), index=np.fromiter(table.lines, np.int64)), source
+
+
+def _starts_with_row_numbers(table: Table) -> bool:
+    """pandas and R save their index as a column without a name."""
+    untitled = table.header is not None and len(table.header) > 1 and fold(table.header[0]) in ("", "unnamed: 0")
+    return untitled and could_be_ids(table.text(0, SAMPLE_ROWS))

@@ -17,6 +17,7 @@ from monge.table.column import Column
 from monge.table.names import find_column, places_of
 from monge.table.numbers import SAMPLE_ROWS as SAMPLE_ROWS
 from monge.table.numbers import TEXT, Cells, Masked, NotANumberError, Numbers, is_gap, mostly_words
+from monge.table.objects import from_objects
 from monge.table.patterns import kept
 
 
@@ -40,7 +41,11 @@ class ArrowColumns(Sequence[Cells]):
         return np.array(self.words(column), TEXT)
 
     def words(self, column: int, limit: int | None = None) -> list[str]:
-        cells: list[Any] = self.arrays[column][:limit].to_pylist()
+        array = self.arrays[column][:limit]
+        try:
+            cells: list[Any] = array.to_pylist()
+        except (OverflowError, pa.ArrowInvalid, KeyError):  # Python has no times after 9999, or in an unknown zone
+            cells = array.to_numpy().astype(str).tolist()
         return ["" if cell is None else str(cell).strip() for cell in cells] if self.typed else cells
 
 
@@ -96,16 +101,13 @@ class Table:
 
     def stored(self, column: int) -> Column | pa.ChunkedArray:
         """A column in the type that its file stores, or the cells of one that has no type."""
-        if isinstance(self.columns, ArrowColumns):
-            array = self.columns.arrays[column]
-            if not self.columns.typed:
-                return array
-        elif (cells := self.columns[column]).dtype == TEXT:
-            return pa.chunked_array([strings(cells.tolist())])
-        else:
-            array = pa.array(cells)
+        name = self.name(column)
+        if not isinstance(self.columns, ArrowColumns):
+            cells = self.columns[column]
+            return pa.chunked_array([strings(cells.tolist())]) if cells.dtype == TEXT else from_objects(name, cells)
+        array = self.columns.arrays[column]
         try:
-            return from_arrow(self.name(column), array)
+            return from_arrow(name, array) if self.columns.typed else array
         except InputTypeError as error:
             raise InputTypeError(f"{self.source}: {error}") from error
 

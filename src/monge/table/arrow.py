@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from monge.errors import InputError, InputTypeError, option
-from monge.table.column import Column, Storage
+from monge.table.column import Column, Storage, fixed_offset
 from monge.table.spelling import spell, spelling_of
 
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
@@ -16,7 +16,9 @@ _DIGITS_OF_DECIMAL128 = 38
 
 def from_arrow(name: str, array: pa.Array | pa.ChunkedArray, pandas: str | None = None) -> Column:
     """A column of numbers, booleans, times, durations or text."""
-    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    array = _joined(array) if isinstance(array, pa.ChunkedArray) else array
+    if array.type == pa.uuid():
+        array = pa.array([cell and str(cell) for cell in array.to_pylist()], pa.string())
     storage = Storage(pandas=pandas)
     if pa.types.is_dictionary(array.type):
         is_text = array.type.value_type in _TEXT_TYPES
@@ -36,6 +38,8 @@ def from_arrow(name: str, array: pa.Array | pa.ChunkedArray, pandas: str | None 
         hashed = _without_views(array).dictionary_encode()
         return Column.of_text(name, hashed.indices.fill_null(0).to_numpy(), hashed.dictionary, gaps, storage)
     if pa.types.is_timestamp(kind):
+        if not is_known_zone(kind.tz):
+            raise unreadable(name, f"times in the unknown zone {kind.tz!r}")
         storage = replace(storage, arrow=f"timestamp[{kind.unit}]", zone=kind.tz)
     elif pa.types.is_time(kind):
         array = array.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
@@ -50,9 +54,25 @@ def from_arrow(name: str, array: pa.Array | pa.ChunkedArray, pandas: str | None 
 
 def unreadable(name: str, contents: str) -> InputError:
     return InputTypeError(
-        f"Column {name!r} holds {contents}, not numbers, text or times. "
-        f"Split it up, drop it, or leave it out with {option('ignore', [name])}."
+        f"Column {name!r} holds {contents}, which cannot be read. "
+        f"Convert it to numbers, text or times, or leave it out with {option('ignore', [name])}."
     )
+
+
+def is_known_zone(zone: str | None) -> bool:
+    try:
+        return fixed_offset(zone) is not None or pc.hour(pa.scalar(0, pa.timestamp("s", zone))).is_valid
+    except pa.ArrowInvalid:
+        return False
+
+
+def _joined(chunks: pa.ChunkedArray) -> pa.Array:
+    try:
+        return chunks.combine_chunks()
+    except pa.ArrowInvalid:  # the chunks' codes are too narrow for all their dictionaries, or their text too long
+        is_coded = pa.types.is_dictionary(kind := chunks.type)
+        wider = pa.dictionary(pa.int32(), kind.value_type, kind.ordered) if is_coded else pa.large_string()
+        return chunks.cast(wider).combine_chunks()
 
 
 def _without_views(array: pa.Array) -> pa.Array:

@@ -80,14 +80,8 @@ class Frame:
             return np.stack(arrays, axis=1) if arrays else np.empty((self.length, 0))
         if self.library == "dict":
             return {self.keys.get(column.name, column.name): to_objects(column) for column in self}
-        stored = {c.name: to_arrow(c) if c.storage.categories is None else to_dictionary(c) for c in self}
-        table = nw.from_arrow(pa.table(stored), backend=self.library)  # type: ignore[arg-type]
-        for column in self:
-            if self.library == "polars" and column.storage.ordered:
-                table = table.with_columns(
-                    nw.col(column.name).cast(nw.Enum(stored[column.name].dictionary.to_pylist()))
-                )
-        return table.to_native()
+        table = pa.table({column.name: _to_arrow(column) for column in self})
+        return _to_polars(table) if self.library == "polars" else table
 
 
 def as_frame(table: Any, name: str = "table") -> Frame:
@@ -138,11 +132,13 @@ def as_stored(table: Any, name: str, ignore: Collection[str] = ()) -> Frame:
 
 
 def _is_dask_frame(table: Any) -> bool:
+    """Narwhals is dropping its support for Dask."""
     return hasattr(table, "__dask_graph__") and hasattr(table, "columns")
 
 
 def _as_narwhals(table: Any, name: str) -> Any:
     """The table as Narwhals sees it, or None if it is of no dataframe library."""
+    table = pa.table(table) if isinstance(table, pa.RecordBatch) else table
     if isinstance(table, pa.Table) or nw.dependencies.is_pandas_like_dataframe(table):  # others allow no repeats
         _check_names(table.column_names if isinstance(table, pa.Table) else list(table.columns), name)
     frame = nw.from_native(table, pass_through=True)
@@ -193,13 +189,25 @@ def _column(name: str, cells: Any) -> Column:
         return from_objects(name, cells)
     if cells.implementation.is_pandas():
         return from_series(name, cells.to_native())
-    return from_objects(name, cells.to_list()) if cells.dtype == nw.Object else from_arrow(name, cells.to_arrow())
+    if cells.dtype in (nw.Object, nw.Int128):
+        return from_objects(name, cells.to_list())
+    return from_arrow(name, cells.to_native() if cells.implementation.is_pyarrow() else cells.to_arrow())
+
+
+def _to_arrow(column: Column) -> pa.Array:
+    return to_arrow(column) if column.storage.categories is None else to_dictionary(column)
 
 
 def _to_numpy(column: Column) -> Any:
     if needs_objects(column):
         return np.array(to_objects(column), object)
     return to_arrow(column).to_numpy(zero_copy_only=False)
+
+
+def _to_polars(table: pa.Table) -> Any:
+    ordered = [field.name for field in table.schema if pa.types.is_dictionary(field.type) and field.type.ordered]
+    enums = [nw.col(name).cast(nw.Enum(table[name].chunk(0).dictionary.to_pylist())) for name in ordered]
+    return nw.from_arrow(table, backend="polars").with_columns(enums).to_native()
 
 
 def _to_pandas(frame: Frame) -> Any:

@@ -22,7 +22,6 @@ Masked = np.ma.MaskedArray[Any, Any]
 
 SAMPLE_ROWS = 200
 GAPS = frozenset({"", "-", "–", "—", "?", "na", "n/a", "#n/a", "<na>", "nat", "null", "none", "\\n"})
-MARKS = {"point": ".", "comma": ","}
 
 _CURRENCIES = "$€£¥₹"
 _THOUSANDS = {".": f",'\u2019{SPACES}", ",": f".'\u2019{SPACES}"}  # the marks between them, for each decimal mark
@@ -51,7 +50,8 @@ class NotANumberError(InputError):
 
     def __init__(self, cause: str, cell: str) -> None:
         super().__init__(f"{cause} Correct it, or remove its row or column.")
-        self.cause, self.cell = cause, cell
+        self.cause = cause
+        self.cell = cell
 
 
 def is_gap(cell: str) -> bool:
@@ -225,4 +225,4 @@ def _cast(plain: pa.Array) -> pa.Array:
 
 
 def _name_the_mark() -> str:
-    return f"Name the decimal mark with {' or '.join(option('decimal', word) for word in MARKS)}."
+    return f"Name the decimal mark with {option('decimal', 'point')} or {option('decimal', 'comma')}."

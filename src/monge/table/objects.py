@@ -1,6 +1,7 @@
 """Columns from Python's objects and back, for what Arrow cannot hold: mixed types, and times with several offsets."""
 
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
@@ -12,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 
 from monge.arrays import Array
-from monge.errors import InputError
-from monge.table.arrow import from_arrow, to_arrow, unreadable
+from monge.errors import InputError, InputTypeError
+from monge.table.arrow import from_arrow, is_known_zone, to_arrow, unreadable
 from monge.table.column import Column
 
 _SINGLE_VALUES = (str, Real, Decimal, np.bool_, np.datetime64, date, time, timedelta, UUID)
@@ -22,51 +23,58 @@ _PYTHON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?P<fraction>(?:\.[0-9]+)?(?:e[
 
 def from_objects(name: str, cells: Any, pandas: str | None = None) -> Column:
     """A column from a list, an array or a Series. Cells of several types become text."""
-    if isinstance(cells, np.ndarray) and cells.dtype.kind in "Mm" and cells.dtype != "M8[D]":
-        cells = cells.astype(np.promote_types(cells.dtype, f"{cells.dtype.kind}8[s]"))  # Arrow has no coarser unit
+    if isinstance(cells, str | bytes | Mapping | set) or not np.iterable(cells):
+        raise InputTypeError(
+            f"Column {name!r} is one {type(cells).__name__}. Give each column as a list, or give a DataFrame."
+        )
+    cells = list(cells) if isinstance(cells, Iterator) else cells
     try:
-        array = pa.array(cells, from_pandas=True)
+        array = pa.array(_for_arrow(cells) if isinstance(cells, np.ndarray) else cells, from_pandas=True)
     except UnicodeError as error:
         raise InputError(f"Column {name!r} holds text that is not Unicode ({error}). Decode it again.") from error
     except (pa.ArrowException, OverflowError, TypeError):
         return _from_mixed(name, cells, pandas)
     holds_objects = isinstance(cells, list | tuple) or str(getattr(cells, "dtype", "")) == "object"
-    if not holds_objects or not (pa.types.is_timestamp(array.type) or pa.types.is_date(array.type)):
+    if not holds_objects or not pa.types.is_temporal(array.type):
         return from_arrow(name, array, pandas)
-    moments = [None if _is_gap(cell) else cell for cell in cells]
-    if not all(isinstance(cell, date | np.datetime64 | None) for cell in moments):  # Arrow took 5 for 5 microseconds
+    if len({_sort_of_time(cell) for cell in cells if not _is_gap(cell)}) > 1:
         return _from_mixed(name, cells, pandas)
-    if pa.types.is_date(array.type) and any(isinstance(cell, datetime) for cell in moments):  # and dropped the clocks
-        return from_objects(
-            name, [datetime.fromisoformat(cell.isoformat()) if cell else None for cell in moments], pandas
-        )
-    column = from_arrow(name, array, pandas)
-    offsets = [cell.utcoffset() if isinstance(cell, datetime) else None for cell in moments]
-    if not column.storage.zone and not any(offsets):
-        return column
-    return on_own_clocks(column, np.array([offset.total_seconds() if offset else 0 for offset in offsets]))
+    if getattr(array.type, "tz", None) is None:
+        return from_arrow(name, array, pandas)
+    offsets = [0 if _is_gap(cell) else cell.utcoffset().total_seconds() for cell in cells]
+    return from_zoned(name, array, np.array(offsets), pandas)
 
 
-def on_own_clocks(times: Column, offsets: Array) -> Column:
-    """The column in its zone if Arrow knows the zone and it gives these offsets, or else with the offsets."""
-    try:
-        is_in_zone = ((times.utc_offsets == offsets) | times.gaps).all()
-    except pa.ArrowInvalid:
-        is_in_zone = False
-    return times if is_in_zone else times.with_offsets(offsets)
+def _for_arrow(cells: Array) -> Array:
+    """Arrow has no floats wider than 64 bits, no other byte order, and no minutes or hours."""
+    if cells.dtype.kind in "Mm" and cells.dtype != "M8[D]":
+        return cells.astype(np.promote_types(cells.dtype, f"{cells.dtype.kind}8[s]"))
+    if cells.dtype.type is np.longdouble:
+        return cells.astype(np.float64)
+    return cells if cells.dtype.isnative else cells.astype(cells.dtype.newbyteorder())
+
+
+def _sort_of_time(cell: Any) -> str:
+    """Arrow would take 5 for 5 microseconds, drop the clock beside a date, and put a time without a zone in UTC."""
+    if isinstance(cell, datetime | np.datetime64):
+        return "zoned" if getattr(cell, "tzinfo", None) else "local"
+    return "number" if isinstance(cell, Real) else "other"
+
+
+def from_zoned(name: str, moments: pa.Array, offsets: Array, pandas: str | None) -> Column:
+    """Times in their zone if Arrow knows the zone and it gives these offsets, or else with the offsets."""
+    if not is_known_zone(moments.type.tz):
+        moments = moments.cast(pa.timestamp(moments.type.unit, "UTC"))
+    times = from_arrow(name, moments, pandas)
+    return times if ((times.utc_offsets == offsets) | times.gaps).all() else times.with_offsets(offsets)
 
 
 def _is_gap(cell: Any) -> bool:
-    return (
-        cell is None
-        or type(cell).__name__ in ("NAType", "NaTType")
-        or (isinstance(cell, Real | Decimal) and cell != cell)
-    )
+    is_nan = isinstance(cell, Real | Decimal | np.datetime64) and cell != cell
+    return is_nan or type(cell).__name__ in ("NoneType", "NAType", "NaTType")
 
 
 def _from_mixed(name: str, cells: Any, pandas: str | None) -> Column:
-    if not np.iterable(cells):
-        raise unreadable(name, f"one {type(cells).__name__} in place of a list")
     for cell in cells:
         if not isinstance(cell, _SINGLE_VALUES) and not _is_gap(cell):
             raise unreadable(name, type(cell).__name__)

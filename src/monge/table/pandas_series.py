@@ -7,14 +7,12 @@ import pyarrow as pa
 
 from monge.table.arrow import from_arrow, to_arrow, to_dictionary
 from monge.table.column import Column
-from monge.table.objects import from_objects, needs_objects, on_own_clocks, to_objects
+from monge.table.objects import from_objects, from_zoned, needs_objects, to_objects
 
 
 def holds_bins(dtype: Any) -> bool:
     """Whether these are categories that Arrow cannot hold, as intervals are. They are read as their text."""
-    if str(dtype) != "category":
-        return False
-    return bool(dtype.categories.inferred_type.startswith(("interval", "period", "mixed")))
+    return str(dtype) == "category" and dtype.categories.inferred_type.startswith(("interval", "period", "mixed"))
 
 
 def from_series(name: str, series: Any) -> Column:
@@ -32,7 +30,7 @@ def from_series(name: str, series: Any) -> Column:
         moments = pa.array(series)
     except (pa.ArrowException, TypeError):  # a zone without a name
         moments = pa.array(series.dt.tz_convert("UTC"))
-    return on_own_clocks(from_arrow(name, moments, dtype), offsets)
+    return from_zoned(name, moments, offsets, dtype)
 
 
 def to_series(column: Column, bins: Any) -> Any:

@@ -16,8 +16,10 @@ SPACES = " \xa0\u2009\u202f"  # spelled out, so that a pattern means the same to
 
 
 def as_mask(flags: pa.Array) -> Bools:
-    """A null is false."""
-    return np.from_dlpack(pc.and_kleene(flags, flags.is_valid()).cast(pa.uint8())).astype(bool)
+    """A null is false. Arrow packs its booleans into bits."""
+    known = pc.and_kleene(flags, flags.is_valid()) if flags.null_count else flags
+    bits = np.unpackbits(np.frombuffer(known.buffers()[1] or b"", np.uint8), bitorder="little")
+    return bits[known.offset : known.offset + len(known)].view(bool)
 
 
 def matches(words: pa.Array, pattern: str) -> Bools:

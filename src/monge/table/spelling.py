@@ -26,6 +26,7 @@ _MINUS = re.compile(r"[-−(]")
 _CLOCK = re.compile(r"(?P<hour>\d+):\d\d(?P<second>:\d\d)?(?:(?P<mark>[.,])(?P<fraction>\d+))?(?P<half>.*)")
 # One cell with the second code shows that the column is written so, though 12 and May look like the first.
 _PLAINER = {"%d": "%-d", "%m": "%-m", "%H": "%-H", "%I": "%-I", "%b": "%B"}
+_HALVES = str.maketrans({"A": "%p", "P": "%p", "a": "%P", "p": "%P"})  # the codes stand for the letter before the M
 _ORDINAL_ENDS = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd", 31: "st"}
 _OLD_FRACTIONS = {"ms": ".%3f", "us": ".%6f", "ns": ".%9f"}
 
@@ -90,9 +91,7 @@ def _clock_pattern(word: str) -> str:
         pattern += ":%S"
     if clock["fraction"]:
         pattern += f"{clock['mark']}%{min(len(clock['fraction']), 9)}f"
-    half = re.sub(
-        "[apAP]", lambda letter: "%p" if letter[0].isupper() else "%P", clock["half"]
-    )  # the letter before the M
+    half = clock["half"].translate(_HALVES)
     return word[: clock.start()] + pattern + half
 
 
@@ -102,9 +101,8 @@ def _number_pattern(words: list[str], mark: str) -> str:
     fractions = (re.search(rf"[{mark}](\d*)", number["digits"]) for number in numbers)
     decimals = mode([len(fraction[1]) if fraction else 0 for fraction in fractions] or [0])
     digits = f"#{group[1] if group else ''}##0{mark}{'0' * decimals}"
-    patterns = [
-        pattern for pattern, _ in Counter(each["before"] + digits + each["after"] for each in numbers).most_common()
-    ]
+    counts = Counter(number["before"] + digits + number["after"] for number in numbers)
+    patterns = [pattern for pattern, _ in counts.most_common()]
     positive = next((pattern for pattern in patterns if not _MINUS.search(pattern)), digits)
     return f"{positive};{next(filter(_MINUS.search, patterns), f'-{positive}')}"
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from monge.arrays import Array, Bools, Indices
-from monge.table.patterns import SPACES, groups, matches
+from monge.table.patterns import SPACES, as_mask, groups, matches
 
 ORDERS = "dmy", "mdy", "ymd"
 _USUAL_FIRST_YEAR = 1950  # of the hundred that two digits stand for
@@ -81,26 +81,30 @@ class Durations:
         return _coarsest(days.astype("m8[D]") + clock.view("m8[ns]"))
 
 
+def _read_iso(words: pa.Array) -> pa.Array | None:
+    """The words as timestamps, if all are in ISO 8601."""
+    if matches(words, ISO).sum() + words.null_count == len(words):
+        is_zoned = matches(words.drop_null()[:1], r".*:.*[Z+-].*").any()
+        with suppress(pa.ArrowInvalid):  # a day that does not exist, or zones on some cells only
+            return words.cast(pa.timestamp("us", "UTC" if is_zoned else None))
+    return None
+
+
 class Times:
     """Dates with or without a clock. An order, such as dmy, says how to read those that start with a small number."""
 
     def __init__(self, words: pa.Array) -> None:
         self._words = words
-        self._iso = None
-        self._filled = np.asarray(words.is_valid())
-        if (matches(words, ISO) == self._filled).all():
-            self.zoned = matches(words, r".*:.*[Z+-].*")
-            with suppress(pa.ArrowInvalid):  # a day that does not exist, or zones on some cells only
-                times = words.cast(pa.timestamp("us", "UTC" if self.zoned.any() else None))
-                self._iso = np.asarray(times.cast(pa.int64()).fill_null(0)).view("M8[us]")
-        if self._iso is None:
-            parts = groups(words, TIME)
-            self._days, self._clocks, self._zones = (_distinct(parts[name]) for name in ("day", "clock", "zone"))
-            self.zoned = matches(self._zones[0], ".+")[self._zones[1]]
+        self._iso = _read_iso(words)
+        parts = groups(words if self._iso is None else words[:0], TIME)
+        self._days, self._clocks, self._zones = (_distinct(parts[name]) for name in ("day", "clock", "zone"))
+        self._fields = [re.findall(r"\d+|[a-z]{3,}", day.lower()) for day in self._days[0].to_pylist()]
 
     @cached_property
-    def _fields(self) -> list[list[str]]:
-        return [re.findall(r"\d+|[a-z]{3,}", day.lower()) for day in self._days[0].to_pylist()]
+    def zoned(self) -> Bools:
+        if self._iso is not None:
+            return as_mask(self._iso.is_valid()) if self._iso.type.tz else np.zeros(len(self._iso), bool)
+        return matches(self._zones[0], ".+")[self._zones[1]]
 
     def _distinct_days(self, order: str, first_year: int = _USUAL_FIRST_YEAR) -> Array:
         """With NaT where there is no such day."""
@@ -112,14 +116,12 @@ class Times:
 
     def short_years(self, order: str) -> set[int]:
         """The years that are written with two digits."""
-        years = [] if self._iso is not None else [_year_month_day(fields, order)[0] for fields in self._fields]
+        years = [_year_month_day(fields, order)[0] for fields in self._fields]
         return {int(year) for year in years if len(year) == 2}
 
     @cached_property
     def orders(self) -> list[str]:
         """The orders in which most cells are dates."""
-        if self._iso is not None or not matches(self._days[0], ".+").any():
-            return list(ORDERS)
         counts = {order: (~np.isnat(days)).sum() for order, days in self._readings.items()}
         best = [order for order in ORDERS if counts[order] == max(counts.values())]
         if self.open_cell(best) is not None:
@@ -130,15 +132,13 @@ class Times:
 
     def open_cell(self, orders: list[str]) -> int | None:
         """The first word that these orders read differently."""
-        if self._iso is not None:
-            return None
         days = np.array([self._readings[order].view(np.int64) for order in orders])
         differs = (days != days[0]).any(axis=0)[self._days[1]]
         return int(differs.argmax()) if differs.any() else None
 
     def fits_in(self, order: str) -> Bools:
         if self._iso is not None:
-            return self._filled
+            return as_mask(self._iso.is_valid())
         clocks, at = self._clocks
         on_the_clock = Durations(clocks).fits & matches(clocks, r"([01]?\d|2[0-3]):.*|24:00(:00)?")
         fits: Bools = ~np.isnat(self._readings[order])[self._days[1]] & (on_the_clock | matches(clocks, ""))[at]
@@ -147,16 +147,17 @@ class Times:
     @cached_property
     def offsets(self) -> Array:
         """The seconds by which each word's clocks are ahead of UTC."""
-        if self._iso is None:
-            zones, places = self._zones
-        else:
-            zones, places = _distinct(groups(self._words, r".*:.*(?P<zone>[+-].*)")["zone"])
+        zones, places = self._zones
+        if self._iso is not None:
+            ends = pc.utf8_slice_codeunits(self._words.fill_null("Z"), -len("+01:00"))
+            zones, places = _distinct(pc.if_else(pc.ends_with(ends, "Z"), "", ends))
         return 60 * np.array(list(map(_minutes_ahead, zones.to_pylist())), np.int32)[places]
 
     def read(self, order: str, first_year: int | None = None) -> Array:
         """Days if no cell has a clock. Times with a zone are in UTC. A word that does not fit gives any time."""
-        times = self._iso
-        if times is None:
+        if self._iso is not None:
+            times = np.asarray(self._iso.cast(pa.int64()).fill_null(0)).view("M8[us]")
+        else:
             days = self._distinct_days(order, first_year) if first_year else self._readings[order]
             days = np.where(np.isnat(days), np.datetime64(0, "D"), days)[self._days[1]]
             clocks = Durations(self._clocks[0]).read()
@@ -182,7 +183,7 @@ def likely_first_year(short_years: set[int]) -> int | None:
 
 
 def _minutes_ahead(zone: str) -> int:
-    digits = re.sub(r"\D", "", zone).ljust(4, "0")
+    digits = re.sub(r".*[+-]|\D", "", zone).ljust(4, "0")
     return (60 * int(digits[:2]) + int(digits[2:])) * (-1 if "-" in zone else 1)
 
 
