@@ -156,6 +156,8 @@ def test_tiny_and_extreme_inputs_give_a_finite_answer(reference, other):
         ([1, 2], [1, 2], {"weights": ([0, 0], [1, 1])}, "All weights"),
         (pd.DataFrame(np.eye(2, 2001)), A, {}, "up to 2,000 are compared"),
         (A, B, {"rows": 10**6}, "`rows` is"),
+        (A, B, {"rows": 1e2}, "`rows` is 100.0"),
+        (A, B, {"threshold": "0.2"}, "`threshold` is '0.2'"),
         (A, B, {"alpha": 0.0001}, "`alpha` is"),
     ],
 )

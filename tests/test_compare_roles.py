@@ -54,6 +54,16 @@ def test_a_column_that_is_left_out_is_compared_by_its_gaps_and_repeats(other, af
     assert words in result.columns[0].summary
 
 
+def test_a_key_that_changes_its_type_fails_the_threshold():
+    result = compare(A.assign(id=range(300)), B.assign(id=[f"u{k}" for k in range(300)]), threshold=9)
+    assert "column id: numbers in the reference and text in the other" in result.failures[0]
+
+
+def test_the_page_shows_wild_rows_beside_a_key_that_changed():
+    result = compare(A.assign(id=range(300)), B.assign(id=7, height=B.height.mask(B.index == 3, 900)))
+    assert (result.columns[0].name, result.new_rows.rows) == ("id", [3])
+
+
 def test_keys_from_one_source_are_no_change_whatever_the_sizes():
     plain = compare(A, B[:80]).distance
     for seed in range(8):

@@ -6,7 +6,6 @@ from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any, Unpack
 
-from monge.arrays import Indices
 from monge.comparison.columns import category_notes, describe_columns
 from monge.comparison.copies import find_copies
 from monge.comparison.distance import measure
@@ -21,13 +20,14 @@ from monge.comparison.permutation import permutation_test
 from monge.comparison.pool import Pool
 from monge.comparison.pooling import Pooling
 from monge.comparison.results import Comparison, Timeline
-from monge.comparison.rules import RuleBook
+from monge.comparison.rules import check_rules
 from monge.comparison.threads import one_blas_thread, side_by_side
 from monge.comparison.watching import watch
 from monge.errors import InputError
 from monge.files.options import Reading
 from monge.files.sources import is_path
 from monge.progress import Progress
+from monge.structure.checking import Rules
 
 # Only matrix products that are both wide and large gain from BLAS's own threads.
 _WIDE = 64  # numbers a row
@@ -103,12 +103,12 @@ def timeline(reference: Any, others: Sequence[Any] | Mapping[Any, Any], **option
     samples, known = read_samples(
         [reference, *others], [_name(reference, "the reference"), *names], Options.of(**options)
     )
-    book = RuleBook(is_gate="rules" in known.fail_on)
+    rules: dict[tuple[str, ...], Rules] = {}
     results = Timeline()
     for other in samples[1:]:
         pooling = Pooling(samples[0], other, known)
         with nullcontext() if _gains_from_blas_threads(pooling.pool) else one_blas_thread():
-            result = _compare(pooling, book, known)
+            result = _compare(pooling, rules, known)
         results.append(replace(result, failures=find_failures(result, known)))
     return results
 
@@ -122,32 +122,28 @@ def _gains_from_blas_threads(pool: Pool) -> bool:
     return width > _WIDE and width * len(pool) > _LARGE
 
 
-def _compare(pooling: Pooling, book: RuleBook, options: Options) -> Comparison:
+def _compare(pooling: Pooling, rules: dict[tuple[str, ...], Rules], options: Options) -> Comparison:
     reference, other = pooling.reference, pooling.other
     names = reference.name, other.name
     # Rows are likened to each other by their contents alone. The test and the distance also see what became of keys.
     contents = pooling.pool
     watched = [found for name in pooling.left_out if (found := watch(name, reference, other))]
-    pool = replace(contents, features=contents.features + [each.feature for each in watched]) if watched else contents
+    pool = replace(contents, features=contents.features + [feature for feature, _ in watched]) if watched else contents
     sides = pool.observations(options.seed)
-
-    def name_other(rows: Indices) -> list[Any]:
-        return other.frame.row_names(rows - pool.count)
-
     (broken, unchecked), evidence, distance, copies, lost, new = side_by_side(
         options.progress,
-        lambda: book.check(pooling) if options.rules else ([], []),
+        lambda: check_rules(pooling, "rules" in options.fail_on, rules) if options.rules else ([], []),
         lambda: permutation_test(pool, sides, options.seed, options.alpha),
         lambda: measure(pool, sides, options.rows, options.seed),
         lambda: find_copies(pooling, sides, "copies" in options.fail_on) if pool.weights is None else None,
-        lambda: find_unmatched(contents, sides, 0, reference.frame.row_names),
-        lambda: find_unmatched(contents, sides, 1, name_other),
+        lambda: find_unmatched(contents, sides, 0, reference.frame),
+        lambda: find_unmatched(contents, sides, 1, other.frame),
     )
     changed = evidence.p_value < options.alpha if pool.is_counted else not pool.is_identical
     columns, least_cost = describe_columns(pool, distance, evidence, changed, options.alpha)
     groups = find_groups(pool, sides, columns, distance) if changed else []
     diversity = measure_diversity(contents, sides, options.label, changed, "collapse" in options.fail_on)
-    if collapses := [each.collapse for each in watched if each.collapse]:
+    if collapses := [words for _, words in watched if words]:
         diversity[0] = replace(diversity[0], collapsed=True, summary=diversity[0].summary or collapses[0])
     cost = float(distance.plan.feature_costs.sum())
     floor = None if distance.floor_costs is None else float(distance.floor_costs.mean(0).sum())

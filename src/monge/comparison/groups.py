@@ -23,7 +23,7 @@ _COMMON_VALUE = 0.03  # the share of a number's rows from which one value is a c
 _LEAST_OF_FIRST_SCORE = 1 / 8  # that a later group must reach
 _LONGER_DESCRIPTION = 0.88  # of its score is left for each further condition, so it must be clearly better
 _COMMON_WAY_OUT = 0.25  # of a group's moves
-_K_MEANS_ROUNDS = 15
+_K_MEANS_TOLERANCE = 1e-4
 _LONGEST_TEXT = 60
 
 
@@ -77,21 +77,15 @@ def _members(conditions: list[_Condition], rows: Indices) -> Bools:
 
 def _clustered(feature: Feature, rows: Indices) -> Feature:
     """Vectors as categories: k-means clusters, each named by its most central row."""
-    points = feature.components
-    some = points[rows]
-    centres = some[np.random.default_rng(0).choice(len(some), min(_CLUSTERS, len(some)), replace=False)]
-    for _ in range(_K_MEANS_ROUNDS):
-        nearest = ((centres**2).sum(1) - 2 * some @ centres.T).argmin(1)
-        centres = np.array([some[nearest == k].mean(0) for k in np.unique(nearest)])
-    central = rows[((some**2).sum(1) - 2 * centres @ some.T).argmin(1)]
-    labels = [
-        _short(feature.show(value)) if feature.gap >= 0 else feature.show(value) for value in feature.values[central]
-    ]
-    return replace(feature, values=((centres**2).sum(1) - 2 * points @ centres.T).argmin(1), labels=labels, gap=-1)
+    from scipy.cluster.vq import kmeans, vq
 
-
-def _short(text: str) -> str:
-    return f'"{text[: _LONGEST_TEXT - 1]}…"' if len(text) > _LONGEST_TEXT else f'"{text}"'
+    some = feature.components[rows]
+    starts = np.random.default_rng(0).choice(some, min(_CLUSTERS, len(some)), replace=False)
+    centres = kmeans(some, starts, thresh=_K_MEANS_TOLERANCE)[0]
+    labels = list(map(feature.show, feature.values[rows[vq(centres, some)[0]]]))
+    if feature.gap >= 0:  # they are texts
+        labels = [f'"{text[: _LONGEST_TEXT - 1]}…"' if len(text) > _LONGEST_TEXT else f'"{text}"' for text in labels]
+    return replace(feature, values=vq(feature.components, centres)[0], labels=labels, gap=-1)
 
 
 def _conditions(feature: Feature, rows: Indices) -> list[_Condition]:

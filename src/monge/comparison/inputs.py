@@ -13,21 +13,19 @@ from monge.arrays.tensors import is_tensor
 from monge.comparison.images import image_samples
 from monge.comparison.options import Options
 from monge.comparison.results import Note
-from monge.comparison.sample import LABEL, Sample, all_columns
+from monge.comparison.sample import LABEL, Sample
 from monge.errors import InputError, option
 from monge.files.images import find_images, holds_images
 from monge.files.sources import is_path, read_frames
 from monge.progress import Progress
 from monge.table.column import Column
+from monge.table.field import Field
 from monge.table.frame import Frame, as_frame, as_stored
 from monge.table.names import find_column, find_columns, fold
 from monge.table.schema import named_types
 
 MOST_COLUMNS = 2000  # a wider array is taken as vectors
 _LARGEST_WEIGHT = 1e15  # float64 still counts one by one
-_WORDS_OF_A_PHRASE = 3
-_FIRST_UNSPACED = 0x2E80  # the code point from which scripts have no spaces, and about two characters a word
-_TEXTS_JUDGED = 1000
 
 
 def read_samples(sources: Sequence[Any], names: Sequence[str], options: Options) -> tuple[list[Sample], Options]:
@@ -56,8 +54,7 @@ def _read(sources: Sequence[Any], names: Sequence[str], options: Options) -> lis
     if all(are_images):
         samples = image_samples([find_images(source) for source in sources], names, options.embed, options.progress)
     elif any(are_images):
-        with_images = names[are_images.index(True)]
-        without = names[are_images.index(False)]
+        with_images, without = (names[are_images.index(each)] for each in (True, False))
         raise InputError(f"{with_images} holds images and {without} does not. Compare data of one kind.")
     elif are_vectors and options.embed:
         raise InputError(f"The rows are vectors already. Leave out {option('embed')}.")
@@ -67,7 +64,7 @@ def _read(sources: Sequence[Any], names: Sequence[str], options: Options) -> lis
         return _read_tables(sources, names, options, list(map(fold, named)))
     if options.reading:
         raise InputError(f"{option(next(iter(options.reading)))} is no option for images or vectors. Leave it out.")
-    ignored = find_columns(all_columns(samples), options.ignore, "The data")
+    ignored = find_columns(dict.fromkeys(name for each in samples for name in each.columns), options.ignore, "The data")
     return [sample.without(ignored) for sample in samples]
 
 
@@ -122,20 +119,11 @@ def _vector_sample(source: Any, name: str) -> Sample:
     return Sample(name, Frame([], len(values)), {"vector": values}, notes=[note])
 
 
-def is_prose(column: Column) -> bool:
-    """Whether a column holds phrases of three words or more."""
-    if column.kind != "text" or column.gaps.all():
-        return False
-    texts = column.distinct.take(slice(_TEXTS_JUDGED)).cells()
-    words = [max(len(text.split()), sum(ord(each) >= _FIRST_UNSPACED for each in text) / 2) for text in texts]
-    return bool(np.mean(words) >= _WORDS_OF_A_PHRASE)
-
-
 def _with_embedded_text(samples: list[Sample], model: str, progress: Progress) -> list[Sample]:
     from monge.embed import TextEmbedder
 
     reference = samples[0].frame
-    names = [column.name for column in _texts(reference) if is_prose(column) or len(reference.columns) == 1]
+    names = [column.name for column in _texts(reference) if Field(column).is_phrases or len(reference.columns) == 1]
     if not names:
         raise InputError(f"{samples[0].name} has no images and no column of free text to embed. Leave out the model.")
     embedder = TextEmbedder(model)

@@ -1,14 +1,13 @@
 """Nearest neighbours among the rows of a pool, and the rows that have none on the other side."""
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from monge.arrays import Floats, Indices
 from monge.comparison.pool import Pool, Rows
 from monge.comparison.results import Unmatched
+from monge.table.frame import Frame
 
 _ANCHORS, _PROBES = 2000, 1000  # rows of the reference that show how far apart its rows usually are
 _FAR_BY_CHANCE = 0.01  # of rows
@@ -39,9 +38,7 @@ def two_nearest(pool: Pool, rows: Indices, among: Indices) -> Floats:
     return best.clip(0)
 
 
-def find_unmatched(
-    pool: Pool, sides: tuple[Indices, Indices], side: int, name_rows: Callable[[Indices], list[Any]]
-) -> Unmatched:
+def find_unmatched(pool: Pool, sides: tuple[Indices, Indices], side: int, frame: Frame) -> Unmatched:
     """The rows of one side that are farther from the other than rows of the reference are from each other.
 
     One in a hundred is that far by chance. If no more than that are, only those far beyond any chance are listed.
@@ -66,7 +63,7 @@ def find_unmatched(
             rows, distances = rows[is_wild], distances[is_wild]
     rows = rows[np.argsort(-distances, kind="stable")]
     examples = [{each.name: each.show(each.values[row]) for each in pool.features} for row in rows[:_EXAMPLES]]
-    return Unmatched(name_rows(rows), len(rows), checked, examples)
+    return Unmatched(frame.row_names(rows - pool.sides[side].start), len(rows), checked, examples)
 
 
 def _once(rows: Indices) -> Indices:

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from numbers import Integral, Real
+from typing import Any, Self, cast
 
 from monge.errors import InputError, option
 from monge.files.options import Reading
@@ -13,7 +14,7 @@ Names = str | Iterable[Any]
 
 _GATES = "rules", "collapse", "copies"
 _MOST_ROWS = 20_000  # the costs of that many take 3.2 GB
-_LEAST_P_VALUE = 0.001
+_LEAST_P = 0.001  # that the permutations can give
 
 
 @dataclass(frozen=True)
@@ -40,23 +41,22 @@ class Options:
     @classmethod
     def of(cls, **given: Any) -> Self:
         """From keywords, with those for reading among them. None stands for the default."""
-        own = {each.name: given.pop(each.name) for each in fields(cls) if each.name in given}
+        own = {each.name: value for each in fields(cls) if (value := given.pop(each.name, None)) is not None}
         for name in own.keys() & {"ignore", "keep", "categorical", "fail_on"}:
-            own[name] = _as_list(own[name])
-        return cls(**{name: value for name, value in own.items() if value is not None}, reading=Reading(**given))  # type: ignore[typeddict-item]
+            own[name] = [str(own[name])] if isinstance(own[name], str | int) else list(map(str, own[name]))
+        return cls(**own, reading=cast(Reading, given))
 
     def __post_init__(self) -> None:
-        if self.rows is not None and not 2 <= self.rows <= _MOST_ROWS:
-            raise InputError(f"{option('rows')} is {self.rows}. Give a number from 2 to {_MOST_ROWS:,}.")
-        if not _LEAST_P_VALUE < self.alpha < 1:
-            raise InputError(
-                f"{option('alpha')} is {self.alpha}. Give a number below 1 and above {_LEAST_P_VALUE}, "
-                "the least p-value."
-            )
-        if self.seed < 0:
-            raise InputError(f"{option('seed')} is {self.seed}. Give a whole number from 0 up.")
-        if self.threshold is not None and not 0 <= self.threshold < math.inf:
-            raise InputError(f"{option('threshold')} is {self.threshold}. Give a distance from 0 up, such as 0.2.")
+        rows, alpha, threshold, seed = self.rows, self.alpha, self.threshold, self.seed
+        checks = [
+            ("rows", isinstance(rows, Integral) and 2 <= rows <= _MOST_ROWS, f"a count from 2 to {_MOST_ROWS:,}"),
+            ("alpha", isinstance(alpha, Real) and _LEAST_P < alpha < 1, f"a p-value above {_LEAST_P} and below 1"),
+            ("threshold", isinstance(threshold, Real) and 0 <= threshold < math.inf, "a distance from 0 up"),
+            ("seed", isinstance(seed, Integral) and seed >= 0, "a whole number from 0 up"),
+        ]
+        for name, is_valid, wanted in checks:
+            if not is_valid and getattr(self, name) is not None:
+                raise InputError(f"{option(name)} is {getattr(self, name)!r}. Give {wanted}.")
         if unknown := [gate for gate in self.fail_on if gate not in _GATES]:
             raise InputError(f"{option('fail_on')} has {unknown[0]!r}. It takes {', '.join(_GATES)}.")
         if "rules" in self.fail_on and not self.rules:
@@ -67,9 +67,3 @@ class Options:
             raise InputError(
                 f"{option('fail_on', 'copies')} is for rows, and {option('weights')} makes them bins. Give one of them."
             )
-
-
-def _as_list(names: Any) -> list[str]:
-    if names is None:
-        return []
-    return [str(names)] if isinstance(names, str | int) else list(map(str, names))

@@ -16,7 +16,7 @@ from monge.comparison.features import (
     vector_feature,
     without_rounding,
 )
-from monge.comparison.inputs import MOST_COLUMNS, is_prose
+from monge.comparison.inputs import MOST_COLUMNS
 from monge.comparison.options import Options
 from monge.comparison.pool import Pool
 from monge.comparison.results import ONE_SIDE, TYPES, Kind, Note
@@ -57,16 +57,15 @@ class Pooling:
         self.stated_schema = Schema(reference.frame, stated)
         self.types = self._types_to_keep(list(options.keep), shared) | stated
         self.schema = self.stated_schema if self.types == stated else Schema(reference.frame, self.types)
-        groups = {group[0]: group for group in self._one_hot_groups()}
-        grouped = {name for group in groups.values() for name in group}
+        groups = {name: group for group in self._one_hot_groups() for name in group}
         found: list[Feature | None] = []
         for name in shared:
             if name in reference.vectors:
                 found.append(self._vector(name))
-            elif name in groups:
-                found.append(self._one_hot(groups[name]))
-            elif name not in grouped:
+            elif name not in groups:
                 found.append(self._column(self.schema[name]))
+            elif name == groups[name][0]:
+                found.append(self._one_hot(groups[name]))
         features = [feature for feature in found if feature is not None]
         if not features:
             raise InputError(f"No column is left to compare. {' '.join(map(str, self.notes[-3:]))}")
@@ -120,10 +119,8 @@ class Pooling:
 
     def _one_hot(self, flags: tuple[str, ...]) -> Feature:
         name = commonprefix(flags).rstrip("0123456789").rstrip("_-=.: ")  # noqa: RUF071
-        is_shared = sum(each.startswith(name) for each in (*self.reference.columns, *self.other.columns)) > 2 * len(
-            flags
-        )
-        if len(name) < 2 or is_shared or name in flags:
+        namesakes = {each for each in (*self.reference.columns, *self.other.columns) if each.startswith(name)}
+        if len(name) < 2 or namesakes != set(flags) or name in flags:
             name = f"{flags[0]} … {flags[-1]}"
         sides = [as_levels(sample.frame.select(flags).columns, name) for sample in (self.reference, self.other)]
         labels = [*flags, "(none)"]
@@ -166,14 +163,12 @@ class Pooling:
         if ours.gaps.all():
             self._note(name, "empty", f"empty in {self.reference.name}, so only whether a value is present counts.")
             return coded_feature(name, [ours.gaps, theirs.gaps], ["(present)"])
+        theirs = self._read_like(ours, theirs)
         if field.names_rows:
             self.left_out.append(name)
-            what = (
-                "free text, so left out. Embed it to compare it." if is_prose(ours) else "an identifier, so left out."
-            )
-            self._note(name, "identifier", f"{what} Its gaps, repeats and copies are watched.")
+            why = "free text, so left out. Embed it to compare it" if field.is_phrases else "an identifier, so left out"
+            self._note(name, "identifier", f"{why}. Its gaps, repeats and copies are watched.")
             return None
-        theirs = self._read_like(ours, theirs)
         if _kind(ours) != _kind(theirs) and ours.kind != "text":
             return None
         if field.is_measure:

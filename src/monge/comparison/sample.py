@@ -31,7 +31,3 @@ class Sample:
         vectors = {name: each for name, each in self.vectors.items() if name not in names}
         frame = self.frame.select([name for name in self.frame.names if name not in names])
         return replace(self, frame=frame, vectors=vectors)
-
-
-def all_columns(samples: list[Sample]) -> list[str]:
-    return list(dict.fromkeys(name for sample in samples for name in sample.columns))

@@ -1,7 +1,6 @@
 """Columns that are left out of the distance can still change, in their gaps and in how often their values repeat."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,15 +13,8 @@ _STANDARD_ERRORS = 3  # of a difference that is taken up. The permutation test t
 _COLLAPSED = 0.25  # of the reference's share of distinct values
 
 
-@dataclass(frozen=True)
-class Watched:
-    """A column whose gaps or repeats changed."""
-
-    feature: Feature  # whether each cell is present, repeated or missing
-    collapse: str  # in words, if few distinct values are left
-
-
-def watch(name: str, reference: Sample, other: Sample) -> Watched | None:
+def watch(name: str, reference: Sample, other: Sample) -> tuple[Feature, str] | None:
+    """If they changed: whether each cell is present, repeated or missing, and words for it if few values are left."""
     ours, theirs = reference.frame[name], other.frame[name]
     sides = [side.codes[~side.gaps] for side in (ours, theirs)]
     kept_variety = _kept_variety(*sides) if all(map(len, sides)) else None
@@ -30,12 +22,11 @@ def watch(name: str, reference: Sample, other: Sample) -> Watched | None:
         codes = [np.where(side.gaps, 2, _is_repeat(side)) for side in (ours, theirs)]
         words = f"{name} has {len(theirs.distinct):,} distinct of {len(sides[1]):,} values"
         words += f", where the reference has {len(ours.distinct):,} of {len(sides[0]):,}"
-        feature = coded_feature(name, codes, ["(distinct)", "(repeated)"])
-        return Watched(feature, words if kept_variety < _COLLAPSED else "")
+        return coded_feature(name, codes, ["(distinct)", "(repeated)"]), words if kept_variety < _COLLAPSED else ""
     before = float(np.average(ours.gaps, weights=reference.weights))
     after = float(np.average(theirs.gaps, weights=other.weights))
     if abs(after - before) > _STANDARD_ERRORS * _standard_error(before, after, len(ours), len(theirs)) or after == 1:
-        return Watched(coded_feature(name, [ours.gaps, theirs.gaps], ["(present)"]), "")
+        return coded_feature(name, [ours.gaps, theirs.gaps], ["(present)"]), ""
     return None
 
 

@@ -1,7 +1,6 @@
 """The geometry of a comparison's pictures. Places run from 0 to 100, so the page can draw them at any size."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,26 +10,6 @@ from monge.comparison.spelling import DAY, show_number, show_span, show_time
 
 Tick = tuple[float, str]
 _DOTS, _ARROWS, _CELLS = 500, 45, 7
-
-
-@dataclass(frozen=True)
-class Overlay:
-    outlines: list[str]  # of both sides' bars
-    ticks: list[Tick]
-
-
-@dataclass(frozen=True)
-class Arrows:
-    dots: list[str]  # of both sides
-    arrows: list[tuple[str, float]]  # a path and its width
-    ticks: list[list[Tick]]  # across and up
-
-
-@dataclass(frozen=True)
-class Trend:
-    points: list[tuple[float, ...]]  # across; then the heights of the distance, the noise floor and the excess
-    ticks: list[Tick]
-    places: list[Tick]  # the comparisons' numbers
 
 
 def _ticks(low: float, high: float, kind: str) -> list[Tick]:
@@ -52,7 +31,8 @@ def _ticks(low: float, high: float, kind: str) -> list[Tick]:
     ]
 
 
-def overlay(column: ColumnChange) -> Overlay:
+def overlay(column: ColumnChange) -> tuple[list[str], list[Tick]]:
+    """The outlines of both sides' bars, and the ticks."""
     histogram = column.histogram
     edges = histogram.edges or []
     top = max(*histogram.reference, *histogram.other)
@@ -63,7 +43,7 @@ def overlay(column: ColumnChange) -> Overlay:
         + "V100"
         for side in (histogram.reference, histogram.other)
     ]
-    return Overlay(outlines, _ticks(edges[0], edges[-1], column.kind))
+    return outlines, _ticks(edges[0], edges[-1], column.kind)
 
 
 def _place(axis: Axis, values: Floats) -> tuple[Floats, list[Tick]]:
@@ -77,8 +57,8 @@ def _place(axis: Axis, values: Floats) -> tuple[Floats, list[Tick]]:
     return np.clip((values / 4 - low) / (high - low), 0.01, 0.99) * 100, ticks
 
 
-def arrows(moves: Moves) -> Arrows:
-    """Dots for rows, and an arrow for the mean move of each patch of the reference to each category it reaches."""
+def arrows(moves: Moves) -> tuple[list[str], list[tuple[str, float]], list[Tick], list[Tick]]:
+    """Both sides' dots, arrows with their widths, and the ticks across and up."""
     table = np.array(moves.moves)
     (x, across), (y, up) = (_place(axis, table[:, [k, k + 2]]) for k, axis in enumerate(moves.axes))
     places = np.stack([x, 100 - y], axis=2)  # move, end, axis
@@ -87,6 +67,7 @@ def arrows(moves: Moves) -> Arrows:
     random = np.random.default_rng(0)
     spread = places[:_DOTS] + random.uniform(-0.3, 0.3, places[:_DOTS].shape) * bands
     dots = ["".join(f"M{a:.1f} {b:.1f}h0" for a, b in spread[:, end]) for end in (0, 1)]
+    # An arrow is the mean move of a patch of the reference to each category that it reaches.
     keys = [places[:, :, k] if band else places[:, :1, k] * _CELLS // 100 for k, band in enumerate(bands)]
     _, patch = np.unique(np.hstack(keys), axis=0, return_inverse=True)
     mass = np.bincount(patch, masses)
@@ -99,7 +80,7 @@ def arrows(moves: Moves) -> Arrows:
     paths = [
         _arrow(means[k, :2] + shift[k], means[k, 2:] + shift[k], width) for k, width in zip(shown, widths, strict=True)
     ]
-    return Arrows(dots, list(zip(paths, widths.round(2).tolist(), strict=True)), [across, up])
+    return dots, list(zip(paths, widths.round(2).tolist(), strict=True)), across, up
 
 
 def _arrow(start: Floats, end: Floats, width: float) -> str:
@@ -110,11 +91,12 @@ def _arrow(start: Floats, end: Floats, width: float) -> str:
     return "M{}L{}M{}L{}L{}".format(*corners)
 
 
-def trend(results: Timeline) -> Trend:
+def trend(results: Timeline) -> tuple[list[tuple[float, ...]], list[Tick], list[Tick]]:
+    """For each comparison its place and its distance, noise floor and excess; and the ticks across and up."""
     top = 1.1 * max(max(each.distance, each.noise_floor or 0) for each in results) or 1.0
     points = [
         ((k + 0.5) / len(results) * 100, *(100 * y / top for y in (each.distance, each.noise_floor or 0, each.excess)))
         for k, each in enumerate(results)
     ]
     places = [(point[0], str(k)) for k, point in enumerate(points, 1)][:: math.ceil(len(points) / 12)]
-    return Trend(points, _ticks(0, top, "number"), places)
+    return points, places, _ticks(0, top, "number")
