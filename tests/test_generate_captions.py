@@ -142,9 +142,9 @@ def test_each_caption_finds_its_own_image(kind, tmp_path):
     series = table.set_index("file")["caption"]
     given = {"frame": table, "series": series, "mapping": dict(series)}.get(kind)
     found = find_images(folder)
-    assert sorted(read_captions(folder, found, given)[0]) == [(k, f"{name} is this") for k, name in enumerate(NUMBERED)]
+    assert sorted(read_captions(found, given, {})[0]) == [(k, f"{name} is this") for k, name in enumerate(NUMBERED)]
     if kind == "series":
-        assert read_labels(folder, found, series, False).tolist() == [f"{name} is this" for name in NUMBERED]
+        assert read_labels(found, series, False, {}).tolist() == [f"{name} is this" for name in NUMBERED]
 
 
 def test_metadata_without_captions_is_passed_over(tmp_path):

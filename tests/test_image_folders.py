@@ -35,8 +35,8 @@ def save(folder, rows, kind="csv", form="NFC"):
 def annotations(folder, **reading):
     found = find_images(folder)
     assert not found.notes
-    captions, _ = read_captions(folder, found, None, reading)
-    return [text for _, text in sorted(captions)], read_labels(folder, found, None, True, reading).tolist()
+    captions, _ = read_captions(found, None, reading)
+    return [text for _, text in sorted(captions)], read_labels(found, None, True, reading).tolist()
 
 
 @pytest.mark.parametrize("form", ["NFC", "NFD"])

@@ -40,7 +40,7 @@ class ImageEmbedder:
 
     def __call__(self, pictures: Sequence[Image.Image]) -> Array:
         inputs = dict(self.prepare(list(pictures), return_tensors="pt").to(self.model.device))
-        with torch.inference_mode():
+        with torch.inference_mode(), torch.autocast(self.model.device.type, enabled=False):
             return np.array(self._embedded(inputs).cpu().numpy())
 
     def _embedded(self, inputs: dict[str, Tensor]) -> Tensor:
@@ -92,7 +92,7 @@ class TextEmbedder:
             if progress:
                 progress("Embedding text", start, len(texts))
             batch = [self.modules.prompted(texts[place]) for place in order[start : start + _TEXTS_AT_ONCE]]
-            with torch.inference_mode():
+            with torch.inference_mode(), torch.autocast(self.model.device.type, enabled=False):
                 parts.append(torch.nn.functional.normalize(self._embedded(batch), dim=1).cpu().numpy())
         return np.concatenate(parts)[np.argsort(order)]
 

@@ -3,16 +3,16 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from monge.arrays import Array
 from monge.errors import InputError, option
-from monge.files.images import NAMES_SHOWN, Images, find_images, is_image_file
+from monge.files.images import Images, is_image_file
 from monge.files.options import Reading, read_options
 from monge.files.read import read_table
 from monge.files.table import Table
@@ -23,57 +23,46 @@ _LABEL_TITLE = re.compile("labels?")
 _FILE_TITLE = re.compile("file|path|image")
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,17}")
 
-
-class Listing(NamedTuple):
-    """A table, and the images that it may name."""
-
-    table: Table
-    images: dict[str, int]  # each one's position in its set, by its name within the table's folder
-    folder: str = ""  # the name of that folder
-
-    def positions(self, files: Sequence[str]) -> list[int | None]:
-        positions = list(self.images.values())
-        places = places_of(files, list(self.images), self.folder)
-        return [None if place is None else positions[place] for place in places]
+Row = tuple[str, int | None, Any]  # a file as the user names it, its image's position, and its caption or label
 
 
-def find_captions(folder: Path) -> Path | None:
-    """The folder's own captions file, if it has one."""
-    return next((path for path, subfolder in find_images(folder).tables.items() if not subfolder), None)
-
-
-def own_listings(images: Images, reading: Reading) -> Iterator[Listing]:
-    """A folder's own tables. As on the Hugging Face Hub, a subfolder may have metadata for the images in it."""
+def own_tables(images: Images, reading: Reading) -> Iterator[tuple[Table, str]]:
+    """A folder's tables, each with its subfolder or "". On the Hugging Face Hub, a subfolder has its own metadata."""
     seen: dict[tuple[str, bool], Path] = {}
     for path, subfolder in images.tables.items():
         if (other := seen.setdefault((subfolder, _is_metadata(path)), path)) != path:
-            raise InputError(
-                f"{path.parent} has both {other.name} and {path.name}. Remove one, or name one with "
-                f"{option('captions')}."
-            )
-        names = enumerate(images.names or [])
-        if below := {name.removeprefix(subfolder): place for place, name in names if name.startswith(subfolder)}:
-            yield Listing(read_table(path, *read_options(reading, 1)), below, path.parent.resolve().name)
+            raise InputError(f"There are both {other} and {path}. Remove one, or name one with {option('captions')}.")
+        if positions_by_name(images, subfolder):
+            yield read_table(path, *read_options(reading, 1)), subfolder
+
+
+def positions_by_name(images: Images, subfolder: str = "") -> dict[str, int]:
+    """For the images in this subfolder, by their names within it. Images without names go by their positions."""
+    names = enumerate(images.names or map(str, range(len(images.items))))
+    return {name.removeprefix(subfolder): position for position, name in names if name.startswith(subfolder)}
+
+
+def placed(values_by_file: Iterable[tuple[Any, Any]], images: Images, subfolder: str = "") -> list[Row]:
+    pairs = [(str(file), value) for file, value in values_by_file]
+    known = positions_by_name(images, subfolder)
+    folder = (images.folder / subfolder).resolve().name if images.folder else ""
+    places = places_of([file for file, _ in pairs], list(known), folder)
+    position_at: dict[int | None, int] = dict(enumerate(known.values()))
+    return [(file, position_at.get(place), value) for (file, value), place in zip(pairs, places, strict=True)]
 
 
 def listed_labels(images: Images, reading: Reading, title: str | None = None) -> Array | None:
     """The labels in a folder's own tables, from the column with this title or else from one titled 'label'."""
-    labels: dict[int | None, str] = {}
-    for listing in own_listings(images, reading):
-        table = listing.table
-        titled = [table.find(find_column(table.names, title, table.source))] if title else _titled(table, _LABEL_TITLE)
-        # A captions file with no column titled as captions has them in its one column of text, whatever its title.
-        if titled and (title or _is_metadata(table.source) or _titled(table, _CAPTION_TITLE)):
-            files = table.text(_column_of_files(table, list(listing.images), option("labels", False)))
-            for position, label in zip(listing.positions(files), table.text(titled[0]), strict=True):
-                if position is not None and label and labels.setdefault(position, label) != label:
-                    raise InputError(
-                        f"{table.source} gives an image both {labels[position]!r} and {label!r}. Keep one."
-                    )
+    labels: dict[int, str] = {}
+    for table, subfolder in own_tables(images, reading):
+        rows = _label_rows(table, list(positions_by_name(images, subfolder)), title)
+        for file, position, label in placed(rows, images, subfolder):
+            if position is not None and label and labels.setdefault(position, label) != label:
+                raise InputError(f"{table.source} gives {file} both {labels[position]!r} and {label!r}. Keep one.")
     if not labels:
         return None
     if bare := [name for position, name in enumerate(images.names or []) if position not in labels]:
-        raise InputError(f"The folder's table has no label for {listed(bare, NAMES_SHOWN)}. Give each image one.")
+        raise InputError(f"The folder's table has no label for {listed(bare)}. Give each image one.")
     cells = np.array([labels[position] for position in range(len(labels))])
     if not title and images.labels is not None and _are_same_classes(cells, images.labels):
         return images.labels
@@ -91,6 +80,15 @@ def with_listed_labels(images: Images, reading: Reading | None = None) -> Images
 
 def _are_same_classes(first: Array, second: Array) -> bool:
     return len(set(first)) == len(set(second)) == len(set(zip(first, second, strict=True))) > 1
+
+
+def _label_rows(table: Table, names: Sequence[str], title: str | None) -> list[tuple[str, str]]:
+    titled = [table.find(find_column(table.names, title, table.source))] if title else _titled(table, _LABEL_TITLE)
+    # A captions file with no column titled as captions has them in its one column of text, whatever its title.
+    if not titled or not (title or _is_metadata(table.source) or _titled(table, _CAPTION_TITLE)):
+        return []
+    files = _column_of_files(table, names, option("labels", False))
+    return list(zip(table.text(files), table.text(titled[0]), strict=True))
 
 
 def caption_rows(table: Table, names: Sequence[str]) -> list[tuple[str, str]]:

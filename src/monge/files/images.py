@@ -25,7 +25,6 @@ from monge.table.names import listed
 
 Convert = Callable[[list[Image.Image]], Array]  # one row for each picture
 
-NAMES_SHOWN = 3
 _FOLDER_TABLE = re.compile(r"(captions|(.*/)?metadata)\.(csv|tsv|txt|jsonl|xlsx|parquet)(\.gz)?", re.IGNORECASE)
 _SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".webp", ".avif", ".bmp", ".gif", ".tif", ".tiff", ".ppm", ".pgm"}
 _FORMATS = ["PNG", "JPEG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM"]  # Pillow hands some others to outside programs
@@ -45,7 +44,7 @@ class Images:
     notes: list[str] = field(default_factory=list)
     unreadable: list[str] = field(default_factory=list)
     resized: int = 0  # how many had to be
-    in_folder: bool = False
+    folder: Path | None = None
     tables: dict[Path, str] = field(default_factory=dict)  # of captions and labels, each with its subfolder or ""
 
     @property
@@ -103,14 +102,12 @@ def pixel_extents(sets: Sequence[Images]) -> Ranges:
     """The least and the greatest value of each kind of pixel. Only files that hold more than bytes are decoded."""
     extents: dict[PixelKind, list[PixelRange]] = defaultdict(list)
     items = (item for images in sets for item in ([images.items] if images.is_array else images.items))
-    with warnings.catch_warnings(action="ignore"):
-        for item in items:
-            with suppress(*_UNREADABLE):
-                pixels = item if isinstance(item, np.ndarray) else _deep_pixels(item)
-                if pixels is None:
-                    extents["bytes"].append(BYTES)
-                else:
-                    extents[kind_of(pixels)].append(extent_of(pixels))
+    for item in items:
+        with suppress(*_UNREADABLE):
+            if (pixels := _deep_pixels(item)) is None:
+                extents["bytes"].append(BYTES)
+            else:
+                extents[kind_of(pixels)].append(extent_of(pixels))
     return {kind: union(found) for kind, found in extents.items()} or {"bytes": BYTES}
 
 
@@ -144,10 +141,8 @@ def convert_images(
             if progress:
                 progress("Reading images", place + 1, len(images.items))
     if not kept:
-        raise InputError(
-            f"No image can be read: {listed(unreadable, NAMES_SHOWN)}. Give PNG, JPEG, WebP or TIFF files."
-        )
-    notes = [f"Left out, since they cannot be read as images: {listed(unreadable, NAMES_SHOWN)}."] if unreadable else []
+        raise InputError(f"No image can be read: {listed(unreadable)}. Give PNG, JPEG, WebP or TIFF files.")
+    notes = [f"Left out, since they cannot be read as images: {listed(unreadable)}."] if unreadable else []
     readable = images.take(np.array(kept))
     return replace(readable, items=np.concatenate(rows), notes=images.notes + notes, unreadable=unreadable)
 
@@ -175,9 +170,11 @@ def _opened(item: Path | Image.Image) -> AbstractContextManager[Image.Image]:
     return Image.open(item, formats=_FORMATS) if isinstance(item, Path) else nullcontext(item)
 
 
-def _deep_pixels(item: Path | Image.Image) -> Array | None:
-    """The pixels, if they are more than bytes."""
-    with _opened(item) as picture:
+def _deep_pixels(item: Path | Image.Image | Array) -> Array | None:
+    """The pixels, unless they are a picture's bytes."""
+    if isinstance(item, np.ndarray):
+        return item
+    with warnings.catch_warnings(action="ignore"), _opened(item) as picture:
         return np.asarray(picture) if picture.mode.startswith(_DEEP_MODES) else None
 
 
@@ -227,8 +224,8 @@ def _list_folder(folder: Path) -> Images:
             others.append(name)
     if not paths:
         raise InputError(f"{folder} holds no images. Give a folder of PNG, JPEG, WebP or TIFF files.")
-    notes = [f"Left out, since they are of no known image format: {listed(others, NAMES_SHOWN)}."] if others else []
-    return Images(paths, names, subfolders(names), notes, in_folder=True, tables=tables)
+    notes = [f"Left out, since they are of no known image format: {listed(others)}."] if others else []
+    return Images(paths, names, subfolders(names), notes, folder=folder, tables=tables)
 
 
 def subfolders(names: Sequence[str], depth: int = 0) -> Array | None:

@@ -1,7 +1,6 @@
 """Sampling images or points a batch at a time, for whichever network draws them."""
 
-from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from numbers import Integral
 from os import PathLike
@@ -16,6 +15,7 @@ from torch import Tensor
 from monge.arrays import Array, Indices
 from monge.errors import InputError
 from monge.files.write_images import check_target, is_array_file, sheet_for, write_arrays, write_folder, write_sheet
+from monge.generate.dataset import slices
 from monge.generate.images.canvas import Canvas, to_bytes
 from monge.generate.labels import Classes
 from monge.generate.saved import Saved
@@ -25,16 +25,8 @@ _ON_A_SHEET = 100
 
 
 class Drawn(NamedTuple):
-    samples: Tensor
-    places: Indices | None  # of the classes that they were drawn for, if any
-
-
-class Named(NamedTuple):
-    """Images on their way to files."""
-
-    samples: Tensor
-    names: Sequence[str]  # within a folder
-    labels: Array | None
+    batches: Iterator[Tensor]
+    places: Indices | None  # of the classes that they are drawn for, if any
 
 
 class Drawing(Saved):
@@ -48,9 +40,6 @@ class Drawing(Saved):
         """The labels, in sorted order."""
         return list(self.classes.labels)
 
-    @abstractmethod
-    def batches(self, n: int | None = None, *, given: Any = None, seed: int | None = None) -> Iterator[Drawn]: ...
-
     def _places(self, n: int | None, given: Any, random: np.random.Generator) -> Indices:
         if given is None:
             return self.classes.draw(count_of(n, None), random)
@@ -61,9 +50,7 @@ class Drawing(Saved):
 def as_conditions(given: Any) -> tuple[list[Any], bool]:
     """One condition or several as a list, and whether there is one for each sample."""
     if isinstance(given, dict | set):
-        raise InputError(
-            "This model has no columns to ask for. Give one condition, or a list with one for each sample."
-        )
+        raise InputError("This model has no columns to ask for. Give one condition, or a list with one a sample.")
     values = given.tolist() if hasattr(given, "tolist") else given
     values = values.to_list() if hasattr(values, "to_list") else values
     each = isinstance(values, list | tuple | range)
@@ -90,49 +77,45 @@ def noise(count: int, size: int, random: np.random.Generator, device: torch.devi
     return torch.as_tensor(random.standard_normal((count, size), np.float32), device=device)
 
 
-def write_drawn(
-    model: Drawing, batches: Iterator[Drawn], n: int, path: str | PathLike[str], progress: Progress | None
-) -> Path:
+def write_drawn(model: Drawing, drawn: Drawn, n: int, path: str | PathLike[str], progress: Progress | None) -> Path:
     """To a folder, with a subfolder for each label, or to a NumPy file; and the first ones to a contact sheet."""
     path = Path(path)
     check_target(path, [])
     if not count_of(n, None):
         raise InputError("There are no images to write. Ask for 1 or more.")
-    first: list[Drawn] = []
-    while sum(len(each.samples) for each in first) < min(n, _ON_A_SHEET):
-        first.append(next(batches))
-    write_named(_numbered(chain(first, batches), n, model.labels, progress), model.form, path)
-    pixels = to_bytes(torch.cat([each.samples for each in first])[:_ON_A_SHEET])
-    if first[0].places is not None:
-        pixels = pixels[np.concatenate([each.places for each in first])[:_ON_A_SHEET].argsort(kind="stable")]
-    write_sheet(pixels, sheet_for(path))
+    batches = _reported(drawn.batches, n, progress)
+    first = [next(batches) for _ in slices(min(n, _ON_A_SHEET), model.form.shape)]
+    shown = to_bytes(torch.cat(first)[:_ON_A_SHEET])
+    names, labels = numbered_names(n), None
+    if drawn.places is not None:
+        folders = [_folder_name(str(label)) for label in model.labels]
+        names = (f"{folders[place]}/{name}" for place, name in zip(drawn.places, names, strict=True))
+        labels = np.array(model.labels)[drawn.places]
+        shown = shown[drawn.places[:_ON_A_SHEET].argsort(kind="stable")]
+    write_batches(chain(first, batches), names, labels, model.form, path)
+    write_sheet(shown, sheet_for(path))
     return sheet_for(path)
 
 
-def write_named(batches: Iterable[Named], canvas: Canvas, path: Path) -> None:
-    """To a NumPy file or a folder. For the path of a contact sheet there is nothing to write."""
+def write_batches(
+    batches: Iterable[Tensor], names: Iterable[str], labels: Array | None, canvas: Canvas, path: Path
+) -> None:
+    """To a NumPy file with the labels, or to a folder under the names. For a contact sheet there is nothing to do."""
     if is_array_file(path):
-        images, labels = zip(*((canvas.array(each.samples), each.labels) for each in batches), strict=True)
-        write_arrays(path, images=np.concatenate(images), labels=None if labels[0] is None else np.concatenate(labels))
+        write_arrays(path, images=np.concatenate([canvas.array(batch) for batch in batches]), labels=labels)
     elif path != sheet_for(path):
-        write_folder(
-            chain.from_iterable(zip(each.names, to_bytes(each.samples), strict=True) for each in batches), path
-        )
+        write_folder(zip(names, chain.from_iterable(map(to_bytes, batches)), strict=True), path)
 
 
-def numbered_name(place: int, count: int) -> str:
-    return f"{place + 1:0{len(str(count))}}.png"
+def numbered_names(count: int) -> Iterator[str]:
+    return (f"{number:0{len(str(count))}}.png" for number in range(1, count + 1))
 
 
-def _numbered(batches: Iterable[Drawn], count: int, labels: list[Any], progress: Progress | None) -> Iterator[Named]:
-    folders = [_folder_name(str(label)) for label in labels]
+def _reported(batches: Iterable[Tensor], count: int, progress: Progress | None) -> Iterator[Tensor]:
     done = 0
-    for samples, places in batches:
-        names = [numbered_name(done + place, count) for place in range(len(samples))]
-        if places is not None:
-            names = [f"{folders[place]}/{name}" for place, name in zip(places, names, strict=True)]
-        yield Named(samples, names, None if places is None else np.array(labels)[places])
-        done += len(samples)
+    for batch in batches:
+        yield batch
+        done += len(batch)
         if progress:
             progress("Writing images", done, count)
 

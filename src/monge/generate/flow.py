@@ -10,7 +10,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from monge.generate.layers import GatedBlocks
+from monge.generate.layers import GatedBlocks, plain_torch
 
 _WAVES = 8
 _DENSITY_STEPS = 10
@@ -53,8 +53,10 @@ class Flow(nn.Module):
             points = points + (end - start) * self(middle, (start + end) / 2, context, active)
         return points
 
+    @plain_torch()
     def log_density(self, codes: Tensor, context: Tensor, active: Tensor) -> Tensor:
         """Carry codes back to noise, and count how much the flow squeezes space on the way."""
+        context, active = context.clone(), active.clone()  # autograd refuses tensors from inference mode
         points = codes.clamp(-_EDGE, _EDGE) * active
         total = (points.square() - codes.square() * active).sum(1) / 2
         probes = _probes(points.shape[1]).to(points)

@@ -54,8 +54,7 @@ class Classes:
     def places(self, labels: Sequence[Any]) -> Indices:
         found = [self.find(label) for label in labels]
         if None in found:
-            names = listing([*map(repr, self.labels)])
-            known = f"Its labels are {names}" if self.labels else "It was fitted without any"
+            known = f"Its labels are {_quoted(self.labels)}" if self.labels else "It was fitted without any"
             raise InputError(f"The model has no label {labels[found.index(None)]!r}. {known}.")
         return np.array(found, np.int64)
 
@@ -93,11 +92,15 @@ def log_prior_ratios(prior: Any, labels: list[Any], shares: Floats, places: Call
         weights = np.asarray(prior, float)
     if weights.shape != shares.shape or not (np.isfinite(weights).all() and weights.min() >= 0 < weights.sum()):
         raise InputError(
-            f"`prior` needs a share from 0 up for each label, in this order: {listing([*map(repr, labels)])}. "
+            f"`prior` needs a share from 0 up for each label, in this order: {_quoted(labels)}. "
             "Shares for only some labels must not sum to more than 1."
         )
     with np.errstate(divide="ignore"):
         return np.log(weights / shares)  # type: ignore[no-any-return]
+
+
+def _quoted(labels: list[Any]) -> str:
+    return listed([repr(label) for label in labels], _MOST_LISTED)
 
 
 def listing(words: list[str]) -> str:

@@ -1,7 +1,7 @@
 """What the networks share."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import torch
 from torch import Tensor, nn
@@ -29,10 +29,21 @@ class GatedBlocks(nn.Module):
 
 
 @contextmanager
+def plain_torch() -> Iterator[None]:
+    """Float32 without gradients, whatever default type, autocast or inference mode the caller is in."""
+    with ExitStack() as stack, torch.inference_mode(False), torch.no_grad():
+        for device_type in filter(torch.is_autocast_enabled, ("cpu", "cuda", "mps")):
+            stack.enter_context(torch.autocast(device_type, enabled=False))
+        stack.callback(torch.set_default_dtype, torch.get_default_dtype())
+        torch.set_default_dtype(torch.float32)
+        yield
+
+
+@contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """For building networks, without touching the caller's random numbers."""
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(seed)
+    with torch.random.fork_rng([]), plain_torch():
+        torch.default_generator.manual_seed(int(seed) % 2**64)
         yield
 
 
@@ -43,7 +54,9 @@ def device_of(network: nn.Module) -> torch.device:
 def half_precision(device: torch.device, training: bool) -> torch.autocast:
     """For training convolutions in bfloat16, which is twice as fast where the device has it and slower elsewhere."""
     native = torch.cuda.is_bf16_supported(False) if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device.type, torch.bfloat16, training and native and device.type in ("cpu", "cuda"))
+    enabled = training and native and device.type in ("cpu", "cuda")
+    # Within a caller's own autocast, a cache would keep the weights of the first step.
+    return torch.autocast(device.type, torch.bfloat16, enabled, cache_enabled=False)
 
 
 def choose_device(name: str | None) -> torch.device:

@@ -47,7 +47,8 @@ class Soap:
                 scatter.addmm_(rows, rows.T, beta=_MEMORY**2)
             if number % _REFRESH == 1 or number == 9:
                 unit = scatter / scatter.trace().clamp(min=1e-30) + 1e-7 * torch.eye(len(basis), device=basis.device)
-                fresh = torch.linalg.eigh(unit.double()).eigenvectors.to(basis)
+                precise = (unit if unit.is_cuda else unit.cpu()).double()  # Apple's GPUs have no float64
+                fresh = torch.linalg.eigh(precise).eigenvectors.to(basis.dtype).to(basis.device)
                 change = basis.T @ fresh
                 mean.copy_(_turn(mean, {side: change}))
                 square.copy_(_turn(square, {side: change.square()}))

@@ -14,12 +14,12 @@ from monge.generate.dataset import FEWEST, Dataset
 from monge.generate.labels import Classes, as_labels
 from monge.generate.tables.container import Container
 from monge.table.column import Column
+from monge.table.field import Field
 from monge.table.frame import Frame, as_frame
 from monge.table.names import find_column
 from monge.table.schema import Schema
 
 _MOST_COLUMNS = 2048
-_LONGEST_AXIS = 41  # rows; so few consecutive numbers, with no heading of a key, may well be a coordinate
 _ALIKE_SPREADS = 10  # columns whose spreads are within this factor are taken to share a unit
 
 
@@ -88,7 +88,7 @@ def read_points(data: Any, labels: Any) -> Dataset:
     label = None if labels is None or np.ndim(labels) else find_column(frame.names, labels)
     axes = Axes.of(data, frame, [name for name in frame.names if name != label], label)
     schema = Schema(frame)
-    if keys := [name for name in axes.names if is_key(schema, name)]:
+    if keys := [name for name in axes.names if _is_identifier(schema[name])]:
         raise InputError(
             f"Column {keys[0]!r} looks like an identifier, which a GAN would take for a coordinate. Leave it out."
         )
@@ -97,14 +97,9 @@ def read_points(data: Any, labels: Any) -> Dataset:
     return Dataset(axes, axes.scaled(frame), *classes)
 
 
-def is_key(schema: Schema, name: str) -> bool:
-    """Whether a column of numbers names things, and so is no coordinate."""
-    field = schema[name]
-    if field.asked:
-        return not field.is_measure
-    if schema.frame.library == "numpy" or not field.names_rows:
-        return False
-    return field.is_headed_as_key or field.is_personal_number or len(schema.frame) > _LONGEST_AXIS
+def _is_identifier(field: Field) -> bool:
+    """A GAN takes no `types` to overrule the Schema, so consecutive numbers alone are not refused."""
+    return field.names_rows and (field.is_headed_as_key or field.is_personal_number)
 
 
 def is_coordinate(column: Column) -> bool:

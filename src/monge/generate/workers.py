@@ -1,7 +1,6 @@
 """The processes that train one model together, as under `torchrun`. Alone, every call does nothing."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -43,22 +42,17 @@ class Workers:
 
     def average(self, tensors: Sequence[Tensor]) -> None:
         """Replace each tensor by its mean over the workers."""
-        with self._as_one(tensors) as flat:
-            if flat is not None:
-                distributed.all_reduce(flat.div_(self.count))
+        self._exchange(tensors, lambda flat: distributed.all_reduce(flat.div_(self.count)))
 
     def follow(self, tensors: Iterable[Tensor]) -> None:
         """Replace each tensor by the first worker's."""
-        with self._as_one(list(tensors)) as flat:
-            if flat is not None:
-                distributed.broadcast(flat, 0)
+        self._exchange(list(tensors), lambda flat: distributed.broadcast(flat, 0))
 
-    @contextmanager
-    def _as_one(self, tensors: Sequence[Tensor]) -> Iterator[Tensor | None]:
+    def _exchange(self, tensors: Sequence[Tensor], in_place: Callable[[Tensor], object]) -> None:
         """One message costs far less than one for each tensor."""
-        flat = torch.cat([tensor.reshape(-1) for tensor in tensors]) if self.count > 1 else None
-        yield flat
-        if flat is not None:
+        if self.count > 1:
+            flat = torch.cat([tensor.reshape(-1) for tensor in tensors])
+            in_place(flat)
             for tensor, part in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):
                 tensor.copy_(part.view(tensor.shape))
 

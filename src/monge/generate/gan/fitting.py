@@ -13,7 +13,7 @@ from monge.generate.gan.model import GanModel
 from monge.generate.gan.networks import Generator, players
 from monge.generate.images import review
 from monge.generate.job import Job, generator
-from monge.generate.layers import device_of, seeded
+from monge.generate.layers import device_of, plain_torch, seeded
 from monge.generate.points import Axes
 from monge.generate.training import Split, Task, hold_out
 from monge.measure.sliced import sliced_wasserstein
@@ -55,6 +55,7 @@ class GanTask(Task):
         return self.data.batch(rows, device), fake, places
 
 
+@plain_torch()
 def fit_gan(data: Dataset, job: Job) -> GanModel:
     split = hold_out(data.places[:, None], job.seed)
     classes = len(data.classes.counts)
@@ -67,7 +68,6 @@ def fit_gan(data: Dataset, job: Job) -> GanModel:
         return GanModel(data.form, data.classes, drawer, data.notes, record, job.workers.first(_quality(drawer, task)))
 
 
-@torch.no_grad()
 def _quality(drawer: Generator, task: GanTask) -> dict[str, Any]:
     data, form = task.data, task.data.form
     rows = task.held_out if isinstance(form, Axes) else task.held_out[: review.MOST_REVIEWED]

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from monge.arrays import Indices
 from monge.errors import InputError
 from monge.files.write import check_outputs
 from monge.files.write_frames import write_frames
@@ -18,7 +19,7 @@ from monge.generate.drawing import Drawing, Drawn, noise, write_drawn
 from monge.generate.gan.networks import Generator
 from monge.generate.images.canvas import Canvas, looks_like_images
 from monge.generate.labels import Classes
-from monge.generate.layers import device_of, seeded
+from monge.generate.layers import device_of, plain_torch, seeded
 from monge.generate.points import Axes
 from monge.progress import Progress
 from monge.table.frame import Frame, as_stored
@@ -41,11 +42,11 @@ class GanModel(Drawing):
 
     def sample(self, n: int | None = None, *, given: Any = None, seed: int | None = None) -> Any:
         """Draw `n` samples of the kind that the model was fitted to, for a label or for a list with one for each."""
-        samples, places = zip(*self.batches(n, given=given, seed=seed), strict=True)
+        drawn = self._draw(n, given, seed)
+        samples = torch.cat(list(drawn.batches))
         if isinstance(self.form, Canvas):
-            return self.form.native(torch.cat(samples))
-        drawn = Drawn(torch.cat(samples), np.concatenate(places) if self.labels else None)
-        return self.form.container.native(self._frame(drawn), drawn.samples.device)
+            return self.form.native(samples)
+        return self.form.container.native(self._frame(samples, drawn.places), samples.device)
 
     def sample_to(
         self, path: str | PathLike[str], n: int, *, given: Any = None, seed: int | None = None,
@@ -53,37 +54,43 @@ class GanModel(Drawing):
     ) -> Path | None:  # fmt: skip
         """Write points to a table, or images to a new folder or a NumPy file. Images return their contact sheet."""
         if isinstance(self.form, Canvas):
-            return write_drawn(self, self.batches(n, given=given, seed=seed), n, path, progress)
+            return write_drawn(self, self._draw(n, given, seed), n, path, progress)
         check_outputs([Path(path)], [])
         write_frames(self.chunks(n, given=given, seed=seed), Path(path))
         return None
 
     def chunks(self, n: int | None = None, *, given: Any = None, seed: int | None = None) -> Iterator[Frame]:
         """Points, as monge's own frames."""
-        return map(self._frame, self.batches(n, given=given, seed=seed))
+        batches, places = self._draw(n, given, seed)
+        done = 0
+        for batch in batches:
+            yield self._frame(batch, None if places is None else places[done : done + len(batch)])
+            done += len(batch)
 
-    @torch.no_grad()
-    def batches(self, n: int | None = None, *, given: Any = None, seed: int | None = None) -> Iterator[Drawn]:
+    def _draw(self, n: int | None, given: Any, seed: int | None) -> Drawn:
         if looks_like_images(given):
             raise InputError("A GAN draws for labels only. Fit with the default method to give it an image.")
         random, device = np.random.default_rng(seed), device_of(self.generator)
         places = self._places(n, given, random)
-        for part in slices(len(places), self.form.shape):
+
+        @plain_torch()
+        def batch(part: slice) -> Tensor:
             starts = noise(len(places[part]), self.generator.size, random, device)
-            samples = self.generator(starts, torch.as_tensor(places[part], device=device))
-            yield Drawn(samples, places[part] if self.labels else None)
+            return self.generator(starts, torch.as_tensor(places[part], device=device))
+
+        return Drawn(map(batch, slices(len(places), self.form.shape)), places if self.labels else None)
 
     def log_density(self, *_: Any, **__: Any) -> NoReturn:
         raise InputError("A GAN only draws samples. Fit with the default method for densities, posteriors and scores.")
 
     posterior = score = log_density
 
-    def _frame(self, drawn: Drawn) -> Frame:
+    def _frame(self, points: Tensor, places: Indices | None) -> Frame:
         assert isinstance(self.form, Axes)
-        columns = self.form.columns(drawn.samples)
-        if self.form.label is not None and drawn.places is not None:
-            columns.append(as_stored({self.form.label: self.labels}, "labels")[self.form.label].take(drawn.places))
-        return Frame(columns, len(drawn.samples)).select(self.form.container.names)
+        columns = self.form.columns(points)
+        if self.form.label is not None and places is not None:
+            columns.append(as_stored({self.form.label: self.labels}, "labels")[self.form.label].take(places))
+        return Frame(columns, len(points)).select(self.form.container.names)
 
     def to_saved(self) -> tuple[dict[str, Any], Mapping[str, Tensor]]:
         form: dict[str, Any] = {"canvas" if isinstance(self.form, Canvas) else "axes": asdict(self.form)}

@@ -89,6 +89,8 @@ class Canvas:
 
     def read(self, x: Any, progress: Progress | None = None) -> Images:
         """One image or several, as bytes of this shape. Files that cannot be read are left out, and named in notes."""
+        if isinstance(x, Images):  # read already
+            return x
         if getattr(x, "ndim", 0) == 2 and x.shape[1] == math.prod(self.shape) > self.width:
             raise InputError(
                 f"These look like flattened images. Give `x.reshape(-1, {self.height}, {self.width}, {self.channels})`."
@@ -153,7 +155,10 @@ class Canvas:
 
     def all_of(self, x: Any) -> Tensor:
         """As `read`, where an answer for each image is wanted and so none may be left out."""
-        return as_tensor(x.items) if isinstance(x, Images) else all_readable(self.read(x))
+        images = self.read(x)
+        if images.unreadable and images is not x:
+            raise InputError(f"{images.unreadable[0]} cannot be read as an image. Remove it, or use `monge score`.")
+        return as_tensor(images.items)
 
     def native(self, images: Tensor) -> Any:
         """From floats with their channels first."""
@@ -170,12 +175,6 @@ class Canvas:
         values = values * (self.white - self.black) + self.black
         values = values[:, 0] if self.channel_axis is None else np.moveaxis(values, 1, self.channel_axis)
         return np.ascontiguousarray(values if dtype.kind == "f" else np.rint(values), dtype)
-
-
-def all_readable(images: Images) -> Tensor:
-    if images.unreadable:
-        raise InputError(f"{images.unreadable[0]} cannot be read as an image. Remove it, or use `monge score`.")
-    return as_tensor(images.items)
 
 
 def as_tensor(pixels: Array) -> Tensor:

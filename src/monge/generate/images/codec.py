@@ -12,7 +12,7 @@ from monge.generate.checkpoint import Checkpoint
 from monge.generate.dataset import Dataset, as_floats, slices
 from monge.generate.images.networks import Decoder, Encoder, Sizes
 from monge.generate.job import Job, generator
-from monge.generate.layers import device_of, seeded
+from monge.generate.layers import device_of, plain_torch, seeded
 from monge.generate.training import Run, Split, Task
 from monge.nn.closed_loop import ClosedLoop
 
@@ -38,7 +38,7 @@ class Codec(ClosedLoop):
     def each(self, function: Callable[[Tensor], Tensor], batch: Tensor) -> Tensor:
         """Of codes or of images as bytes, a few at a time and without gradients."""
         parts = slices(len(batch), (self.sizes.height, self.sizes.width))
-        with torch.no_grad():
+        with plain_torch():
             return torch.cat([function(as_floats(batch[part], device_of(self))) for part in parts])
 
 

@@ -18,9 +18,7 @@ from monge.generate.labels import Classes
 from monge.generate.workers import Workers
 
 
-def read_collection(
-    source: Any, labels: Any, captions: Any, size: Size, job: Job, reading: Reading | None = None
-) -> Dataset:
+def read_collection(source: Any, labels: Any, captions: Any, size: Size, job: Job, reading: Reading) -> Dataset:
     """`labels` and `captions` are None for the source's own, and False for none. `reading` is for their files."""
     workers = job.workers
     found = find_images(source)
@@ -28,8 +26,8 @@ def read_collection(
         raise InputError(f"{option(next(iter(reading)))} is for a table, and these images have none. Leave it out.")
     if labels is None and captions is not None:  # the folder's own table was not asked for, so it may be unusable
         found = with_listed_labels(found, reading)
-    texts, caption_notes = read_captions(source, found, captions, reading)
-    known = read_labels(source, found, labels, bool(texts), reading)
+    texts, caption_notes = read_captions(found, captions, reading)
+    known = read_labels(found, labels, bool(texts), reading)
 
     count = len(found.items)
     _check_count(count // workers.count, workers)
@@ -57,9 +55,7 @@ def decode_for_training(canvas: Canvas, found: Images, job: Job) -> tuple[Canvas
         pixels = pixels[..., :1]
         canvas = replace(canvas, channels=1, channel_axis=None)
     if not any(workers.gather(any((each != pixels[0]).any() for each in pixels))):
-        raise InputError(
-            "All the images are the same, so there is nothing to learn. Check that they were read rightly."
-        )
+        raise InputError("All the images are the same, so there is nothing to learn. Check how they were read.")
     notes = list(dict.fromkeys(note for each in workers.gather(images.notes) for note in each))
     if scaled := sum(workers.gather(images.resized)):
         subject = "1 image was" if scaled == 1 else f"{scaled:,} images were"

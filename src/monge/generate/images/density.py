@@ -4,9 +4,11 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from monge.arrays import Floats
 from monge.generate.job import generator
 
 _FREEDOM = 10.0  # of Student's t: Gaussian tails would make the posterior far too sure
@@ -57,6 +59,10 @@ class Mixture:
         """Codes by classes."""
         parts = self.of_parts(codes)
         return torch.stack([each.logsumexp(1) for each in parts.split(self.owners.bincount().tolist(), 1)], 1)
+
+    def log_posterior(self, codes: Tensor, shares: Floats) -> Floats:
+        """Codes by classes, for classes with these shares."""
+        return np.asarray((self.log_densities(codes) + torch.as_tensor(shares).log()).log_softmax(1).numpy())
 
     def of_parts(self, codes: Tensor) -> Tensor:
         """Codes by parts: the logarithm of each part's density times its weight."""

@@ -14,15 +14,14 @@ from monge.generate.images.canvas import Canvas
 from monge.generate.images.code_flow import CodeFlow, CodeFlowTask
 from monge.generate.images.codec import learn_codec
 from monge.generate.images.density import Mixture
-from monge.generate.images.model import ImageModel
-from monge.generate.images.scoring import log_posterior, surprises
+from monge.generate.images.model import ImageModel, surprises
 from monge.generate.images.texts import Embedded, Reader
 from monge.generate.job import Job
-from monge.generate.labels import listing
-from monge.generate.layers import seeded
+from monge.generate.layers import plain_torch, seeded
 from monge.generate.novelty import Novelty
 from monge.generate.training import Split, hold_out
 from monge.measure.loop import diagnose
+from monge.table.names import listed
 
 _CODEC_SHARE, _FLOW_SHARE = 0.65, 0.8  # of the time that is left
 _TIME_TO_REVIEW = 10  # seconds; with less, fewer images are looked at
@@ -30,6 +29,7 @@ _SMALL_CLASS = 10
 _DOUBTED, _SURE = 0.01, 0.9  # a sample is steered if its label is less likely than in 99% of real images, and than this
 
 
+@plain_torch()
 def fit_images(data: Dataset, text_model: str, job: Job) -> ImageModel:
     assert isinstance(data.form, Canvas)
     workers = job.workers
@@ -58,7 +58,7 @@ def fit_images(data: Dataset, text_model: str, job: Job) -> ImageModel:
 
         measures = surprises(codec, mixture, data.classes, data.samples[held_out])[1]
         novelty = Novelty.fit(np.concatenate(workers.gather(measures)))
-        logs = log_posterior(mixture, data.classes, codes[held_out])
+        logs = mixture.log_posterior(codes[held_out], data.classes.shares)
         wanted = data.places[held_out]
         own = np.concatenate(workers.gather(logs[np.arange(len(logs)), wanted]))
         doubt = min(float(np.quantile(own, _DOUBTED)), math.log(_SURE))
@@ -80,13 +80,13 @@ def _notes(data: Dataset) -> list[str]:
     counts = zip(data.classes.labels, data.classes.counts, strict=False)
     small = [f"{label} ({count})" for label, count in counts if count < _SMALL_CLASS]
     warning = "Classes with so few images are hard to recognise, and their samples may be near copies"
-    return [*data.notes, f"{warning}: {listing(small)}."] if small else data.notes
+    return [*data.notes, f"{warning}: {listed(small)}."] if small else data.notes
 
 
 def _quality(model: ImageModel, data: Dataset, split: Split, job: Job) -> dict[str, Any]:
     rows = split[1][: review.MOST_REVIEWED if job.left > _TIME_TO_REVIEW else review.MOST_REVIEWED // 8]
     given = [model.labels[place] for place in data.places[rows]] if model.labels else None
-    samples = torch.cat([each.samples for each in model.batches(len(rows), given=given, seed=job.seed)])
+    samples = torch.cat(list(model.draw(len(rows), given, job.seed).batches))
     found = diagnose(model.codec.encode, model.codec.decode, data.batch(rows, samples.device), data.places[rows])
     quality = {name: getattr(found, name) for name in ("unexplained", "inconsistency", "rate_distance", "collapsed")}
     return quality | review.against_held_out(samples, data, split)

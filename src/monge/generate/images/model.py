@@ -1,7 +1,7 @@
 """A fitted model of images."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
@@ -24,10 +24,9 @@ from monge.generate.images.code_flow import CodeFlow
 from monge.generate.images.codec import Codec
 from monge.generate.images.density import Mixture
 from monge.generate.images.networks import Sizes
-from monge.generate.images.scoring import log_posterior, surprises
 from monge.generate.images.texts import Embedded, Reader
 from monge.generate.labels import Classes, log_prior_ratios
-from monge.generate.layers import seeded
+from monge.generate.layers import plain_torch, seeded
 from monge.generate.novelty import Novelty
 from monge.generate.scores import check_alpha, label_columns, novelty_columns, table_of
 from monge.progress import Progress
@@ -75,36 +74,33 @@ class ImageModel(Drawing):
             seed: The same seed gives the same images.
             likeness: To a given image, from 0 for any of its class to 1 for its reconstruction.
         """
-        batches = self.batches(n, given=given, seed=seed, likeness=likeness)
-        return self.form.native(torch.cat([each.samples for each in batches]))
+        return self.form.native(torch.cat(list(self.draw(n, given, seed, likeness).batches)))
 
     def sample_to(
         self, path: str | PathLike[str], n: int, *, given: Any = None, seed: int | None = None,
         likeness: float = LIKENESS, progress: Progress | None = None,
     ) -> Path:  # fmt: skip
         """Write the images of `sample` to a new folder or a NumPy file, and return the contact sheet beside it."""
-        batches = self.batches(n, given=given, seed=seed, likeness=likeness)
-        return write_drawn(self, batches, n, path, progress)
+        return write_drawn(self, self.draw(n, given, seed, likeness), n, path, progress)
 
-    @torch.no_grad()
-    def batches(
-        self, n: int | None = None, *, given: Any = None, seed: int | None = None, likeness: float = LIKENESS
-    ) -> Iterator[Drawn]:
+    @plain_torch()
+    def draw(self, n: int | None, given: Any, seed: int | None, likeness: float = LIKENESS) -> Drawn:
         """The images of `sample`, from 0 to 1 and with their channels first."""
         if not 0 <= likeness <= 1:
             raise InputError(f"{option('likeness')} is {likeness}. Give a share from 0 to 1.")
         random = np.random.default_rng(seed)
         conditions, which, origins = self._conditions(n, given, random)
         places = which if self.labels and origins is None and not self._is_text(given) else None
-        for part in slices(len(which), self.form.shape):
+
+        @plain_torch()
+        def batch(part: slice) -> Tensor:
             starts = noise(len(which[part]), self.codec.sizes.code, random, conditions.device)
             if origins is not None:  # this mix is standard noise again, so variations are as varied as other samples
                 starts = likeness * origins[which[part]] + math.sqrt(1 - likeness**2) * starts
             codes = self.flow.sample(starts, conditions[which[part]])
-            if places is None:
-                yield Drawn(self.codec.decode_new(codes), None)
-            else:
-                yield Drawn(self._checked(codes, places[part]), places[part])
+            return self.codec.decode_new(codes) if places is None else self._checked(codes, places[part])
+
+        return Drawn(map(batch, slices(len(which), self.form.shape)), places)
 
     def _conditions(
         self, n: int | None, given: Any, random: np.random.Generator
@@ -113,7 +109,7 @@ class ImageModel(Drawing):
         if self._is_reference(given):
             codes = self._codes(given)
             if self.labels:
-                groups = log_posterior(self.mixture, self.classes, codes).argmax(1)
+                groups = self.mixture.log_posterior(codes, self.classes.shares).argmax(1)
             else:
                 groups = self.mixture.of_parts(codes).argmax(1).numpy()
             conditions = self.flow.of_groups(groups)
@@ -121,7 +117,7 @@ class ImageModel(Drawing):
         if self._is_text(given):
             texts, each = as_conditions(given)
             return self._of_texts(texts), in_turn(n, len(texts), each), None
-        counts = self.flow.counts.double().numpy(force=True)
+        counts = self.flow.counts.numpy(force=True).astype(float)
         conditions = self.flow.of_groups(np.arange(len(counts)))
         if self.labels or given is not None:
             return conditions, self._places(n, given, random), None
@@ -130,7 +126,7 @@ class ImageModel(Drawing):
     def _checked(self, codes: Tensor, places: Indices) -> Tensor:
         """Decode, and read the images. Where one looks like another class, steer its code back and decode again."""
         images = self.codec.decode_new(codes)
-        logs = log_posterior(self.mixture, self.classes, self.codec.encode(images))
+        logs = self.mixture.log_posterior(self.codec.encode(images), self.classes.shares)
         if len(astray := np.flatnonzero(logs[np.arange(len(logs)), places] < self.doubt)):
             seen = codes.new_tensor(np.exp(logs[astray])) @ self.flow.centres
             steering = _STEERING * self.flow.scale * (self.flow.centres[places[astray]] - seen)
@@ -149,6 +145,7 @@ class ImageModel(Drawing):
             raise InputError(f"`codes` has shape {rows.shape}. Give rows of {size} finite numbers, as `encode` does.")
         return self.form.native(self.codec.each(self.codec.decode_new, torch.as_tensor(rows)))
 
+    @plain_torch()
     def log_density(self, x: Any, *, given: Any = None) -> Any:
         """log p(code of x | given), for each image. It is a density of codes, and not of pixels.
 
@@ -166,11 +163,10 @@ class ImageModel(Drawing):
             return in_kind(self._log_densities(codes)[np.arange(len(codes)), places], x)
         texts, _ = as_conditions(given)
         conditions = self._of_texts(texts).expand(count_of(len(codes), len(texts)), -1)
-        with torch.no_grad():
-            parts = slices(len(codes), codes.shape[1:])
-            logs = [self.flow.log_density(codes[part], conditions[part]) for part in parts]
-        return in_kind(torch.cat(logs).double().numpy(force=True), x)
+        logs = [self.flow.log_density(codes[part], conditions[part]) for part in slices(len(codes), codes.shape[1:])]
+        return in_kind(torch.cat(logs).numpy(force=True).astype(float), x)
 
+    @plain_torch()
     def posterior(self, x: Any, *, prior: Any = None) -> Any:
         """p(label | code of x) by Bayes' rule, with a column for each label in sorted order.
 
@@ -182,6 +178,7 @@ class ImageModel(Drawing):
             raise InputError("This model was fitted without labels. Fit it with `labels` to get a posterior.")
         return in_kind(softmax(self._joint(self._log_densities(self._codes(x)), prior), axis=1), x)
 
+    @plain_torch()
     def score(self, x: Any, *, prior: Any = None, alpha: float = 0.01) -> Any:
         """A record for each image, with the fields that a table's model gives.
 
@@ -254,6 +251,20 @@ class ImageModel(Drawing):
         _together(codec, flow).to(device).eval().load_state_dict(rest)
         parts = Canvas.from_json(saved["canvas"]), classes, codec, flow, mixture, reader, Novelty(**saved["novelty"])
         return cls(*parts, *(saved[name] for name in _PLAIN))
+
+
+def surprises(codec: Codec, mixture: Mixture, classes: Classes, pixels: Tensor) -> tuple[Floats, Floats]:
+    """Each code's log density in each class; and how rare the code, how poor the copy and how flat the image is."""
+
+    def measure(images: Tensor) -> Tensor:
+        codes = codec.encode(images)
+        error = (codec.decode(codes) - images).square().mean((1, 2, 3))
+        contrast = images.var((2, 3), correction=0).mean(1)
+        return torch.column_stack([3 * (error + 1e-6).log(), -(contrast + 1e-6).log(), codes])
+
+    found = codec.each(measure, pixels).cpu()
+    given = mixture.log_densities(found[:, 2:]).numpy()
+    return given, np.c_[-logsumexp(given + np.log(classes.shares), axis=1), found[:, :2].numpy()]
 
 
 def _together(codec: Codec, flow: CodeFlow) -> torch.nn.Module:

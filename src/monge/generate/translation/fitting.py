@@ -22,17 +22,16 @@ from monge.generate.images.canvas import Canvas, Size, as_tensor
 from monge.generate.images.codec import Codec, learn_codec
 from monge.generate.images.collection import decode_for_training
 from monge.generate.job import IMAGE_SECONDS, TABLE_SECONDS, Job
-from monge.generate.labels import Classes, listing
-from monge.generate.layers import seeded
-from monge.generate.points import Axes, in_one_geometry, is_coordinate, is_key
+from monge.generate.labels import Classes
+from monge.generate.layers import plain_torch, seeded
+from monge.generate.points import Axes, in_one_geometry, is_coordinate
 from monge.generate.training import Run, Split, hold_out
-from monge.generate.translation.model import Bridge, Translation, refuse_for_images
-from monge.generate.translation.task import BridgeTask
-from monge.generate.translation.writing import check_targets
+from monge.generate.translation.bridge import Bridge, BridgeTask
+from monge.generate.translation.model import Translation, check_targets, refuse_for_images
 from monge.measure.wasserstein import wasserstein
 from monge.progress import Progress
 from monge.table.frame import Frame
-from monge.table.names import find_columns
+from monge.table.names import find_columns, listed
 from monge.table.schema import Schema
 
 _MOST_REVIEWED = 1000
@@ -102,10 +101,11 @@ def translate(
     if save:
         translation.save(save)
     for side, path in outputs.items():
-        translation.write_read(read[side], side, path)
+        translation.write(read[side], path, backward=side == 1)
     return translation
 
 
+@plain_torch()
 def _learn(sides: list[Dataset], cycle: str, job: Job) -> Translation:
     splits = [hold_out(side.places[:, None], job.seed, _MOST_REVIEWED) for side in sides]
     with job.checkpoint(cycle, *(side.samples.numpy() for side in sides)) as kept:
@@ -127,8 +127,8 @@ def _learn(sides: list[Dataset], cycle: str, job: Job) -> Translation:
         runs["flow"] = job.train(bridge.flow, task, kept, _FLOW_SHARE)
         record = job.record(splits, kept, runs)
         quality = {name: _quality(bridge, sides, splits, side) for side, name in enumerate(("forward", "backward"))}
-    forms: Any = tuple(side.form for side in sides)
-    return Translation(forms, bridge, cycle, list(dict.fromkeys(sides[0].notes + sides[1].notes)), record, quality)
+    notes = list(dict.fromkeys(sides[0].notes + sides[1].notes))
+    return Translation([side.form for side in sides], bridge, cycle, notes, record, quality)
 
 
 def _shared_codec(sides: list[Dataset], splits: list[Split], job: Job, checkpoint: Checkpoint) -> tuple[Codec, Run]:
@@ -158,7 +158,7 @@ def _point_sides(
     forms = in_one_geometry(*(Axes.of(data, frame, names) for data, frame in zip(sets, frames, strict=True)))
     notes = [*first.notes, *second.notes]
     if others := [name for name in dict.fromkeys(first.names + second.names) if name not in names]:
-        notes.append(f"Columns that are kept as they are: {listing(others)}.")
+        notes.append(f"Columns that are kept as they are: {listed(others)}.")
     return [
         Dataset(form, form.scaled(frame), *Classes.of(None, len(frame)), notes)
         for form, frame in zip(forms, frames, strict=True)
@@ -167,8 +167,10 @@ def _point_sides(
 
 def _shared_numbers(first: Frame, second: Frame, types: Mapping[Any, str]) -> list[str]:
     shared = [name for name in first.names if name in second]
+    if first.library == "numpy" and not types:  # an array holds only points
+        return shared
     schemas = [Schema(frame.select(shared), types) for frame in (first, second)]
-    return [name for name in shared if is_coordinate(first[name]) and not any(is_key(each, name) for each in schemas)]
+    return [name for name in shared if is_coordinate(first[name]) and all(each[name].is_measure for each in schemas)]
 
 
 def _image_sides(source: Any, target: Any, size: Size, job: Job) -> tuple[list[Images], list[Dataset]]:
@@ -193,7 +195,6 @@ def _image_sides(source: Any, target: Any, size: Size, job: Job) -> tuple[list[I
     return sets, sides
 
 
-@torch.no_grad()
 def _quality(bridge: Bridge, sides: list[Dataset], splits: list[Split], side: int) -> dict[str, Any]:
     device, other = bridge.scale.device, 1 - side
     start, goal = (sides[k].batch(splits[k][1], device) for k in (side, other))

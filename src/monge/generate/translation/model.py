@@ -1,33 +1,37 @@
 """A fitted translation between two sets."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, Unpack
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from monge.arrays.tensors import is_tensor, like
+from monge.arrays.tensors import is_tensor
 from monge.errors import InputError, option
 from monge.files.images import Images, holds_images, is_image_file
 from monge.files.options import Reading
 from monge.files.sources import is_path, read_frames
+from monge.files.write import check_outputs
+from monge.files.write_frames import check_format, write_frames
+from monge.files.write_images import check_target, is_array_file, sheet_for, write_arrays, write_sheet
 from monge.generate.dataset import as_floats, slices
-from monge.generate.flow import Flow
-from monge.generate.images.canvas import Canvas, all_readable
-from monge.generate.images.codec import Codec
+from monge.generate.drawing import numbered_names, write_batches
+from monge.generate.images.canvas import Canvas, as_tensor, to_bytes
 from monge.generate.images.networks import Sizes
-from monge.generate.layers import device_of, seeded
+from monge.generate.layers import device_of, plain_torch, seeded
 from monge.generate.points import Axes
 from monge.generate.saved import Saved
-from monge.generate.translation.writing import check_targets, write_points, write_translated_images
+from monge.generate.translation.bridge import Bridge
 from monge.table.frame import Frame
-from monge.table.names import find_column
+from monge.table.names import find_column, find_columns
 
 _PLAIN = "cycle", "notes", "training", "quality"
+_SHEET_COLUMNS = 12
+_SHEET_BANDS = 3  # each with a row of images, one of their translations and one of their round trips
 
 
 def refuse_for_images(options: Mapping[str, Any]) -> None:
@@ -35,33 +39,16 @@ def refuse_for_images(options: Mapping[str, Any]) -> None:
         raise InputError(f"{option(given[0], flag={'columns': '--on'}.get(given[0]))} is for points. Leave it out.")
 
 
-class Bridge(nn.Module):
-    """A flow from the codes of side 0 to those of side 1. Points are their own codes; images share one codec."""
-
-    def __init__(self, size: int, width: int, steps: int, sizes: Sizes | None) -> None:
-        super().__init__()
-        self.shape = {"size": size, "width": width, "steps": steps, "sizes": sizes and asdict(sizes)}
-        self.codec = Codec(sizes) if sizes else None
-        self.flow = Flow(_Nothing(), size, width, 3, steps)
-        self.register_buffer("means", torch.zeros(2, size))
-        self.register_buffer("scale", torch.ones(()))
-
-    def encode(self, samples: Tensor, side: int) -> Tensor:
-        return ((self.codec.encode(samples) if self.codec else samples) - self.means[side]) / self.scale
-
-    def decode(self, codes: Tensor, side: int) -> Tensor:
-        codes = codes * self.scale + self.means[side]
-        return self.codec.decode_new(codes) if self.codec else codes
-
-    def forward(self, samples: Tensor, side: int, flow: Flow | None = None) -> Tensor:
-        """From this side to the other."""
-        codes = self.encode(samples, side)
-        return self.decode((flow or self.flow).sample(codes, codes.new_zeros(()), backward=side == 1), 1 - side)
-
-
-class _Nothing(nn.Module):
-    def forward(self) -> float:
-        return 0.0
+def check_targets(outputs: Sequence[Path], files: Sequence[Path], inputs: Sequence[Path], of_images: bool) -> None:
+    """Raise, before any work is done, if translated sets cannot go to `outputs`, or other `files` be written."""
+    if len({path.resolve() for path in [*outputs, *files]}) < len(outputs) + len(files):
+        raise InputError("One name is given for two outputs. Give each its own.")
+    for output in outputs:
+        if of_images:
+            check_target(output, inputs)
+        elif not is_array_file(output):
+            check_format(output)
+    check_outputs(files if of_images else [*outputs, *files], inputs)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,7 +63,7 @@ class Translation(Saved):
 
     kind = "translation"
 
-    forms: tuple[Canvas, Canvas] | tuple[Axes, Axes]
+    forms: list[Any]  # a Canvas for each side, or Axes
     bridge: Bridge
     cycle: str
     notes: list[str]
@@ -101,54 +88,51 @@ class Translation(Saved):
                 contact sheet beside it, or a .png file for the sheet alone.
             backward: `x` is like the target, and not like the source.
         """
-        side = int(backward)
-        check_targets([Path(output)], [], [Path(x)] if is_path(x) else [], isinstance(self.forms[side], Canvas))
-        data = self._read(x, side, reading)
-        self.write_read(data, side, Path(output))
-        return list(data.notes)
-
-    def write_read(self, data: Images | Frame, side: int, output: Path) -> None:
-        """As `write`, for samples of one side that have been read."""
-        other = self.forms[1 - side]
-        if isinstance(data, Frame):
-            assert isinstance(other, Axes)
-            write_points(self._moved_table(data, side), other.names, output)
-        else:
-            assert isinstance(other, Canvas)
-            there, back = partial(self._moved, side=side), partial(self._moved, side=1 - side)
-            write_translated_images(data, there, back, other, output)
-
-    def _read(self, x: Any, side: int, reading: Reading) -> Images | Frame:
-        form = self.forms[side]
-        if isinstance(form, Canvas):
+        side, path = int(backward), Path(output)
+        check_targets([path], [], [Path(x)] if is_path(x) else [], of_images=bool(self.bridge.codec))
+        if self.bridge.codec:
             refuse_for_images(reading)
-            return form.read(x)
-        if is_path(x) and (holds_images(x) or is_image_file(x)):
-            raise InputError(f"This is no translation of images, which {x} holds. Give it a table of points.")
-        (table,) = read_frames([x if is_path(x) else form.container.read(x, None)], ["x"], reading)
-        return table
+            return self._write_images(self.forms[side].read(x), side, path)
+        table = self._moved_table(x, side, reading)
+        if is_array_file(path):
+            coordinates = find_columns(table.names, self.forms[side].names)
+            write_arrays(path, points=replace(table.select(coordinates), library="numpy").native())
+        else:
+            write_frames([table], path)
+        return list(table.notes)
+
+    def _write_images(self, images: Images, side: int, path: Path) -> list[str]:
+        canvas, pixels = self.forms[1 - side], as_tensor(images.items)
+        batches = (self._moved(pixels[part], side) for part in slices(len(pixels), canvas.shape))
+        write_batches(batches, _file_names(images), images.labels, canvas, path)
+        columns = min(_SHEET_COLUMNS, len(pixels))
+        shown = images.items[: min(len(pixels) // columns, _SHEET_BANDS) * columns]
+        there = to_bytes(self._moved(as_tensor(shown), side))
+        back = to_bytes(self._moved(as_tensor(there), 1 - side))
+        bands = np.stack([row.reshape(-1, columns, *canvas.shape) for row in (shown, there, back)], axis=1)
+        write_sheet(bands.reshape(-1, *canvas.shape), sheet_for(path), columns)
+        return list(images.notes)
 
     def _translated(self, x: Any, side: int, reading: Reading) -> Any:
-        data = self._read(x, side, reading)
-        if isinstance(data, Images):
-            other = self.forms[1 - side]
-            assert isinstance(other, Canvas)
-            return other.native(self._moved(all_readable(data), side))
-        table = self._moved_table(data, side)
-        if not is_tensor(x):
-            return table if isinstance(x, Frame) else table.native()
-        moved = like(table.native().copy(), x)
-        return moved.to(x.dtype) if x.is_floating_point() else moved
+        if self.bridge.codec:
+            refuse_for_images(reading)
+            return self.forms[1 - side].native(self._moved(self.forms[side].all_of(x), side))
+        table = self._moved_table(x, side, reading)
+        if is_tensor(x):
+            return torch.tensor(table.native(), dtype=x.dtype if x.is_floating_point() else None, device=x.device)
+        return table if isinstance(x, Frame) else table.native()
 
-    @torch.no_grad()
+    @plain_torch()
     def _moved(self, samples: Tensor, side: int) -> Tensor:
         """Of scaled points, or of images as bytes."""
         parts = slices(len(samples), self.forms[side].shape)
         return torch.cat([self.bridge(as_floats(samples[part], device_of(self.bridge)), side) for part in parts])
 
-    def _moved_table(self, table: Frame, side: int) -> Frame:
+    def _moved_table(self, x: Any, side: int, reading: Reading) -> Frame:
+        if is_path(x) and (holds_images(x) or is_image_file(x)):
+            raise InputError(f"This is no translation of images, which {x} holds. Give it a table of points.")
         own, other = self.forms[side], self.forms[1 - side]
-        assert isinstance(own, Axes) and isinstance(other, Axes)
+        (table,) = read_frames([x if is_path(x) else own.container.read(x, None)], ["x"], reading)
         columns = other.columns(self._moved(own.scaled(table), side))
         moved = {find_column(table.names, column.name): column for column in columns}
         return replace(table, columns=[replace(moved.get(column.name, column), name=column.name) for column in table])
@@ -163,5 +147,16 @@ class Translation(Saved):
         with seeded(0):
             bridge = Bridge(**saved["networks"] | {"sizes": sizes})
         bridge.load_state_dict(tensors)
-        forms: Any = tuple(Canvas.from_json(each) if sizes else Axes.from_json(each) for each in saved["sides"])
+        forms = [Canvas.from_json(each) if sizes else Axes.from_json(each) for each in saved["sides"]]
         return cls(forms, bridge.to(device).eval(), *(saved[name] for name in _PLAIN))
+
+
+def _file_names(images: Images) -> list[str]:
+    """Each keeps its name, with .png for its suffix unless two would then be the same."""
+    count = len(images.items)
+    paths = [Path(name) if images.folder else Path(Path(name).name) for name in images.names or []]
+    if len(set(paths)) < count:
+        return list(numbered_names(count))
+    stems = [str(path.with_suffix("")) for path in paths]
+    are_distinct = len(set(map(str.casefold, stems))) == count
+    return [f"{name}.png" for name in (stems if are_distinct else paths)]

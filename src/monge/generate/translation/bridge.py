@@ -1,25 +1,52 @@
-"""Teaching a bridge: flow matching on optimal pairs of the two sets, and a round trip that should change nothing.
+"""The network of a translation, which learns from optimal pairs and from a round trip that should change nothing.
 
 Source of the round trip: Zhu et al., "Unpaired image-to-image translation using cycle-consistent adversarial networks"
 (2017).
 """
 
 import math
+from dataclasses import asdict
 
 import numpy as np
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
 from monge.arrays import Array
 from monge.generate.dataset import Dataset
 from monge.generate.flow import Flow
 from monge.generate.flow_task import Examples, FlowTask
+from monge.generate.images.codec import Codec
+from monge.generate.images.networks import Sizes
 from monge.generate.job import Job
 from monge.generate.layers import device_of
 from monge.generate.training import Split
-from monge.generate.translation.model import Bridge
 
 _CYCLE_EVERY, _CYCLE_ROWS = 4, 32
-_CYCLE_WEIGHT = 0.5  # the weight of the round trip
+_CYCLE_WEIGHT = 0.5
+
+
+class Bridge(nn.Module):
+    """A flow from the codes of side 0 to those of side 1. Points are their own codes; images share one codec."""
+
+    def __init__(self, size: int, width: int, steps: int, sizes: Sizes | None) -> None:
+        super().__init__()
+        self.shape = {"size": size, "width": width, "steps": steps, "sizes": sizes and asdict(sizes)}
+        self.codec = Codec(sizes) if sizes else None
+        self.flow = Flow(nn.Identity(), size, width, 3, steps)
+        self.register_buffer("means", torch.zeros(2, size))
+        self.register_buffer("scale", torch.ones(()))
+
+    def encode(self, samples: Tensor, side: int) -> Tensor:
+        return ((self.codec.encode(samples) if self.codec else samples) - self.means[side]) / self.scale
+
+    def decode(self, codes: Tensor, side: int) -> Tensor:
+        codes = codes * self.scale + self.means[side]
+        return self.codec.decode_new(codes) if self.codec else codes
+
+    def forward(self, samples: Tensor, side: int, flow: Flow | None = None) -> Tensor:
+        """From this side to the other."""
+        codes = self.encode(samples, side)
+        return self.decode((flow or self.flow).sample(codes, codes.new_zeros(()), backward=side == 1), 1 - side)
 
 
 class BridgeTask(FlowTask):
@@ -36,8 +63,10 @@ class BridgeTask(FlowTask):
         sources, targets = (each.numpy(force=True) for each in codes)
         self.sources = sources[splits[0][0]]
         self.reach = math.sqrt(3) * noise  # of uniform noise with that spread
+        no_condition = np.zeros((len(targets), 1), np.float32)
+        one_group = np.zeros(len(targets), int)
         examples = Examples(
-            targets - self.reach, targets + self.reach, np.ones_like(targets), (), np.zeros(len(targets), int)
+            targets - self.reach, targets + self.reach, np.ones_like(targets), (no_condition,), one_group
         )
         device = device_of(bridge)
         self.variances = [
