@@ -74,11 +74,8 @@ def read_options(reading: Reading, files: int) -> list[ReadOptions]:
     given: dict[str, Any] = dict(reading)
     if unknown := sorted(given.keys() - Reading.__annotations__.keys()):
         raise InputTypeError(f"There is no option {option(unknown[0])}.")
-    sheet = given.pop("sheet", None)
-    sheets = (sheet or [None]) if isinstance(sheet, list | tuple) else [sheet]
-    if len(sheets) not in (1, files):
-        raise InputError(f"{option('sheet')} is given {len(sheets)} times. Give it once, or once for each file.")
-    return [ReadOptions(**given, sheet=sheets[k % len(sheets)]) for k in range(files)]
+    sheets = for_each_file(given.pop("sheet", None), "sheet", files)
+    return [ReadOptions(**given, sheet=sheet) for sheet in sheets]
 
 
 def options_in_memory(reading: Reading, *, has_files: bool) -> ReadOptions:
@@ -88,3 +85,11 @@ def options_in_memory(reading: Reading, *, has_files: bool) -> ReadOptions:
         if not has_files and given.get(name) not in (None, getattr(ReadOptions, name)):
             raise InputError(f"{option(name)} is for reading files, and no table is given by its path. Leave it out.")
     return read_options({**reading, "sheet": None}, 1)[0]
+
+
+def for_each_file(given: str | Sequence[str] | None, name: str, files: int) -> list[str | None]:
+    """Spread an option that is given once for all files, or once for each."""
+    values: Any = given if isinstance(given, list | tuple | None) else [given]
+    if values and len(values) not in (1, files):
+        raise InputError(f"{option(name)} is given {len(values)} times. Give it once, or once for each file.")
+    return [values[k % len(values)] if values else None for k in range(files)]
