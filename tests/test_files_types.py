@@ -299,3 +299,21 @@ def test_a_bad_option_is_named(tmp_path, reading):
     (tmp_path / "t.csv").write_text("a,b\n1,2\n")
     with pytest.raises(InputError, match=f"`{next(iter(reading))}`"):
         read_frames([tmp_path / "t.csv"], ["t"], reading)
+
+
+def test_times_that_python_cannot_hold_are_shown_as_text(tmp_path):
+    stored = {"far": np.array(["12000-01-01"], "M8[ms]"), "zoned": pa.array([0], pa.timestamp("ms", "Mars/Olympus"))}
+    pq.write_table(pa.table(stored), tmp_path / "t.parquet")
+    table = read_table(tmp_path / "t.parquet")
+    assert table.text(0) + table.text(1) == ["12000-01-01T00:00:00.000", "1970-01-01T00:00:00.000"]
+
+
+@pytest.mark.parametrize("dtype", [np.longdouble, ">f8", ">i4"])
+def test_numpy_files_of_any_width_and_byte_order_are_typed(tmp_path, dtype):
+    np.save(tmp_path / "t.npy", np.array([[1, 2], [3, 4]], dtype))
+    assert [column.cells() for column in to_frame(read_table(tmp_path / "t.npy"))] == [[1, 3], [2, 4]]
+
+
+def test_offsets_in_iso_text_are_kept(table):
+    cells = ["2024-01-31T14:05:00.25Z", "2024-01-31 14:05-0330", "", "2024-01-31T14:05:07+01:00"]
+    assert to_frame(table(cells))["c"].utc_offsets.tolist() == [0, -12600, 0, 3600]

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from monge.files.read import read_table
 from monge.files.table import Table
 from monge.table.column_types import Like, type_tables
 from monge.table.frame import Frame, as_stored, column_names
-from monge.table.names import find_columns, fold, places_of
+from monge.table.names import find_columns, fold
 from monge.table.numbers import SAMPLE_ROWS, could_be_ids
 from monge.table.parsing import Conventions
 from monge.table.untyped import Source
@@ -40,33 +41,30 @@ def read_frames(
         like: The kinds that columns of these names are to have, or columns to take the kind and spelling from.
         ignore: Columns that are not read at all. One of the tables must have each.
     """
-    files = sum(map(is_path, sources))
-    options = options_in_memory(reading, has_files=files > 0)
-    for_files = iter(read_options(reading, files))
+    paths = sum(map(is_path, sources))
+    options = options_in_memory(reading, has_files=paths > 0)
+    for_files = iter(read_options(reading, paths))
     tables = [read_table(source, next(for_files)) if is_path(source) else source for source in sources]
-    known: dict[str, None] = {}
-    for table, name in zip(tables, names, strict=False):
-        known |= dict.fromkeys(table.names if isinstance(table, Table) else column_names(table, name))
-    first = tables[0] if tables else None
-    owner = first.source if isinstance(first, Table) else "The table"
+    named = list(zip(tables, names, strict=False))
+    headers = [table.names if isinstance(table, Table) else column_names(table, name) for table, name in named]
+    known = list(dict.fromkeys(chain(*headers)))
+    files = [table for table in tables if isinstance(table, Table)]
+    owner = files[0].source if files else "The table"
     ignored = set(find_columns(known, ignore, owner))
-    as_text = [
-        *options.as_text,
-        *(name for table in tables if isinstance(table, Table) for name in table.options.as_text),
-    ]
-    if isinstance(first, Table):  # whose columns also go by their positions
-        positions = [name for name in as_text if name.isdecimal() and not places_of(list(known), name)]
-        as_text = [first.name(first.find(name)) if name in positions else name for name in as_text]
-
+    wanted = chain(options.as_text, *(file.options.as_text for file in files))
+    as_text = find_columns(known, [_named(files, name) for name in wanted], owner)
     opened = [
         _from_file(table, ignored) if isinstance(table, Table) else _from_memory(table, name, options, ignored)
-        for table, name in zip(tables, names, strict=False)
+        for table, name in named
     ]
-    typed = type_tables([source for _, source in opened], like, find_columns(known, as_text, owner))
-    return [
-        replace(frame, columns=columns, notes=source.notes)
-        for (frame, source), columns in zip(opened, typed, strict=True)
-    ]
+    typed = zip(opened, type_tables([source for _, source in opened], like, as_text), strict=True)
+    return [replace(frame, columns=columns, notes=source.notes) for (frame, source), columns in typed]
+
+
+def _named(files: list[Table], column: str) -> str:
+    """A file's columns also go by their positions."""
+    is_position = column.isdecimal() and not any(column in file.names for file in files)
+    return files[0].name(files[0].find(column)) if files and is_position else column
 
 
 def _from_memory(table: Any, name: str, options: ReadOptions, ignore: Collection[str]) -> tuple[Frame, Source]:

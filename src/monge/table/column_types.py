@@ -30,25 +30,20 @@ def type_tables(
         as_text: The exact names of columns to keep as they are written.
     """
     like = like or {}
-    typed: dict[tuple[Source, str], Column] = {}
+    typed = {}  # the columns of each name, in the order of their tables
     dated = {}  # read last, since any of them may settle the order of day and month
-
-    def keep(group: Group, columns: list[Column]) -> None:
-        typed.update({(each.source, each.name): column for each, column in zip(group, columns, strict=True)})
-
     for name in dict.fromkeys(name for source in sources for name in source.columns):
         group = [source.column(name) for source in sources if name in source.columns]
         guess = "text" if name in as_text else _agreed(group, like.get(name))
         if guess == "time":
             dated[name] = group
         elif guess == "text":
-            keep(group, _as_text(group, is_asked=name in as_text))
+            typed[name] = _as_text(group, is_asked=name in as_text)
         else:
-            keep(group, _read(group, guess, like.get(name), []) if guess else list(map(_empty, group)))
+            typed[name] = _read(group, guess, like.get(name), []) if guess else [each.kept() for each in group]
     witnesses = [each for group in dated.values() for each in group if each.has_text]
-    for name, group in dated.items():
-        keep(group, _read(group, "time", like.get(name), witnesses))
-    return [[typed[source, name] for name in source.columns] for source in sources]
+    typed |= {name: _read(group, "time", like.get(name), witnesses) for name, group in dated.items()}
+    return [[typed[name].pop(0) for name in source.columns] for source in sources]
 
 
 def _agreed(group: Group, like: Kind | Column | None) -> Guess | None:
@@ -61,13 +56,6 @@ def _agreed(group: Group, like: Kind | Column | None) -> Guess | None:
         return "text"
     # A table in memory does not make the cells of a file an error.
     return next((each for each in filled if each.source.is_file), filled[0]).guess
-
-
-def _empty(each: PlainColumn | StoredColumn) -> Column:
-    if isinstance(each, StoredColumn):
-        return each.kept()
-    rows = len(each.cells.indices)
-    return Column(each.name, np.zeros(rows), np.ones(rows, bool))
 
 
 def _as_text(group: Group, *, is_asked: bool) -> list[Column]:

@@ -173,15 +173,14 @@ class Numbers:
         if usual == ",":
             return ","
         shown = {possible_marks(cell): cell for cell in reversed(context())}
+        remedy = f"Name the decimal mark with {option('decimal', 'point')} or {option('decimal', 'comma')}."
         if usual == "." and pointed.any() and "," in shown:
-            raise InputError(f"{self._quote(pointed)}, but another cell has {shown[',']!r}. {_name_the_mark()}")
+            raise InputError(f"{self._quote(pointed)}, but another cell has {shown[',']!r}. {remedy}")
         if "." in shown or (usual == "." and pointed.any()):
             return "."
         if "," in shown:
             return ","
-        raise InputError(
-            f"{self._quote(marked)}, where the mark may separate decimals or thousands. {_name_the_mark()}"
-        )
+        raise InputError(f"{self._quote(marked)}, where the mark may separate decimals or thousands. {remedy}")
 
     def read(self, mark: str) -> Array:
         """As int64 if all the numbers are whole, or else as float64. Words that are no numbers give 0."""
@@ -222,7 +221,3 @@ def _cast(plain: pa.Array) -> pa.Array:
         with suppress(pa.ArrowInvalid):  # beyond 64 bits
             return plain.cast(pa.int64())
     return plain.cast(pa.float64())
-
-
-def _name_the_mark() -> str:
-    return f"Name the decimal mark with {option('decimal', 'point')} or {option('decimal', 'comma')}."

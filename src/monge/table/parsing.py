@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -84,7 +83,9 @@ def read_keeping_text(text: Column, cells: Written, guess: Guess, conventions: C
 
 
 def _check(name: str, cells: Written, fits: Bools, noun: str) -> None:
-    for word in np.flatnonzero(~fits & ~cells.gaps)[:1]:
+    strays = ~fits & ~cells.gaps
+    if strays.any():
+        word = int(strays.argmax())
         as_gap = option("gaps", [cells.words[word].as_py()]).replace("--gaps", "--gap", 1)
         raise InputError(
             f"{cells.quote(word)}, which is not {noun}. Correct it, pass {as_gap} if it marks a gap, {or_as_text(name)}"

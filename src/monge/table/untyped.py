@@ -80,6 +80,11 @@ class PlainColumn:
     def as_text(self, gap_words: set[str] | None, *, is_asked: bool) -> Column:
         return self.cells.as_text(self.name, gap_words or {""})
 
+    def kept(self) -> Column:
+        """A column of gaps only."""
+        rows = len(self.cells.indices)
+        return Column(self.name, np.zeros(rows), np.ones(rows, bool))
+
 
 @dataclass(frozen=True, eq=False)
 class StoredColumn:
