@@ -55,7 +55,7 @@ def from_arrow(name: str, array: pa.Array | pa.ChunkedArray, pandas: str | None 
 def unreadable(name: str, contents: str) -> InputError:
     return InputTypeError(
         f"Column {name!r} holds {contents}, which cannot be read. "
-        f"Convert it to numbers, text or times, or leave it out with {option('ignore', [name])}."
+        f"Convert it to numbers, text or times, drop it, or leave it out with {option('ignore', [name])}."
     )
 
 
