@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from truth import clusters
@@ -109,6 +110,44 @@ def test_an_edit_to_a_callee_is_not_hidden_by_the_cache(installed):
     rows = package / "kernels" / "rows.py"
     rows.write_text(rows.read_text().replace("6371.0088", "1000.0"))
     assert python(KM, **environment) == "1571"
+
+
+def test_a_failed_save_after_an_upgrade_never_revives_the_old_code(installed):
+    package, environment = installed
+    assert python(KM, **environment) == "10008"
+    rows = package / "kernels" / "rows.py"
+    rows.write_text(rows.read_text().replace("6371.0088", "1000.0"))
+    small_files_only = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000)); "
+    assert python(small_files_only + KM, **environment) == python(KM, **environment) == "1571"
+
+
+def test_a_damaged_cache_is_compiled_again_and_mended(installed):
+    package, environment = installed
+    python(KM, **environment)
+    for path in package.rglob("*.nb?"):
+        path.write_bytes(path.read_bytes()[:100])
+    hits = "; print(sum(monge.kernels.distances.fill_rows.stats.cache_hits.values()))"
+    assert [python(KM + hits, **environment).split() for _ in range(2)] == [["10008", "0"], ["10008", "1"]]
+
+
+def test_one_dtype_never_gets_the_code_of_another(installed):
+    package, environment = installed
+    code = """import numpy as np
+from monge.kernels.distances import exact_products
+for dtype in np.float32, np.float64:
+    x, first, out = np.full((1, 40), 3, dtype), np.zeros(1, np.int64), np.empty(1)
+    exact_products(x, x, first, first, out)
+    print(out[0])"""
+    python(code, **environment)
+    one, other = package.rglob("*exact_products*.nbc")
+    other.write_bytes(one.read_bytes())
+    assert python(code, **environment).split() == ["360.0", "360.0"]
+
+
+def test_other_peoples_functions_still_compile():
+    namespace = {}
+    exec("def square(x): return x * x", namespace)  # it has no module, like those that SymPy makes
+    assert numba.njit(namespace["square"])(2.0) == 4
 
 
 def test_works_with_nowhere_to_write(installed):

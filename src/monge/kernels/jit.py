@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import pickle
 import sys
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,7 +11,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from numba.core import event, serialize
 from numba.core.caching import FunctionCache
 from numba.core.compiler_lock import global_compiler_lock
 
@@ -28,18 +29,33 @@ as_int = cast(Callable[[Any], int], np.int64)
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        self._cache_file._source_stamp = _STAMP
+    """One file for each signature and chip, which proves by a digest that it is whole and made from these sources.
+
+    Numba's own index and numbered files can fall out of step, and it then runs the wrong machine code.
+    """
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        variant = hashlib.sha256(repr((signature, codegen.magic_tuple())).encode()).hexdigest()[:16]
+        return Path(self.cache_path, f"{self._impl.filename_base}.{variant}.nbc")
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Load without importing Numba's whole library: only compiling needs it, and it takes half a second."""
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+        path = self._path(signature, context.codegen())
+        with suppress(OSError):
+            digest, _, code = path.read_bytes().partition(b"\n")
+            if digest == _digest(path, code):
+                return self._impl.rebuild(context, pickle.loads(code))
+        return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(OSError):  # a full disk costs the next process its head start, not this one its answer
-            super().save_overload(signature, compiled)
+        if self._impl.check_cachable(compiled):
+            path, code = self._path(signature, compiled.codegen), serialize.dumps(self._impl.reduce(compiled))
+            with suppress(OSError):  # a full disk costs the next process its head start, not this one its answer
+                path.write_bytes(_digest(path, code) + b"\n" + code)
+
+
+def _digest(path: Path, code: bytes) -> bytes:
+    return hashlib.sha256(_STAMP + f"{numba.__version__} {path.name}".encode() + code).hexdigest().encode()
 
 
 def kernel(function: Function) -> Function:
@@ -66,7 +82,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     given = False
 
     def on_start(self, started: Any) -> None:
-        ours = started.data["dispatcher"].py_func.__module__.startswith(__package__)
+        ours = str(started.data["dispatcher"].py_func.__module__).startswith(__package__)  # another's may be None
         if ours and not self.given and sys.stderr is not None and sys.stderr.isatty():
             self.given = True
             print("monge: compiling for this machine; this takes a few seconds, once.", file=sys.stderr)
