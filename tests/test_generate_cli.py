@@ -43,7 +43,7 @@ def run(folder, capsys, monkeypatch):
 def test_fit_says_what_it_did(run, folder):
     status, text = run("fit", "pets.csv", "-o", "quick.monge", "--seconds", "0.001", "--identifier", "coat")
     assert status == 0
-    assert all(words in text for words in ("name was taken for an", "coat was taken", "48 held-out", "Distance"))
+    assert all(words in text for words in ("name is hidden", "coat is hidden", "48 held-out", "Distance"))
     answer = json.loads(run("fit", "pets.csv", "-o", "quick.monge", "--seconds", "0.001", "--json")[1])
     assert answer["columns"]["name"] == "identifier"
     assert answer["quality"]["noise_floor"] > 0

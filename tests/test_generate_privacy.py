@@ -1,14 +1,16 @@
 """What is taken for personal and left out, what is not, and what takes the place of rare values."""
 
+import json
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from safetensors import safe_open
+from subjects import DIAGNOSES, HEADINGS, drawn, earners, patients, visits
 
 import monge
-from monge.generate.tables.formats import guess_role
-from monge.generate.tables.identifiers import find_people
-from monge.table.frame import as_frame
+from monge.generate.training import hold_out
 
 R = np.random.default_rng
 
@@ -23,52 +25,119 @@ def described(tmp_path):
     return described
 
 
-def repeated(pattern, values, rows):
-    cells = [pattern(k) if callable(pattern) else pattern % k for k in range(1000, 1000 + 37 * values, 37)]
-    return R(0).permutation(np.repeat(cells, rows))
+def strength(table, name, column):
+    """The share of a column's variance that lies between the values of another."""
+    return table.groupby(name)[column].transform("mean").var() / table[column].var()
 
 
-@pytest.mark.parametrize(
-    ("name", "pattern", "values", "rows"),
-    [
-        ("patient_name", "Ann Smith%d", 5, 60),
-        ("LastName", "Smith%d", 5, 60),
-        ("name", "Ann%d", 50, 4),
-        ("userid", "u-%d-af", 60, 4),
-        ("customer", "Ann%d", 30, 30),
-        ("ssn", lambda k: 123_456_789 + k, 15, 40),
-        ("mobile", "415555%dx", 5, 60),
-        ("x", "write to ann%d@x.org", 5, 60),
-        ("x", "+1 415 555 %d", 5, 60),
-        ("x", "(415) 555-%d", 5, 60),
-        ("x", "123e4567-e89b-12d3-a456-42661417%d", 5, 60),
-        ("x", lambda k: f"192.168.0.{k % 256}", 5, 60),
-        ("x", "Called on Monday about her test result, number %d, and was upset", 60, 4),
-    ],
-)
-def test_identifiers_that_repeat_are_still_identifiers(name, pattern, values, rows):
-    assert guess_role(as_frame({name: repeated(pattern, values, rows)})[name]) == "identifier"
+@pytest.mark.parametrize(("heading", "locale", "rows"), HEADINGS)
+def test_no_real_name_is_in_samples_models_or_rules(tmp_path, described, heading, locale, rows):
+    names = drawn(30, locale)
+    table = patients(heading, names, rows)
+    model = monge.fit(table, steps=3)
+    new = model.sample(len(table), seed=0)
+    monge.inspect(table).save(tmp_path / "rules.json")
+    stored = [json.loads(text) for text in (described(model), (tmp_path / "rules.json").read_text("utf-8"))]
+    published = json.dumps(stored, ensure_ascii=False) + new.to_csv() + repr(model)
+    assert not any(name in published for name in names)
+    assert new[heading].value_counts().tolist() == [rows] * len(names)
+    assert (new.groupby(heading)["finding"].nunique() == 1).all()
+    assert set(new["finding"]) == set(DIAGNOSES)
+    assert "Text that is kept word for word: finding." in repr(model)
 
 
-@pytest.mark.parametrize(
-    ("name", "pattern", "values", "rows"),
-    [
-        ("state", "S%d", 50, 4),
-        ("plan name", "Plan %d", 25, 8),
-        ("product_name", "Soap %d", 60, 5),
-        ("name", "Soap %d", 30, 40),
-        ("flavour", "F%d", 30, 40),
-        ("phone", lambda k: "yes" if k % 2 else "no", 2, 100),
-        ("customer", lambda k: "new" if k % 2 else "returning", 2, 100),
-        ("income", "%d0-99999", 8, 20),
-        ("torque", "190Nm@%d.5rpm", 8, 20),
-        ("answer", "I agree with most of what statement %d says about it", 5, 60),
-    ],
-)
-def test_ordinary_categories_stay_categories(name, pattern, values, rows):
-    cells = repeated(pattern, values, rows)
-    frame = as_frame({name: cells, "price": 9.99 + np.unique(cells, return_inverse=True)[1]})
-    assert (guess_role(frame[name]), find_people(frame)) == ("category", [])
+def test_made_up_names_keep_frequencies_and_links():
+    random = R(0)
+    who = random.choice(40, 3000, p=(shares := 1 / np.arange(5, 45)) / shares.sum())
+    amounts = random.normal(100, 30, 40)[who] + random.normal(0, 10, 3000)
+    table = pd.DataFrame({"payee": np.array(drawn(40))[who], "amount": amounts.round(2)})
+    model = monge.fit(table, steps=200)
+    new = model.sample(30_000, seed=0)
+    real, made_up = (each["payee"].value_counts(normalize=True).to_numpy() for each in (table, new))
+    assert made_up == pytest.approx(real, abs=0.001)
+    assert strength(new, "payee", "amount") == pytest.approx(strength(table, "payee", "amount"), abs=0.12)
+    assert model.score(table)["unusual"].mean() < 0.05
+    assert model.score(table.assign(amount=900.0))["unusual"].all()
+
+
+@pytest.mark.parametrize("dtype", [str, "category"])
+def test_a_few_people_get_pseudonyms(described, dtype):
+    doctors, random = drawn(6), R(0)
+    who = random.choice(6, 1200, p=[0.4, 0.2, 0.1, 0.1, 0.1, 0.1])
+    wards = np.array(["east", "west", "north"])[who % 3]
+    table = pd.DataFrame({"seen by": np.array(doctors)[who], "ward": wards, "fee": random.normal(50 + 20 * who, 5)})
+    model = monge.fit(table.astype({"seen by": dtype}), steps=200)
+    new = model.sample(3000, seed=0).astype({"seen by": str})
+    assert not any(name in described(model) + new.to_csv() for name in doctors)
+    assert new["seen by"].value_counts(normalize=True).iloc[0] == pytest.approx(0.4, abs=0.05)
+    assert (new.groupby("seen by")["ward"].nunique() == 1).all()
+    assert strength(new, "seen by", "fee") > 0.85
+    assert model.score(table)["unusual"].mean() < 0.05
+    assert model.score(table.assign(ward="roof"))["unusual"].all()
+
+
+@pytest.mark.parametrize("key", [{}, {"resident": drawn(100)}, {"patient_id": np.arange(5001, 5101)}])
+def test_nobodys_birth_date_and_salary_are_stored_or_drawn(described, key):
+    own = earners()
+    table = visits(key | own, 5)
+    model = monge.fit(table, steps=150)
+    new, text = model.sample(500, seed=0), described(model)
+    assert not any(re.search(rf"\b{salary}\b", text) for salary in own["salary"])
+    assert not any(str(born.date()) in text or f"{born.timestamp():.1f}" in text for born in own["born"])
+    assert new.merge(table, on=["born", "salary"]).empty
+    assert new["salary"].isin(own["salary"]).mean() < 0.02
+    assert model.training["held_out"] % 5 == 0
+    for name in key:
+        assert not new[name].isin(table[name]).any()
+        assert new.groupby([name, "born", "salary"]).size().tolist() == [5] * 100
+
+
+def test_a_subjects_rows_are_held_out_together():
+    subjects = R(0).permutation(np.repeat(np.arange(60), R(1).integers(1, 12, 60)))
+    states = np.c_[subjects % 3, subjects == 7]
+    for seed in range(10):
+        training, held_out = hold_out(states, seed, subjects=subjects)
+        assert len(held_out) > 40
+        assert set(subjects[training]).isdisjoint(subjects[held_out])
+        assert 7 in subjects[training]
+
+
+def test_a_large_sample_has_more_subjects_with_keys_of_their_own():
+    table = visits({"patient_id": np.arange(1, 41), "email": drawn(40, kind="email"), **earners(40)}, 4)
+    new = monge.fit(table, steps=5).sample(40_000, seed=0)
+    assert new["patient_id"].nunique() == new["email"].nunique() == 10_000
+    assert len(new.drop_duplicates(["patient_id", "email", "born", "salary"])) == 10_000
+
+
+def test_a_panel_keeps_its_years():
+    table = pd.DataFrame({"subject": np.repeat(np.arange(1, 41), 6), "year": np.tile(np.arange(2001, 2007), 40)})
+    new = monge.fit(table.assign(pulse=R(0).normal(70, 8, 240)), steps=5).sample(240, seed=0)
+    assert not new.duplicated(["subject", "year"]).any()
+    assert new["subject"].nunique() == 40
+
+
+def test_people_are_not_published_by_naming_them_as_labels():
+    table = patients("resident", drawn(20), 10)
+    with pytest.raises(monge.InputError, match=r"look like personal names.*types=\{'resident': 'category'\}"):
+        monge.fit(table, "resident")
+    assert monge.fit(table, "resident", types={"resident": "category"}, steps=2).labels == sorted(drawn(20))
+
+
+def test_versions_part_numbers_and_species_are_kept():
+    own = {
+        "firmware": ["10.2.1.4", "10.2.1.5", "10.3.0.1"],
+        "part": ["120-450-001", "120-450-002", "130-200-017"],
+        "x": ["Iris-setosa", "Iris-versicolor", "Iris-virginica"],
+    }
+    new = monge.fit(visits(own, 200), steps=2).sample(300, seed=0)
+    assert {name: sorted(set(new[name])) for name in own} == own
+
+
+def test_copies_are_sought_in_a_small_table():
+    table = pd.DataFrame({"a": R(0).choice(list("xyz"), 30), "b": R(1).choice(list("uv"), 30)})
+    model = monge.fit(table, steps=2)
+    assert model.quality["copies"]["share"] > 0.9
+    assert "of samples repeat a training row" in repr(model)
 
 
 @pytest.mark.parametrize(("key", "people", "rows"), [("who", 50, 4), ("employee_id", 20, 30)])

@@ -135,13 +135,21 @@ def _next_look(step: int) -> int:
     return step + min(max(step // 8, 10), 200)
 
 
-def hold_out(states: Indices, seed: int, most: int = _MOST_HELD_OUT) -> Split:
-    """Rows to train on, which have every value of each column of `states`, and rows to judge by."""
-    order = np.random.default_rng([seed, 6]).permutation(len(states))
-    held = np.arange(len(order)) < min(max(len(order) // 10, min(len(order) // 5, 100)), most)
+def hold_out(states: Indices, seed: int, most: int = _MOST_HELD_OUT, subjects: Indices | None = None) -> Split:
+    """Rows to train on, which have every value of each column of `states`, and rows to judge by.
+
+    The rows of one of the `subjects` stay together.
+    """
+    random = np.random.default_rng([seed, 6])
+    order = random.permutation(len(states))
+    turns = np.arange(len(order))
+    if subjects is not None:
+        turns = random.permutation(subjects.max() + 1)[subjects[order]]
+    wanted = min(max(len(order) // 10, min(len(order) // 5, 100)), most)
+    held = turns <= np.sort(turns)[wanted - 1] if wanted else np.zeros(len(order), bool)
     for column in states[order].T:
-        held &= np.isin(column, column[~held])
-    if not held.any():
+        held &= ~np.isin(turns, turns[held & ~np.isin(column, column[~held])])
+    if not held.any() or held.all():
         _, values, counts = np.unique(states[order, 0], return_inverse=True, return_counts=True)
-        held[counts[values].argmax()] = True
+        held = turns == turns[counts[values].argmax()]
     return order[~held], order[held]

@@ -26,6 +26,7 @@ def as_json(model: TableModel) -> dict[str, Any]:
     return {
         "kind": model.kind,
         "columns": {name: model.codec.formats[model.recoding.group_of.get(name, name)].role for name in model.formats},
+        "kept_text": model.kept_text,
         "label": model.label,
         "rules": _rules(model),
         "notes": model.notes,
@@ -45,8 +46,9 @@ def as_text(model: TableModel) -> str:
     lines = [f"A model of {columns}{labels}, trained on {training['rows']:,} rows {effort(training)}."]
     lines += stops(training)
     lines += section("Every sampled row keeps", _rules(model), _SHOWN)
+    lines += ["", f"Text that is kept word for word: {', '.join(model.kept_text) or 'none'}."]
     lines += section("Notes", model.notes)
-    lines += section(f"Samples against {training['held_out']:,} held-out rows", _quality(model.quality), _SHOWN)
+    lines += section(f"Samples against {training['held_out']:,} held-out rows", _quality(model.quality or {}), _SHOWN)
     return "\n".join(map(printable, lines))
 
 
@@ -70,19 +72,20 @@ def section(title: str, items: list[str], most: int | None = None) -> list[str]:
     return ["", f"{title}:", *(f"  {item}" for item in items[:most]), *more] if items else []
 
 
-def _quality(quality: dict[str, Any] | None) -> list[str]:
-    if quality is None:
-        return ["There is too little to compare."]
-    verdict = "they can be told apart" if quality["changed"] else "no difference shows"
-    distance, floor = figure(quality["distance"]), figure(quality["noise_floor"])
-    lines = [f"Distance {distance}, where real rows would give {floor}: {verdict} (p = {quality['p_value']:.2g})."]
+def _quality(quality: dict[str, Any]) -> list[str]:
+    if "distance" in quality:
+        verdict = "they can be told apart" if quality["changed"] else "no difference shows"
+        distance, floor = figure(quality["distance"]), figure(quality["noise_floor"])
+        lines = [f"Distance {distance}, where real rows would give {floor}: {verdict} (p = {quality['p_value']:.2g})."]
+    else:
+        lines = ["Too few were held out for a distance."]
     if skipped := quality.get("skipped_columns"):
         lines.append(f"There was no time to compare the last {counted(skipped, 'column')}.")
-    if quality["changed_columns"]:
+    if quality.get("changed_columns"):
         lines.append(f"Columns that differ: {', '.join(quality['changed_columns'][:_SHOWN])}.")
-    if quality["collapsed"]:
+    if quality.get("collapsed"):
         lines.append("The samples are less varied than real rows.")
-    if copies := quality["copies"]:
+    if copies := quality.get("copies"):
         share, expected = (f"{copies[key]:.1%}" for key in ("share", "expected"))
         near = ", and more than chance come close to one" if copies["copied"] else ""
         lines.append(f"{share} of samples repeat a training row ({expected} of real rows do){near}.")

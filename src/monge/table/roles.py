@@ -34,7 +34,7 @@ def judge(field: Field, measures: Sequence[Column]) -> Verdict:
         return Verdict("measure")
     if field.column.kind == "text" and not field.column.gaps.all():
         looks = Looks(field.column)
-        return _plainly_hidden(field, looks) or _weighed(field, looks, measures)
+        return _plainly_hidden(field, looks) or _weighed(field, measures)
     if field.is_personal_number:
         return Verdict("personal", "its heading names a personal number", names_people=True)
     if field.is_serial:
@@ -104,9 +104,10 @@ def _holds_names(field: Field, looks: Looks) -> bool:
     return any_name > (_MOST if is_doubtful else _HALF) and looks.share("full name", "name") >= _SOME
 
 
-def _weighed(field: Field, looks: Looks, measures: Sequence[Column]) -> Verdict:
+def _weighed(field: Field, measures: Sequence[Column]) -> Verdict:
     """For text that is not plainly personal: is there evidence that it is a category?"""
     column = field.column
+    looks = Looks(column.distinct.take(column.counts >= FEWEST_SUBJECTS))  # the others would not be kept anyway
     values = len(column.distinct)
     rows_each = column.counts.mean()
     if headings.hints(field.name, headings.THING, headings.TRAIT):

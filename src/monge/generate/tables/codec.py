@@ -1,7 +1,7 @@
 """The table codec: rows to states and codes, and back with every rule kept."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -12,6 +12,7 @@ from monge.generate.tables import relations
 from monge.generate.tables.filling import KeptRules
 from monge.generate.tables.formats import Format
 from monge.generate.tables.marginals import DAY, FEW_VALUES, midnight
+from monge.generate.tables.population import Population
 from monge.generate.tables.variable import Part, Variable
 from monge.structure.rules import Lookup, Rule, Sequence, from_json
 from monge.table.cells import overwrite
@@ -54,11 +55,12 @@ class Codec(KeptRules):
     anchors: dict[str, str]  # the column from which a column is drawn as an offset
     variables: list[Variable]
     leading: list[str]  # the conditions, which come first so that other columns can follow them
+    population: Population | None
 
     @classmethod
-    def fit(cls, frame: Frame, once: Frame, kept: KeptRules, leading: list[str]) -> Self:
-        """The values of the `leading` columns must be given directly. `once` is as in `once_each`."""
-        codec = cls(kept.formats, kept.filling, kept.holding, kept.day_orders, {}, {}, {}, [], leading)
+    def fit(cls, frame: Frame, once: Frame, kept: KeptRules, leading: list[str], population: Population | None) -> Self:
+        """The values of the `leading` columns must be given directly. `once` has gaps for what subjects repeat."""
+        codec = cls(kept.formats, kept.filling, kept.holding, kept.day_orders, {}, {}, {}, [], leading, population)
         codec._find_relations(frame)
         for name in codec.formats:
             echoes = once[name].gaps & ~frame[name].gaps
@@ -154,6 +156,11 @@ class Codec(KeptRules):
 
     def first_variable(self, name: str) -> Variable:
         return self.variables[self.places[name][0]]
+
+    @cached_property
+    def pseudonymous(self) -> list[str]:
+        """The categories whose values are made up. They come last in the chain, so that a density can do without."""
+        return [name for name, fmt in self.formats.items() if fmt.is_pseudonymous]
 
     @cached_property
     def flowing(self) -> list[int]:
@@ -290,6 +297,7 @@ class Codec(KeptRules):
             "neighbours": self.neighbours,
             "anchors": self.anchors,
             "leading": self.leading,
+            "population": self.population and asdict(self.population),
             "variables": [variable.to_json() for variable in self.variables],
         }
 
@@ -305,4 +313,5 @@ class Codec(KeptRules):
             anchors=saved["anchors"],
             variables=[Variable.from_json(variable) for variable in saved["variables"]],
             leading=saved.get("leading", []),
+            population=Population(**saved["population"]) if saved.get("population") else None,
         )

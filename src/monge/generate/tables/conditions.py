@@ -11,7 +11,6 @@ import numpy as np
 from monge.arrays import Array, Bools, Floats, Indices
 from monge.arrays.tensors import is_tensor, to_numpy
 from monge.errors import InputError
-from monge.generate.labels import listing
 from monge.generate.tables.codec import Codec
 from monge.generate.tables.formats import Format
 from monge.generate.tables.grids import off_grid, reaches, steps_in_words
@@ -20,7 +19,7 @@ from monge.table.cells import quoted
 from monge.table.column import Column
 from monge.table.column_types import type_tables
 from monge.table.frame import Frame, as_stored
-from monge.table.names import find_column
+from monge.table.names import find_column, listed
 from monge.table.untyped import Source
 
 Range = tuple[float, float]
@@ -43,8 +42,8 @@ class Condition:
     @property
     def length(self) -> int | None:
         """The rows that it speaks of one by one, if it does."""
-        listed = self.choices if self.cells is None else self.cells
-        return None if listed is None else len(listed)
+        rows = self.choices if self.cells is None else self.cells
+        return None if rows is None else len(rows)
 
     def take(self, rows: Indices) -> Self:
         if self.length in (None, 1):
@@ -60,9 +59,9 @@ class Condition:
             places = np.nan_to_num(self.fmt.read(column)).astype(np.intp)
             return np.take_along_axis(self.choices, places[:, None], axis=1)[:, 0] & ~column.gaps
         if self.among is not None:
-            own, listed = (exactly(self.fmt, each)[~each.gaps] for each in (column, self.among))
+            own, wanted = (exactly(self.fmt, each)[~each.gaps] for each in (column, self.among))
             met[column.gaps] = self.among.gaps.any()
-            met[~column.gaps] = np.isin(own, listed)
+            met[~column.gaps] = np.isin(own, wanted)
         if self.ends is not None:
             within = _within(self.fmt.read(column) if self.fmt.role == "number" else column.numbers, self.ends)
             met |= within & _within(column.numbers, self.moments) if column.storage.zone else within
@@ -195,8 +194,8 @@ def _on_category(conditions: Mapping[str, Condition], group: OneHot, fmt: Format
     if not (possible := choices.any(axis=1)).all():
         place = f" in row {possible.argmin() + 1} of the conditions" if len(choices) > 1 else ""
         raise InputError(
-            f"No row has the values that {listing([repr(each.fmt.name) for each in given])} are given{place}. These "
-            f"are flags of one category, each 0 or 1, and a row has one of {listing(quoted(fmt.like))}."
+            f"No row has the values that {listed([repr(each.fmt.name) for each in given])} are given{place}. These "
+            f"are flags of one category, each 0 or 1, and a row has one of {listed(quoted(fmt.like))}."
         )
     if (choices.sum(axis=1) == 1).all():
         return Condition(fmt, cells=fmt.like.take(choices.argmax(axis=1)))
@@ -222,32 +221,32 @@ def check_possible(condition: Condition, codec: Codec) -> None:
     if condition.fmt.role == "identifier" or name in codec.running:
         reason = "follows from the rows before" if name in codec.running else "is an identifier"
         raise InputError(f"Column {name!r} {reason}, so it cannot be given. Name it as a condition when fitting.")
-    listed = _listed(codec, name)
+    drawable = _drawable(codec, name)
     has_gaps = bool(len(codec.first_variable(name).where("gap")))
     asked = condition.among if condition.cells is None else condition.cells
     if asked is not None:
-        fits = np.where(asked.gaps, has_gaps, _can_hold(codec, asked, listed))
+        fits = np.where(asked.gaps, has_gaps, _can_hold(codec, asked, drawable))
         if fits.all():
             return
         row = int(fits.argmin())
         place = f" (row {row + 1} of the conditions)" if condition.cells is not None and len(asked) > 1 else ""
         what = f"be {quoted(asked.take(np.array([row])))[0]}{place}"
     elif condition.ends is None or (
-        reaches(codec, name, *condition.ends) if listed is None else condition.accepts(listed).any()
+        reaches(codec, name, *condition.ends) if drawable is None else condition.accepts(drawable).any()
     ):
         return
     else:
         what = "lie in that range"
-    if listed is None:
+    if drawable is None:
         possible = f"It runs {steps_in_words(codec, name)}{', or is missing' if has_gaps else ''}."
     else:
-        possible = f"It can be {listing([*quoted(listed), 'missing'] if has_gaps else quoted(listed))}."
+        possible = f"It can be {listed([*quoted(drawable), 'missing'] if has_gaps else quoted(drawable))}."
         if asked is not None:
             possible += " Values that only one or two rows had are not kept."
     raise InputError(f"Column {name!r} cannot {what}. {possible}")
 
 
-def _listed(codec: Codec, name: str) -> Column | None:
+def _drawable(codec: Codec, name: str) -> Column | None:
     """Every value that a column can have, if they are a list."""
     fmt, variable = codec.formats[name], codec.first_variable(name)
     if fmt.role == "category":
@@ -256,7 +255,7 @@ def _listed(codec: Codec, name: str) -> Column | None:
     return fmt.write(variable.values[variable.where("value")]) if only_listed else None
 
 
-def _can_hold(codec: Codec, asked: Column, listed: Column | None) -> Bools:
+def _can_hold(codec: Codec, asked: Column, drawable: Column | None) -> Bools:
     fmt = codec.formats[asked.name]
     numbers = fmt.read(asked)
     if fmt.role == "category":
@@ -267,4 +266,4 @@ def _can_hold(codec: Codec, asked: Column, listed: Column | None) -> Bools:
         fits &= fmt.read(fmt.write(numbers)) == numbers
     if fmt.name not in codec.copied:
         fits &= ~off_grid(codec, asked)
-    return fits & (_within(numbers, fmt.limits) if listed is None else np.isin(numbers, fmt.read(listed)))
+    return fits & (_within(numbers, fmt.limits) if drawable is None else np.isin(numbers, fmt.read(drawable)))

@@ -1,6 +1,7 @@
 """From a table to its model."""
 
 import json
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,65 +9,62 @@ from typing import Any
 import numpy as np
 
 from monge.arrays.tensors import is_tensor, to_numpy
-from monge.errors import InputError
+from monge.errors import InputError, option
 from monge.generate.job import Job
 from monge.generate.novelty import Novelty
 from monge.generate.tables import learning, planning, review, scoring
 from monge.generate.tables.codec import Codec
 from monge.generate.tables.container import Container
+from monge.generate.tables.disguise import Disguise
 from monge.generate.tables.filling import KeptRules
 from monge.generate.tables.formats import Format, Role, check_finite
-from monge.generate.tables.identifiers import counts_of, find_people, once_each, rare_share
 from monge.generate.tables.model import TableModel
+from monge.generate.tables.population import Population
 from monge.generate.tables.recoding import Recoding, unused_name
 from monge.generate.tables.variable import UNSEEN
 from monge.generate.training import hold_out
 from monge.structure.inspection import inspect
+from monge.structure.rules import Rule
 from monge.table.frame import Frame, as_frame
 from monge.table.names import find_column, find_columns
-from monge.table.roles import FEWEST_SUBJECTS
-from monge.table.schema import Schema
+from monge.table.roles import FEWEST_SUBJECTS, rare_share
+from monge.table.schema import Schema, named_types
 
 FEWEST_ROWS, MOST_COLUMNS = 10, 500
 _MOST_SCORED = 20_000  # held-out rows times labels
 _FEWEST_SCORED = 100  # held-out rows, however late it is
-_ROLES: dict[str, Role] = {"measure": "number", "category": "category", "key": "identifier", "personal": "identifier"}
 
 
 def fit_table(
     table: Frame, container: Container, labels: Any, conditions: Sequence[Any], types: Mapping[Any, str], job: Job
 ) -> TableModel:
     table, label = _labelled(table, labels)
-    schema = Schema(table, types)
-    for column in table:
-        if schema[column.name].asked != "category" and column.name != label:
-            check_finite(column)
+    conditions = find_columns(table.names, conditions)
+    schema = _schema(table, types, label, conditions)
+    disguise = Disguise.of(schema, job.seed)
     recoding = Recoding.fit(schema, label)
-    frame = recoding.inward(table)
-    leading = _leading(table, recoding, label, conditions)
-    asked = _asked_roles(schema, frame, label, leading) | dict.fromkeys(recoding.added, _ROLES["category"])
+    frame = recoding.inward(disguise.frame)
     marks = [each.marks for each in recoding.marked]
-
     found = inspect(frame.select([name for name in frame.names if name not in marks]), progress=job.progress).rules
-    people: dict[str, Role] = dict.fromkeys(find_people(frame), "identifier")
-    once = once_each(frame, [name for name in people if asked.get(name, "identifier") == "identifier"], label)
-    roles = planning.choose_roles(frame, once, found, people | asked)
-    roles = planning.with_long_axes_as_numbers(roles, frame, found) | asked
-    without_stand_ins = [label, *recoding.added]
-    formats = {column.name: Format.fit(column, roles[column.name], column.name in without_stand_ins) for column in once}
+    population, frame = Population.fit(schema, disguise, frame, job.seed)
+    once = disguise.counted_once(frame)
+    leading = _leading(recoding, label, conditions)
+    roles = planning.with_axes({name: disguise.roles.get(name, "category") for name in frame.names}, schema, found)
+    settled = [field.name for field in schema if field.asked or field.name in leading]
+    roles = planning.with_listed_keys(roles, frame, once, found) | {name: disguise.roles[name] for name in settled}
+    formats = _formats(once, roles, disguise, label)
     formats |= {name: Format(frame[name].distinct, "category") for name in marks}  # however rare, none is a secret
-    filling, holding = planning.plan(frame, once, found, formats, leading)
-    holding += [each.rule for each in recoding.marked]
-    kept = planning.within_bounds(KeptRules(formats, filling, holding, []), frame)
-    codec = learning.routed(Codec.fit(frame, once, planning.with_day_orders(kept, frame), leading), frame)
+    codec = _codec(frame, once, formats, found, recoding, leading, population)
 
     rows = codec.encode(frame)
     # By way of its saved form, the model has nothing that its file has not.
     saved = json.dumps(learning.with_traits(codec, frame, rows.states).to_json())
     codec = Codec.from_json(json.loads(saved))
     recoding = Recoding.from_json(json.loads(json.dumps(recoding.to_json())))
-    networks = learning.build(codec, rows.states, [(each.marks, each.fmt.name) for each in recoding.marked], job)
-    split = hold_out(rows.states, job.seed)
+    subjects = schema.subjects
+    tied = [(each.marks, each.fmt.name) for each in recoding.marked]
+    networks = learning.build(codec, rows.states, tied, subjects, job)
+    split = hold_out(rows.states, job.seed, subjects=None if subjects is None else subjects.of_rows)
     with job.checkpoint((leading, saved), rows.states, rows.low) as checkpoint:
         networks, runs = learning.learn(networks, frame, rows, split, checkpoint, job)
         classes = len(codec.formats[label].like) if label else 1
@@ -80,11 +78,44 @@ def fit_table(
             label,
             novelty=Novelty.fit(scoring.summed(densities).surprises),
             oddities=(oddities[::-1].cumsum()[::-1] / len(frame)).tolist(),
-            notes=review.notes(codec, recoding, once, rows.states, found),
+            notes=review.notes(schema, codec, recoding, once, rows.states, found),
             training=job.record([split], checkpoint, runs),
-            quality=review.quality(networks, frame, split, job),
+            quality=review.quality(networks, frame, split, subjects, job),
             reading_notes=list(table.notes),
         )
+
+
+def _formats(once: Frame, roles: dict[str, Role], disguise: Disguise, label: str | None) -> dict[str, Format]:
+    formats = {}
+    for column in once:
+        name = column.name
+        role = "category" if name == label else roles[name]
+        formats[name] = Format.fit(column, role, no_stand_ins=name == label or name not in disguise.frame)
+        if role != "number":
+            formats[name] = replace(formats[name], stand_ins=disguise.stand_ins.get(name))
+    return formats
+
+
+def _codec(
+    frame: Frame,
+    once: Frame,
+    formats: dict[str, Format],
+    found: list[Rule],
+    recoding: Recoding,
+    leading: list[str],
+    population: Population | None,
+) -> Codec:
+    pseudonymous = {name for name, fmt in formats.items() if fmt.is_pseudonymous}
+    by_subject = population.fixed if population and population.keys else []
+    # A pseudonym fills no column, or real rows could not be scored on that column.
+    by_pseudonym = [str(rule.target) for rule in found if rule.target and pseudonymous.intersection(rule.sources)]
+    filling, holding = planning.plan(frame, once, found, formats, leading + by_subject + by_pseudonym)
+    holding += [each.rule for each in recoding.marked]
+    kept = planning.within_bounds(KeptRules(formats, filling, holding, []), frame)
+    if population:
+        population = replace(population, fixed=[name for name in population.fixed if name not in kept.rules])
+    leading = leading + [name for name in by_subject if name not in {*kept.rules, *pseudonymous, *leading}]
+    return learning.routed(Codec.fit(frame, once, planning.with_day_orders(kept, frame), leading, population), frame)
 
 
 def _labelled(frame: Frame, labels: Any) -> tuple[Frame, str | None]:
@@ -104,7 +135,7 @@ def _labelled(frame: Frame, labels: Any) -> tuple[Frame, str | None]:
         frame = replace(frame, columns=[*frame, column])
     else:
         name = find_column(frame.names, labels)
-    if rare_share(frame[name]) > 0.5 or counts_of(frame[name]).max(initial=0) < FEWEST_SUBJECTS:
+    if rare_share(frame[name].counts) > 0.5 or frame[name].counts.max(initial=0) < FEWEST_SUBJECTS:
         raise InputError(
             f"Most labels occur in fewer than {FEWEST_SUBJECTS} rows, so they are no classes. To draw rows for given "
             "amounts, make them a column and name it as a condition."
@@ -112,21 +143,36 @@ def _labelled(frame: Frame, labels: Any) -> tuple[Frame, str | None]:
     return frame, name
 
 
-def _leading(table: Frame, recoding: Recoding, label: str | None, conditions: Sequence[Any]) -> list[str]:
+def _schema(table: Frame, types: Mapping[Any, str], label: str | None, conditions: list[str]) -> Schema:
+    """A label or a condition is kept as it is. To name it so settles a doubt, but does not publish people."""
+    asked = named_types(table.names, types)
+    schema = Schema(table, asked)
+    settled = {}
+    for name in [label, *conditions] if label else conditions:
+        if name == label and asked.get(name) == "number":
+            raise InputError(f"Column {name!r} holds the labels, so it cannot have the type 'number'.")
+        if not schema.is_hidden(name):
+            continue
+        word = "category" if table[name].is_category or name == label else "number"
+        if (verdict := schema.verdict(name)).names_people:
+            remedy = option("types", {name: word}, flag=f"--{word} {shlex.quote(name)}")
+            raise InputError(
+                f"Column {name!r} is hidden because {verdict.reason}, but the values of a label or a condition are "
+                f"stored as they are. If they are no secret, pass {remedy}."
+            )
+        settled[name] = word
+    for field in schema:
+        if field.asked in ("key", "personal") and field.column.kind not in ("text", "integer", "float"):
+            raise InputError(f"Column {field.name!r} holds no text or numbers, so it cannot be an identifier.")
+        if field.asked != "category" and field.name != label:
+            check_finite(field.column)
+    return Schema(table, asked | settled) if settled else schema
+
+
+def _leading(recoding: Recoding, label: str | None, conditions: list[str]) -> list[str]:
     """The label and the conditions, as columns of the model."""
     marks = {each.fmt.name: each.marks for each in recoding.marked}
     leading = [label] if label else []
-    for name in find_columns(table.names, conditions):
+    for name in conditions:
         leading += [marks[name], name] if name in marks else [recoding.group_of.get(name, name)]
     return list(dict.fromkeys(leading))
-
-
-def _asked_roles(schema: Schema, frame: Frame, label: str | None, leading: list[str]) -> dict[str, Role]:
-    asked = {field.name: _ROLES[field.asked] for field in schema if field.asked}
-    for name, role in asked.items():
-        can_name_rows = name not in leading and frame[name].kind in ("text", "integer", "float")
-        if (role == "identifier" and not can_name_rows) or (name == label and role != "category"):
-            raise InputError(f"Column {name!r} cannot have the type {role!r}, given what it holds or is named for.")
-    for name in leading:
-        asked.setdefault(name, "category" if frame[name].is_category or name == label else "number")
-    return asked

@@ -9,10 +9,10 @@ import numpy as np
 from monge.arrays import Array, Bools, Floats, Indices
 from monge.errors import InputError
 from monge.generate.tables import marginals
-from monge.generate.tables.identifiers import counts_of, is_identifier, rare_share
 from monge.table.calendar import UNITS, from_local_seconds, local_seconds
 from monge.table.cells import cells_from_json, cells_to_json, codes_among, pick, shown
 from monge.table.column import Column, Storage, spell_offset
+from monge.table.made_up import MadeUp
 from monge.table.precision import decimals_of
 from monge.table.roles import FEWEST_SUBJECTS
 
@@ -26,12 +26,6 @@ _MOST_CHANGES_A_YEAR, _FEWEST_ROWS_A_CHANGE = 3, 10  # of offsets that are those
 NEGLIGIBLE = 0.02  # the share of rows that samples may do without, since their values are too rare to keep
 
 
-def guess_role(column: Column) -> Role:
-    if is_identifier(column):
-        return "identifier"
-    return "category" if column.is_category and rare_share(column) <= 0.5 else "number"
-
-
 @dataclass(frozen=True, eq=False)
 class Format:
     like: Column  # for a category, those that enough rows share; otherwise no cells
@@ -43,10 +37,11 @@ class Format:
     utc_offsets: tuple[int, ...] = ()  # of times that each have their own, the commonest first
     clock_changes: tuple[tuple[float, int], ...] = ()  # if the offset follows the time: from when on it is which
     monthly: bool = False  # whether every time is the start of a month
+    stand_ins: MadeUp | None = None  # of a hidden column. If it is a category, its values are the first of these.
 
     @classmethod
     def fit(cls, column: Column, role: Role, no_stand_ins: bool = False) -> Self:
-        shared = counts_of(column) >= FEWEST_SUBJECTS
+        shared = column.counts >= FEWEST_SUBJECTS
         like = column.distinct.take(shared & (role == "category"))
         if role == "category":
             makes_up = not no_stand_ins and needs_stand_ins(column)
@@ -80,6 +75,14 @@ class Format:
         return self.like.name
 
     @property
+    def is_hidden(self) -> bool:
+        return self.role == "identifier" or self.is_pseudonymous
+
+    @property
+    def is_pseudonymous(self) -> bool:
+        return self.role == "category" and self.stand_ins is not None
+
+    @property
     def timed(self) -> bool:
         return self.like.kind in _TIMED
 
@@ -105,6 +108,14 @@ class Format:
         if self.like.kind == "float" and self.role == "identifier":
             most = min(most, 2.0 ** (np.finfo(dtype).nmant + 1) - 1)
         return -most, most
+
+    def check_room(self, numbers: Floats) -> None:
+        low, high = self.capacity
+        if ((numbers < low) | (numbers > high)).any():
+            raise InputError(
+                f"In so many rows, column {self.name!r} would run past what its type holds. Ask for fewer rows, or "
+                "give it a wider type before fitting."
+            )
 
     def outside(self, numbers: Floats) -> Bools:
         return (numbers < self.bounds[0]) | (numbers > self.bounds[1])
@@ -168,17 +179,19 @@ class Format:
         return self.read(column) < 0 if self.makes_up else np.zeros(len(column), bool)
 
     def made_up(self, places: Indices) -> Column:
-        """Text in place of identifiers and rare categories: the column's name and the row's number."""
+        """Text in place of identifiers and rare categories: a different one for each place."""
         distinct, indices = np.unique(places, return_inverse=True)
-        words = [f"{self.name}#{place + 1}" for place in distinct.tolist()]
+        pseudonyms = len(self.like) if self.stand_ins else 0
+        words = (self.stand_ins or MadeUp.numbered(self.name)).spell((pseudonyms + distinct).tolist())
         return Column.of_text(self.name, indices, words, np.zeros(len(places), bool), self.like.storage)
 
     def to_json(self) -> dict[str, Any]:
         like = self.like
         cells = {"name": self.name, **cells_to_json(like), "dtype": str(like.values.dtype)}
         offsets = None if like.offsets is None else like.offsets.tolist()
+        stand_ins = self.stand_ins and asdict(self.stand_ins)
         plain = {name: getattr(self, name) for name in _PLAIN}
-        return cells | {"offsets": offsets, "storage": asdict(like.storage)} | plain
+        return cells | {"offsets": offsets, "storage": asdict(like.storage), "stand_ins": stand_ins} | plain
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> Self:
@@ -187,7 +200,8 @@ class Format:
         like = replace(like, values=like.values.astype(saved["dtype"])).take(slice(-1))
         offsets = np.array(saved["offsets"], np.int32) if saved.get("offsets") else None
         like = replace(like, storage=Storage(**_with_tuples(saved["storage"])), offsets=offsets)
-        return cls(like, **_with_tuples({name: saved[name] for name in _PLAIN if name in saved}))
+        stand_ins = MadeUp(**saved["stand_ins"]) if saved.get("stand_ins") else None
+        return cls(like, stand_ins=stand_ins, **_with_tuples({name: saved[name] for name in _PLAIN if name in saved}))
 
 
 _PLAIN = "role", "decimals", "bounds", "limits", "makes_up", "utc_offsets", "clock_changes", "monthly"
@@ -234,7 +248,7 @@ def _shared_offsets(column: Column) -> tuple[int, ...]:
 
 def needs_stand_ins(column: Column) -> bool:
     """Whether so many rows hold rare text that their share would be missed."""
-    counts = counts_of(column)
+    counts = column.counts
     rare = counts[counts < FEWEST_SUBJECTS].sum()
     return column.kind == "text" and not column.storage.ordered and bool(rare > max(NEGLIGIBLE * counts.sum(), 2))
 

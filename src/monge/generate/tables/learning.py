@@ -21,6 +21,7 @@ from monge.generate.tables.networks import ROWS_AT_ONCE, Networks
 from monge.generate.tables.variable import UNSEEN
 from monge.generate.training import Run, Split, train
 from monge.table.frame import Frame
+from monge.table.subjects import Subjects
 
 
 class _Steps(NamedTuple):
@@ -53,7 +54,7 @@ def routed(codec: Codec, frame: Frame) -> Codec:
         return codec
     groups = _groups(codec, codec.encode(frame))
     can_be_paired = np.bincount(groups)[groups] >= np.clip(len(frame) / 100, *_PAIRED)
-    if can_be_paired.mean() > 0.5:
+    if can_be_paired.mean() > 0.5 and not codec.pseudonymous:
         return codec
     return replace(codec, variables=[replace(each, chained=bool(each.pieces)) for each in codec.variables])
 
@@ -87,12 +88,19 @@ def with_traits(codec: Codec, frame: Frame, states: Indices) -> Codec:
     return replace(codec, variables=variables)
 
 
-def build(codec: Codec, states: Indices, tied: list[tuple[str, str]], job: Job) -> Networks:
+def build(codec: Codec, states: Indices, tied: list[tuple[str, str]], subjects: Subjects | None, job: Job) -> Networks:
     """Untrained networks. In each pair of `tied` columns, states that never met never will, however rare they are."""
     sizes = [len(variable.states) for variable in codec.variables]
     leading = [k for name in codec.timeline + codec.leading for k in codec.places[name]]
-    order = [k for k in dict.fromkeys([*leading, *range(len(sizes))]) if sizes[k] > 1 or codec.variables[k].chained]
-    clashes = find_clashes(states, sizes, [(codec.places[one][0], codec.places[other][0]) for one, other in tied])
+    rest = sorted(range(len(sizes)), key=lambda k: codec.variables[k].column in codec.pseudonymous)
+    order = [k for k in dict.fromkeys(leading + rest) if sizes[k] > 1 or codec.variables[k].chained]
+    tied_variables = [(codec.places[one][0], codec.places[other][0]) for one, other in tied]
+    clashes = find_clashes(states, sizes, tied_variables)
+    if subjects and codec.population:  # that a few subjects lack a combination is chance, and would tell on them
+        is_fixed = np.repeat([each.column in codec.population.fixed for each in codec.variables], sizes)
+        by_subject = find_clashes(states[np.unique(subjects.first_rows)], sizes, tied_variables)
+        is_confirmed = np.isin(clashes @ [sum(sizes), 1], by_subject @ [sum(sizes), 1])
+        clashes = clashes[is_confirmed | ~is_fixed[clashes].any(axis=1)]
     rows, smooth = len(states), len(codec.flowing)
     architecture = {
         "chain": {"width": 32 if rows < 1000 else 64, "depth": 2, "parts": 4 if rows < 3000 else 8},

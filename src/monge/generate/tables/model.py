@@ -46,7 +46,7 @@ class TableModel(Saved):
         notes: What was done with identifiers, rare categories and rules, a sentence each.
         training: The rows trained on and held out, and the steps and seconds of each network.
         reading_notes: What the reader left out of the table's file or assumed. They are not saved.
-        quality: How samples compare with the held-out rows, or None if they were too few.
+        quality: How samples compare with the training rows and, if there were enough, with the held-out ones.
     """
 
     kind = "table"
@@ -82,6 +82,12 @@ class TableModel(Saved):
         return shown(self.codec.formats[self.label].like) if self.label else []
 
     @property
+    def kept_text(self) -> list[str]:
+        """The columns of text whose values the model holds, and draws, word for word."""
+        formats = self.formats.values()
+        return [fmt.name for fmt in formats if fmt.like.kind == "text" and len(fmt.like) and not fmt.is_hidden]
+
+    @property
     def rules(self) -> list[Rule]:
         """The rules that every sampled row keeps."""
         hidden = {name for name, fmt in self.codec.formats.items() if fmt.role == "identifier"}
@@ -94,7 +100,7 @@ class TableModel(Saved):
 
     def read(self, x: Any, **reading: Unpack[Reading]) -> Frame:
         """Rows from a file or from memory, as monge's own frame. A file's columns get the model's types."""
-        kinds = {name: fmt.like for name, fmt in self.formats.items() if fmt.role != "identifier"}
+        kinds = {name: fmt.like for name, fmt in self.formats.items() if not fmt.is_hidden}
         return read_frames([x if is_path(x) else self.container.read(x, self.label)], ["x"], reading, like=kinds)[0]
 
     def sample(

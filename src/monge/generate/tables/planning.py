@@ -8,53 +8,60 @@ import numpy as np
 
 from monge.arrays import Bools
 from monge.generate.tables import relations
+from monge.generate.tables.disguise import fresh_start
 from monge.generate.tables.filling import KeptRules
-from monge.generate.tables.formats import NEGLIGIBLE, Format, Role, guess_role
-from monge.generate.tables.identifiers import counts_of, is_serial, named_as_identifier, rare_share
+from monge.generate.tables.formats import NEGLIGIBLE, Format, Role
 from monge.structure.rules import Case, Formula, Gaps, Lookup, Rule, Sequence
 from monge.structure.rules.equations import Equation
 from monge.table.cells import codes_among
 from monge.table.column import Column
+from monge.table.field import LAST_OF_AN_AXIS, Field
 from monge.table.frame import Frame
-from monge.table.roles import FEWEST_SUBJECTS
+from monge.table.roles import FEWEST_SUBJECTS, rare_share
+from monge.table.schema import Schema
 
 _MOST_LEVELS = 1000
 _SHUFFLES, _CONFINED = 15, 1.5  # of a running total's steps, and how much farther they must lead than in their order
+_MOST_RARE = 0.5  # of the rows of a lookup's key
 _ROUNDING = 1e-4  # of a range, by which a sequence of floats may miss its end
 _SUBJECT_BONUS = 3  # times as many repeats as a formula's own target may have, and stay its target
 
 
-def choose_roles(frame: Frame, once: Frame, rules: list[Rule], asked: Mapping[str, Role]) -> dict[str, Role]:
-    """Here and below, `once` is the table with each person's own values counted once."""
-    roles = {column.name: guess_role(column) for column in once}
-    even = [str(rule.target) for rule in rules if isinstance(rule, Sequence) and not rule.sources and rule.low is None]
-    serials: dict[str, Role] = {name: "identifier" for name in even if is_serial(frame[name])}
-    roles |= serials
+def with_axes(roles: Mapping[str, Role], schema: Schema, rules: list[Rule]) -> dict[str, Role]:
+    """Keys become numbers where a rule shows that they measure something."""
+    roles = dict(roles)
     for rule in rules:
         for name in rule.columns:
-            alone = sum(name in other.columns for other in rules) == 1
-            counts_rows = isinstance(rule, Sequence) and alone and _is_counter(rule, frame)
-            if counts_rows:
-                roles[name] = "identifier"
-            elif rule.is_arithmetic and rule.target and roles[name] == "identifier":
-                stays = named_as_identifier(frame[name]) or serials.keys() & rule.columns
-                roles[name] = "identifier" if stays else "number"
-    for rule in rules:
-        if isinstance(rule, Lookup) and not _skews(rule, frame, once):
-            for key in rule.keys:
-                # Any other value would have no entry. In bands of amounts, though, its neighbours tell.
-                listable = rare_share(once[key.column]) <= (NEGLIGIBLE if _is_banded(rule) else 0.5)
-                if listable and not key.part and roles[key.column] == "number":
-                    roles[key.column] = "category"
-    return roles | dict(asked)
+            if roles[name] == "identifier" and _is_axis(schema[name], rule):
+                roles[name] = "number"
+    return roles
 
 
-def with_long_axes_as_numbers(roles: dict[str, Role], frame: Frame, rules: list[Rule]) -> dict[str, Role]:
-    """Times and sequences that are keys of lookups stay numbers, if they have too many values to learn one by one."""
+def _is_axis(field: Field, rule: Rule) -> bool:
+    """Whether small numbers that never repeat are a quantity after all, as hertz or the x of a formula are."""
+    if field.asked or field.is_headed_as_key or not field.is_serial or not (rule.is_arithmetic and rule.target):
+        return False
+    counts_rows = isinstance(rule, Sequence) and _is_counter(rule)
+    return not counts_rows and bool(field.column.distinct.numbers[0] < LAST_OF_AN_AXIS)
+
+
+def with_listed_keys(roles: Mapping[str, Role], frame: Frame, once: Frame, rules: list[Rule]) -> dict[str, Role]:
+    """Numbers that are the keys of lookups become categories, since any other value would have no entry.
+
+    Here and below, `once` is the table with each subject's own values counted once.
+    """
+    roles = dict(roles)
     counters = {rule.target for rule in rules if isinstance(rule, Sequence)}
-    axes = [each for each in frame if (each.kind == "time" or each.name in counters) and not each.is_category]
-    long = [each.name for each in axes if roles[each.name] == "category" and len(each.distinct) > _MOST_LEVELS]
-    return roles | dict.fromkeys(long, "number")
+    for rule in rules:
+        if not isinstance(rule, Lookup) or _skews(rule, frame, once):
+            continue
+        for name in [key.column for key in rule.keys if not key.part and roles[key.column] == "number"]:
+            column = once[name]
+            is_long_axis = (column.kind == "time" or name in counters) and len(column.distinct) > _MOST_LEVELS
+            most_rare = NEGLIGIBLE if _is_banded(rule) else _MOST_RARE  # in bands of amounts, the neighbours tell
+            if rare_share(column.counts) <= most_rare and not is_long_axis:
+                roles[name] = "category"
+    return roles
 
 
 def _shared_entries(rule: Lookup, frame: Frame, once: Frame) -> tuple[Bools, Bools]:
@@ -82,10 +89,8 @@ def _is_banded(rule: Rule) -> bool:
     return bool(np.count_nonzero(np.diff(targets.codes[np.argsort(keys.numbers)])) < 0.2 * len(keys))
 
 
-def _is_counter(rule: Sequence, frame: Frame) -> bool:
-    column = frame[str(rule.target)]
-    plain = column.kind == "integer" and not rule.sources and rule.low is None
-    return plain and (named_as_identifier(column) or (rule.start in ("0", "1") and rule.step == "1"))
+def _is_counter(rule: Sequence) -> bool:
+    return not rule.sources and rule.low is None and rule.start in ("0", "1") and rule.step == "1"
 
 
 def plan(
@@ -97,12 +102,10 @@ def plan(
     """
     roles = {name: fmt.role for name, fmt in formats.items()}
     identifiers = {name for name, role in roles.items() if role == "identifier"}
+    numbered = {name for name in identifiers if frame[name].kind != "text"}
     usable = [rule for rule in rules if _usable(rule, identifiers)]
     kept = [safe for rule in usable if (safe := _without_rare(rule, frame, once, formats))]
-    steps = {rule.target: rule.step for rule in rules if isinstance(rule, Sequence) and _is_counter(rule, frame)}
-    for name in sorted(identifiers):
-        if frame[name].kind != "text":
-            kept.append(Sequence(str(_fresh_start(frame[name])), steps.get(name, "1").lstrip("-"), target=name))
+    kept += [Sequence(str(fresh_start(frame[name])), "1", target=name) for name in sorted(numbered)]
     for k, rule in enumerate(kept):
         if isinstance(rule, Formula):
             kept[k] = _best_target(rule, kept[:k] + kept[k + 1 :], frame, roles, given)
@@ -161,16 +164,6 @@ def _usable(rule: Rule, identifiers: set[str]) -> bool:
     return identifiers.isdisjoint(rule.columns) or (rule.kind == "copy" and identifiers.issuperset(rule.columns))
 
 
-def _fresh_start(column: Column) -> int:
-    """The power of ten above every identifier, or 1 if the type has no room there."""
-    start = 10 ** len(str(int(np.abs(column.distinct.numbers).max(initial=0))))
-    if column.values.itemsize == 8:
-        room = 2.0**50  # sequences are worked out in float64
-    else:
-        room = np.iinfo(column.values.dtype).max if column.kind == "integer" else 1 / float(np.finfo(np.float32).eps)
-    return start + 1 if 2 * start < room else 1
-
-
 def _without_rare(rule: Rule, frame: Frame, once: Frame, formats: Mapping[str, Format]) -> Rule | None:
     """The rule without its exceptions, and without values that only a row or two hold. None if too little is left."""
     rule = replace(rule, exceptions=[])
@@ -181,7 +174,7 @@ def _without_rare(rule: Rule, frame: Frame, once: Frame, formats: Mapping[str, F
         return replace(rule, entries=tuple(column.take(shared) for column in rule.entries)) if usable else None
     if isinstance(rule, Case | Gaps) and rule.where is not None:
         column = once[rule.where.name]
-        where = rule.where.take(counts_of(column)[codes_among(rule.where, column)] >= FEWEST_SUBJECTS)
+        where = rule.where.take(column.counts[codes_among(rule.where, column)] >= FEWEST_SUBJECTS)
         return replace(rule, where=where) if len(where) else None
     if isinstance(rule, Sequence) and rule.sources and frame[str(rule.target)].kind in ("integer", "float"):
         opening = np.nan_to_num(frame[str(rule.target)].numbers[:FEWEST_SUBJECTS].mean())
@@ -201,7 +194,7 @@ def _best_target(
         is_target = name == rule.target
         if name in given or roles[name] == "category":
             return True, not is_target, name in given, 0.0, name
-        counts = counts_of(frame[name])
+        counts = frame[name].counts
         repeats = float((counts**2).sum() / max(counts.sum(), 1) ** 2)
         return False, False, False, repeats / _SUBJECT_BONUS if is_target else repeats, name
 

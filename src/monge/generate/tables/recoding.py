@@ -14,13 +14,13 @@ import numpy as np
 
 from monge.arrays import Floats, Indices
 from monge.errors import InputError
-from monge.generate.labels import listing
 from monge.generate.tables.formats import Format
 from monge.structure.rules import Gaps, Rule
 from monge.table.cells import overwrite, quoted
 from monge.table.column import Column
 from monge.table.digit_dates import DateDigits, as_dates, as_digits
 from monge.table.frame import Frame
+from monge.table.names import listed
 from monge.table.one_hot import as_flags, as_levels
 from monge.table.schema import Schema
 
@@ -93,7 +93,7 @@ class OneHot:
 
     def join(self, frame: Frame) -> Column:
         if missing := [repr(flag.name) for flag in self.flags if flag.name not in frame]:
-            raise InputError(f"The rows lack columns that the model needs: {listing(missing)}.")
+            raise InputError(f"The rows lack columns that the model needs: {listed(missing)}.")
         flags = [Column(flag.name, flag.read(frame[flag.name]), frame[flag.name].gaps) for flag in self.flags]
         levels = as_levels(flags, self.name)
         return replace(self.levels_at(levels.values), gaps=levels.gaps)

@@ -9,7 +9,6 @@ from scipy.special import ndtr
 
 from monge.arrays import Bools, Floats, Indices
 from monge.errors import InputError
-from monge.generate.labels import listing
 from monge.generate.tables.conditions import Condition, exactly
 from monge.generate.tables.grids import extent, off_grid
 from monge.generate.tables.networks import Networks, Restriction
@@ -18,6 +17,7 @@ from monge.structure.rules import Formula, Sequence
 from monge.table.cells import quoted
 from monge.table.column import Column
 from monge.table.frame import Frame
+from monge.table.names import listed
 
 _WINDOW = 0.01  # a drawn value that is this near in rank to the one asked for may be replaced by it
 _NARROWEST_WINDOW = 4  # rows of the pilot, to each side
@@ -160,7 +160,7 @@ class Request:
                 row = rows[0]
                 own, other = self._state_names(variables[a]), self._state_names(variables[b])
                 barred = clashes[clashes[:, 0] == numbered[row, a], 1] - starts[b]
-                possible = listing([*dict.fromkeys(word for k, word in enumerate(other) if k not in barred)])
+                possible = listed([*dict.fromkeys(word for k, word in enumerate(other) if k not in barred)])
                 raise InputError(
                     f"No row has {variables[a].column!r} {own[self.states[row, a]]} with {variables[b].column!r} "
                     f"{other[self.states[row, b]]}. With the first, {variables[b].column!r} can be {possible}."

@@ -9,10 +9,12 @@ import numpy as np
 
 from monge.arrays import Bools, Floats, Indices
 from monge.errors import InputError
+from monge.generate.tables.cast import Cast
 from monge.generate.tables.conditions import Condition
 from monge.generate.tables.importance import ImportanceSampler
 from monge.generate.tables.networks import ROWS_AT_ONCE, Networks
 from monge.generate.tables.request import Request
+from monge.generate.tables.variable import UNSEEN
 from monge.progress import Progress, quietly
 from monge.structure.rules import Sequence
 from monge.table.cells import overwrite
@@ -25,6 +27,7 @@ _FEWEST_STRATIFIED = 2000  # with fewer codes, evening them out would bend the r
 _PATIENCE, _RAREST = 60_000, 1 / 3000  # after so many candidates, a smaller share that fits is refused
 _HITS_A_ROUND = 0.7  # that the candidates for one row should give, at the rate so far
 _SMALLEST_ROUND, _MOST_SPARE = 512, 4  # candidates that cost no more than one, and for each row
+_ROUNDS_FOR_A_SUBJECT = 8  # after which a row that has not been filled goes to another
 _ROUNDS_WITHIN_BOUNDS = 40  # after which the last dates of a sequence may take what follows them past its bound
 
 
@@ -35,27 +38,41 @@ class Sampler:
         self.random = random
         self.progress = progress or quietly
         self.latest: dict[str, Column] = {}  # the last cell of each sequence
-        self.pilot = cache(lambda: next(Sampler(networks, random).chunks(_PILOT, {})))
+        self.pilot = cache(lambda: self.single_rows(_PILOT))
+
+    def single_rows(self, n: int) -> Frame:
+        """Up to a chunk of rows that belong to no subjects, and have no numbers for those."""
+        return next(Sampler(self.networks, self.random)._chunks(min(n, _CHUNK), {}, None))
 
     def chunks(self, n: int, conditions: Mapping[str, Condition]) -> Iterator[Frame]:
         """At least one chunk, which is empty if `n` is 0."""
-        if n == 0:
-            conditions = {}
+        conditions = conditions if n else {}
+        population = self.codec.population
+        has_cast = population and population.keys and not conditions
+        cast = Cast(self.codec, population, self.single_rows, self.random) if population and has_cast else None
+        return self._chunks(n, conditions, cast)
+
+    def _chunks(self, n: int, conditions: Mapping[str, Condition], cast: Cast | None) -> Iterator[Frame]:
         for start in range(0, max(n, 1), _CHUNK):
             places = np.arange(start, max(min(start + _CHUNK, n), 1))
             own = {name: condition.take(places) for name, condition in conditions.items()}
             request = Request(self.networks, own, len(places), self.pilot)
             request.check_together()
-            yield self._with_totals(self._chunk(request, places, n)).take(slice(n - start))
+            yield self._with_totals(self._chunk(request, cast, places, n)).take(slice(n - start))
 
-    def _chunk(self, request: Request, places: Indices, n: int) -> Frame:
+    def _chunk(self, request: Request, cast: Cast | None, places: Indices, n: int) -> Frame:
         counters = self._counters(request, places)
+        if cast:
+            cast.deal(request)
         source = ImportanceSampler(self.networks, request.states, request.codes, request.tightest)
         pending = rows = np.arange(len(places))
         tried = found = 0
         for round_number in count():
+            if cast and round_number >= _ROUNDS_FOR_A_SUBJECT:
+                cast.deal_again(request, pending)
             states, codes = self._draw(request, source, rows)
             fixed = {column.name: column.take(rows) for column in counters}
+            fixed |= {column.name: column for column in (cast.cells(rows) if cast else [])}
             candidates, fits = request.decode(rows, states, codes, places[rows], fixed)
             if round_number < _ROUNDS_WITHIN_BOUNDS:
                 fits &= ~self._grown_too_soon(request, candidates, places[rows])
@@ -87,10 +104,11 @@ class Sampler:
             seasons = codec.following(codec.counted(codec.length).take(places % codec.length))
             for name in codec.timeline:
                 request.tell(name, codec.formats[name].read(seasons[name]))
-        return [self._continued(name, empty) for name in codec.counters]
+        keys = codec.population.keys if codec.population else []
+        return [self._continued(name, empty) for name in codec.counters if name not in keys]
 
     def _draw(self, request: Request, source: ImportanceSampler, rows: Indices) -> tuple[Indices, Floats]:
-        is_given = bool(request.conditions or self.codec.timeline)
+        is_given = bool(request.conditions or (request.states != UNSEEN).any())
         # With no flow and no proposals to weigh, the cost of each call matters more than the cache.
         batch = ROWS_AT_ONCE if is_given or self.codec.flowing else 4 * ROWS_AT_ONCE
         drawn = []
@@ -138,12 +156,7 @@ class Sampler:
             column = rule.fill(longer, wide, rule.hint(longer)).take(slice(1, None))
         else:
             column = rule.fill(frame, wide)
-        low, high = fmt.capacity
-        if ((column.numbers < low) | (column.numbers > high)).any():
-            raise InputError(
-                f"In so many rows, column {name!r} would run past what its type holds. Ask for fewer rows, or give it "
-                "a wider type before fitting."
-            )
+        fmt.check_room(column.numbers)
         self.latest[name] = column.take(slice(-1, None))
         return replace(column, values=column.values.astype(like.values.dtype))
 

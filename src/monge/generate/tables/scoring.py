@@ -1,6 +1,6 @@
 """Densities of rows, for each label."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,7 +9,6 @@ from scipy.special import logsumexp
 
 from monge.arrays import Floats, Indices
 from monge.errors import InputError
-from monge.generate.labels import listing
 from monge.generate.tables.codec import Codec
 from monge.generate.tables.conditions import Condition
 from monge.generate.tables.grids import off_grid
@@ -18,6 +17,7 @@ from monge.generate.tables.networks import ROWS_AT_ONCE, Networks
 from monge.generate.tables.variable import UNSEEN
 from monge.progress import Progress
 from monge.table.frame import Frame
+from monge.table.names import listed
 
 
 class Densities(NamedTuple):
@@ -34,28 +34,41 @@ def completed(frame: Frame, codec: Codec, label: str | None) -> Frame:
     """With the columns that need not be there, as the model would fill them."""
     columns = {column.name: column for column in frame if column.name in codec.formats}
     for name, fmt in codec.formats.items():
-        if name in columns:
+        if name in codec.pseudonymous or (codec.population and name == codec.population.cohort):
+            columns[name] = fmt.write(np.zeros(len(frame)))
+        elif name in columns:
             fmt.read(columns[name])  # which says if its type is wrong, before a rule stumbles over it
         elif fmt.role == "identifier" or name == label or name in codec.running:
             columns[name] = fmt.write(np.zeros(len(frame)))
     frame = codec.following(Frame(list(columns.values()), len(frame)))
     if missing := [repr(name) for name in codec.formats if name not in frame]:
-        raise InputError(f"The rows lack columns that the model needs: {listing(missing)}.")
+        raise InputError(f"The rows lack columns that the model needs: {listed(missing)}.")
     return frame
 
 
 def densities(networks: Networks, frame: Frame, progress: Progress | None = None) -> Densities:
     """Of whole rows, given their places in time if the table has those."""
+    population = networks.codec.population
+    if population and population.cohort:
+        return summed(_for_each_value(population.cohort, _given_cohort, networks, frame, progress))
+    return _given_cohort(networks, frame, progress)
+
+
+def _given_cohort(networks: Networks, frame: Frame, progress: Progress | None) -> Densities:
+    """Pseudonyms take no part, since real rows have the real values."""
     codec, parts = networks.codec, []
-    told = [k for name in codec.timeline for k in codec.places[name]]
+    unknown = [k for name in codec.pseudonymous for k in codec.places[name]]
+    told = [k for name in codec.timeline for k in codec.places[name]] + unknown
     unseen = _unseen(codec)
     for start in range(0, max(len(frame), 1), ROWS_AT_ONCE):
         part = frame.take(slice(start, start + ROWS_AT_ONCE))
-        rows, breaches = codec.encode(part), codec.breaches(part)
+        rows, breaches = codec.encode(part), codec.breaches(part, codec.pseudonymous)
+        rows.states[:, unknown] = UNSEEN
         for name, (k, *_) in codec.places.items():
             breaches += off_grid(codec, part[name]) & ~np.isin(rows.states[:, k], codec.variables[k].where("derived"))
         logs = networks.log_density(rows, told, unseen) if len(part) else (np.zeros(0), np.zeros(0))
-        parts.append([*(each + unseen * breaches for each in logs), breaches + (rows.states == UNSEEN).sum(1)])
+        oddities = breaches + (rows.states == UNSEEN).sum(1) - len(unknown)
+        parts.append([*(each + unseen * breaches for each in logs), oddities])
         if progress:
             progress("Scoring", start + len(part), len(frame))
     return Densities(*map(np.concatenate, zip(*parts, strict=True)))
@@ -93,8 +106,14 @@ def _unseen(codec: Codec) -> float:
     return float(np.log(0.5 / codec.length))
 
 
-def by_label(networks: Networks, frame: Frame, label: str, progress: Progress | None) -> Densities:
-    """Rows by the label's states: the density of the row together with that label."""
+def _for_each_value(
+    label: str,
+    score: Callable[[Networks, Frame, Progress], Densities],
+    networks: Networks,
+    frame: Frame,
+    progress: Progress | None,
+) -> Densities:
+    """Rows by the states of a category: the density of the row together with that value."""
     fmt, variable = networks.codec.formats[label], networks.codec.first_variable(label)
     each = []
     for k, value in enumerate(variable.values[:-1]):
@@ -104,14 +123,14 @@ def by_label(networks: Networks, frame: Frame, label: str, progress: Progress | 
             if progress:
                 progress(stage, k * total + done, len(variable.states) * total)
 
-        each.append(densities(networks, replace(frame, columns=labelled), report))
+        each.append(score(networks, replace(frame, columns=labelled), report))
     return Densities(*(np.stack(part, axis=1) for part in zip(*each, strict=True)))
 
 
 def joint(networks: Networks, frame: Frame, label: str | None, progress: Progress | None) -> Densities:
-    """As `by_label`, with one column if there are no labels."""
+    """Rows by labels, with one column if there are none."""
     if label is not None:
-        return by_label(networks, frame, label, progress)
+        return _for_each_value(label, densities, networks, frame, progress)
     return Densities._make(part[:, None] for part in densities(networks, frame, progress))
 
 
