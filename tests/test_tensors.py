@@ -3,6 +3,8 @@
 import ot
 import pytest
 import torch
+from torch.autograd import forward_ad
+from torch.utils._python_dispatch import TorchDispatchMode
 
 import monge
 
@@ -55,3 +57,37 @@ def test_a_sparse_tensor_forbids_its_absent_pairs(reg):
     result = monge.transport(cost, [1, 2], [1.5, 1.5], reg=reg)
     result.objective.backward()
     torch.testing.assert_close(cost.grad.to_dense(), torch.tensor([[0, 1], [1.5, 0.5]]))
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_tangent_is_refused_and_never_dropped():
+    with forward_ad.dual_level():
+        x = forward_ad.make_dual(torch.rand(2, 2), torch.ones(2, 2))
+        for call in monge.assign, monge.transport, lambda x: monge.wasserstein(x, torch.ones(2, 2)):
+            with pytest.raises(NotImplementedError, match="forward-mode"):
+                call(x)
+
+
+class NoFloat64(TorchDispatchMode):
+    """Makes the CPU refuse float64 as Apple's device does."""
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **kwargs or {})
+        if getattr(result, "dtype", None) == torch.float64:
+            raise TypeError("Cannot convert a MPS Tensor to float64 dtype")
+        return result
+
+
+def test_a_device_without_float64(monkeypatch):
+    for module in "monge.gpu", "monge.solve.batch":
+        monkeypatch.setattr(f"{module}.is_remote", torch.is_tensor)
+    cost = (torch.tensor(A) / 7).requires_grad_()
+    with NoFloat64():
+        results = monge.assign(cost), monge.assign_batch(cost[None])[0], monge.transport(3 * cost)
+        for result, given in zip(results, (cost, cost, 3 * cost), strict=True):
+            assert result.cost.item() == pytest.approx(9 / 7)
+            assert result.verify(given)
+            assert torch.autograd.grad(result.cost, cost)[0].sum().item() == pytest.approx(3)
+        plan = monge.transport(monge.Points(cost, cost + 1), reg=0.01)
+        torch.testing.assert_close(plan.map(), cost + 1)
+        assert monge.nn.WassersteinLoss()(cost, cost + 1).item() == pytest.approx(3**0.5)

@@ -25,7 +25,12 @@ def to_numpy(tensor: Any) -> Array:
 def like(value: Any, tensor: Any) -> Any:
     """A number or an array as a tensor on that tensor's device. Integers too wide for a tensor stay as they are."""
     array = np.asarray(value)
-    return value if array.dtype.kind in "Ou" else sys.modules["torch"].as_tensor(array, device=tensor.device)
+    if array.dtype.kind in "Ou":
+        return value
+    try:
+        return sys.modules["torch"].as_tensor(array, device=tensor.device)
+    except TypeError:  # the device has no float64, as Apple's
+        return sys.modules["torch"].as_tensor(array.astype(np.float32), device=tensor.device)
 
 
 def in_kind(value: Any, other: Any) -> Any:
@@ -44,8 +49,16 @@ Gradients = Callable[[Sequence[bool]], Sequence[Array | None]]
 
 def with_gradient(value: Any, tensor: Any, inputs: Sequence[Any], backward: Backward) -> Any:
     """`value` as a tensor like that one, joined to the graph of those `inputs` that are tensors."""
+    refuse_forward_derivatives(*inputs)
     result = like(value, tensor)
     return _autograd_function().apply(result, backward, *inputs) if needs_gradient(*inputs) else result
+
+
+def refuse_forward_derivatives(*values: Any) -> None:
+    """A tangent would be lost on the way through NumPy, and read as 0."""
+    duals = (sys.modules["torch"].autograd.forward_ad.unpack_dual(each) for each in values if is_tensor(each))
+    if any(dual.tangent is not None for dual in duals):
+        raise NotImplementedError("monge has no forward-mode derivatives. Use `backward` or `torch.autograd.grad`.")
 
 
 def refuse_second_derivatives() -> None:

@@ -6,9 +6,8 @@ from typing import Any, Literal, get_args
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd.forward_ad import unpack_dual
 
-from monge.arrays.tensors import is_narrow, refuse_second_derivatives
+from monge.arrays.tensors import is_narrow, refuse_forward_derivatives, refuse_second_derivatives
 from monge.errors import InputError
 from monge.measure.powers import check_power
 from monge.measure.sinkhorn import measure_sinkhorn
@@ -95,8 +94,7 @@ class _CloudLoss(torch.nn.Module):
         inputs = [
             each if each.ndim > axes else each.expand(batches[0] if batches else 1, *each.shape) for each, axes in given
         ]
-        if any(unpack_dual(each).tangent is not None for each in inputs):  # the operator would answer 0
-            raise NotImplementedError("monge has no forward-mode derivatives. Use `backward` or `torch.autograd.grad`.")
+        refuse_forward_derivatives(*inputs)
         wanted = [each.requires_grad and torch.is_grad_enabled() for each in inputs]
         seed = torch.randint(1 << 62, ()) if self.name == "sliced" else torch.zeros((), dtype=torch.int64)
         values = torch.ops.monge.measure(
