@@ -305,6 +305,8 @@ SHIFTS = "who,early,late,night\nAnn,20,31,90\nBob,40,10,95\nCy,90,97,41\nDi,50,6
         "Max,2,2,1",
         "max,200,150,300",
         "Max,90,97,95",
+        "Lower,30,20,50\nUpper,45,50,60",
+        "mindestens,0,1,1\nhöchstens,2,2,1",
         "Mittel,50,49.5,74",
         "合計,200,198,296",
         "kleinste,20,10,41\ngrößte,90,97,95",

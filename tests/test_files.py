@@ -184,6 +184,10 @@ def test_one_column_with_separators_in_its_cells(read, lines, decimal):
     assert (table.header, table.text(0)) == (lines[:1], lines[1:])
 
 
+def test_a_comma_between_thousands_is_no_separator(read):
+    assert read("people\n1,234,567\n2,250,000\n").numbers([0]).tolist() == [[1_234_567], [2_250_000]]
+
+
 def test_a_decimal_comma_is_no_separator(read):
     assert read("Preis\n1,5\n2,25\n3,75").numbers([0]).tolist() == [[1.5], [2.25], [3.75]]
     assert cells_of(read("1,5\n2,25\n", decimal=",")) == [["1,5"], ["2,25"]]
@@ -228,6 +232,7 @@ def test_a_byte_order_mark_names_the_encoding(read, monkeypatch, encoding):
         "region,Sales,,Cost,\n,2023,2024,2023,2024",
         "region,staff,shops,Sales,\n,,,2020,2025",
         "region,2023,,2024,\n,in,out,in,out",
+        ",Sales,Cost,Staff,Shops\nregion,2023,2023,2024,2024",
     ],
 )
 def test_a_header_of_two_rows_is_never_data(read, header):
@@ -284,6 +289,9 @@ def test_json_records_have_types_and_gaps(read):
         "cost = array([[2,3,9],\n[4,10,9]])",
         "[[2 3 9]\n [4 10 9]]",
         "[(2,3,9),\n(4,10,9)]",
+        "(2, 3, 9)\n(4, 10, 9)",
+        "{{2,3,9},\n{4,10,9}}",
+        pytest.param("[" + "9" * 5000 + "]", id="too many digits"),
         "[2,3,9],\n[4,10,9],\n[9,9,4]",
         "[[2,3],[4]]",
         "[[[2],[3]],[[4],[5]]]",

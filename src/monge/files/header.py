@@ -44,6 +44,15 @@ def names_groups(upper: list[str], lower: list[str], below: list[list[str]]) -> 
     return bool(groups) and all(map(holds_names, groups))
 
 
+def dates_columns(upper: list[str], lower: list[str], below: list[list[str]]) -> bool:
+    """Whether the row below some names gives the year of each, with one title for the first column between them."""
+    years = lower[1:]
+    if (upper[0] and lower[0]) or len(years) < 2 or not all(map(is_year, years)) or "2000" in years:  # a round amount
+        return False
+    are_consecutive = int(max(years)) - int(min(years)) < len(years)
+    return are_consecutive and not any(is_year(cell) for row in below for cell in row[1:])
+
+
 def is_year(cell: str) -> bool:
     return re.fullmatch(r"(19|20)\d\d", cell) is not None
 

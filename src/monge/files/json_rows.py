@@ -13,10 +13,11 @@ from monge.files.options import ReadOptions
 from monge.files.page import spell, strings
 from monge.files.table import SAMPLE_ROWS, ArrowColumns, Table
 
-# Wide enough to take in what Python and NumPy print, which must not be split at its commas either.
+# Wide enough to take in what Python, NumPy and C print, which must not be split at its commas either.
 _OPENING = r"""\{\s*["'}]|\[\s*([\[{("'\]]|([-+.\de]+|null|true|false|NaN|-?Infinity)[\s,\]])"""
 _PREAMBLE = r'((#|//).*\n)*[^,;\t|"\[{]*(?<!\w)'  # comments, then a title or "cost = array("
-JSON_START = re.compile(rf'\s*({_OPENING})|{_PREAMBLE}(\[\s*({_OPENING})|\{{\s*")')
+_TUPLE = r"[({]+(\s*[-+.\de]+\s*,){2}"
+JSON_START = re.compile(rf'\s*({_OPENING}|{_TUPLE})|{_PREAMBLE}(\[\s*({_OPENING})|\{{\s*")')
 _NEXT_VALUE = re.compile(r"\S")
 
 

@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from monge.errors import InputError, option
-from monge.files.header import has_header, is_year, names_groups
+from monge.files.header import dates_columns, has_header, is_year, names_groups
 from monge.files.options import ReadOptions
 from monge.files.page import Page, Row
 from monge.files.table import SAMPLE_ROWS, ArrowColumns, Table
@@ -88,7 +88,8 @@ def _check_one_header_row(rows: list[Row], start: int, source: str) -> None:
     if len(rest) < 2 or not could_be_names:
         return
     lower, *below = rest
-    if names_groups(upper.cells, lower.cells, [row.cells for row in below]):
+    cells = upper.cells, lower.cells, [row.cells for row in below]
+    if names_groups(*cells) or dates_columns(*cells):
         raise InputError(
             f"{source}, rows {upper.line} and {lower.line} look like a header of two rows. Join them into one, or set "
             f"{option('skip', upper.line)} to use the second. If that is data, set {option('skip', upper.line - 1)}."

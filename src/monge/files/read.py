@@ -14,10 +14,15 @@ from tokenize import TokenError
 from xml.etree.ElementTree import ParseError
 
 import numpy as np
+import pyarrow as pa
 
 from monge.arrays import Array
 from monge.errors import InputError, option
+from monge.files.delimited import split_text
+from monge.files.json_rows import JSON_START, json_table, json_values
+from monge.files.layout import find_table
 from monge.files.options import ReadOptions
+from monge.files.separator import find_separator
 from monge.files.table import Table
 from monge.table.numbers import TEXT
 
@@ -90,23 +95,20 @@ def _open_bytes(path: Path) -> io.BufferedReader | gzip.GzipFile:
 
 
 def _text_table(text: io.TextIOWrapper, source: str, options: ReadOptions) -> Table:
-    from monge.files.delimited import split_text
-    from monge.files.json_rows import JSON_START, json_table, json_values
-    from monge.files.layout import find_table
-    from monge.files.separator import find_separator
-
     skipped = sum(1 for _ in zip(range(options.skip or 0), text, strict=False))
     start = "".join(islice(text, _FIRST_LINES))
     if JSON_START.match(start) or source.lower().removesuffix(".gz").endswith(_JSON_ENDINGS):
         start += text.read()
         try:
-            return json_table(list(json_values(start)), source, options)
-        except (json.JSONDecodeError, RecursionError) as error:
+            values = list(json_values(start))
+        except (ValueError, RecursionError) as error:
             if options.separator is None:
                 raise InputError(
                     f"{source} cannot be read as JSON ({error}). Correct it or, if it is not JSON, "
                     f"set {option('separator')}."
                 ) from error
+        else:
+            return json_table(values, source, options)
     separator = options.separator or find_separator(start, source, options.decimal)
     page = split_text(start, text, skipped + 1, separator, source)
     # Semicolons and tabs are what spreadsheets write where 1.234 is over a thousand.
@@ -116,7 +118,6 @@ def _text_table(text: io.TextIOWrapper, source: str, options: ReadOptions) -> Ta
 def _read_workbook(path: Path, options: ReadOptions) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-    from monge.files.layout import find_table
     from monge.files.workbook import sheet_page
     from monge.files.workbook_markup import is_ods
 
@@ -135,8 +136,6 @@ def _read_workbook(path: Path, options: ReadOptions) -> Table:
 
 
 def _read_parquet(path: Path, options: ReadOptions) -> Table:
-    import pyarrow as pa
-
     from monge.files.parquet import read_parquet
 
     with path.open("rb") as file, _reading_as("Parquet", path, pa.ArrowException, OSError, ValueError):

@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import chain, pairwise
 
 from monge.errors import InputError, option
-from monge.table.numbers import is_number, is_word, mostly_words, plain_number
+from monge.table.numbers import has_leading_zero, is_number, is_word, mostly_words, plain_number
 
 _SEPARATORS = "\t,;| "
 _NEVER_IN_TEXT = "\x1f"
@@ -58,7 +58,7 @@ def _is_one_column(lines: list[str], mark: str, decimal: str | None) -> bool:
     marked = [line for line in lines if mark in line]
     split = _split(lines, mark)
     widths = set(map(len, split))
-    is_block = len(widths) == 1 and widths != {2}  # such as 100,200,300 in every row
+    is_block = len(widths) == 1 and widths != {2} and not has_leading_zero(chain(*split))  # as 100,200,300
     if not is_block and all(plain_number(line, decimal) if decimal else is_number(line) for line in marked):
         return mark == decimal or len(marked) < len(lines)
 

@@ -61,7 +61,7 @@ def read_cost_table(table: Table, request: Request) -> Problem:
         notes.append(f"{table.source}: left out row {table.lines[-1]}, which totals the others.")
         rows = slice(-1)
         cells = cells[rows]
-    column_uses(table, names=[name_column], supply=[supply_column], costs=columns)
+    column_uses(table, names=[name_column], supply=[supply_column], costs=columns)  # raises if one has two
     if not request.all_costs and (name_column is not None or table.header):
         taken = [str(name) for name in (supply_name, demand_name) if name is not None]
         check_no_margins(table.source, cells, row_names[rows], [titles[column] for column in columns], taken)
@@ -71,12 +71,11 @@ def read_cost_table(table: Table, request: Request) -> Problem:
     column_names = [title(table, column) for column in columns] if table.header else numbered(len(columns))
     supply = None if supply_column is None else read_amounts(table, [supply_column], rows)
     demand = None if demand_name is None else read_amounts(table, columns, demand_row)
+    row_names = made_distinct(row_names[rows], "row", table.lines[rows])
     return Problem(
         form=_form(table, cells.shape, name_column is not None),
         cost=_as_cost(cells, request.maximize),
-        rows=Side(
-            title(table, name_column) or "from", made_distinct(row_names[rows], "row", table.lines[rows]), supply
-        ),
+        rows=Side(title(table, name_column) or "from", row_names, supply),
         cols=Side("to", made_distinct(column_names, "column", [column + 1 for column in columns]), demand),
         cost_title=request.cost_title,
     )

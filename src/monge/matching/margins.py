@@ -12,7 +12,7 @@ from monge.table.numbers import Masked
 SUPPLY = "supply|supplies|capacity|capacities|stock|inventory|available|availability|production"
 DEMAND = "demands?|requirements?|required|needs?|needed|orders?"
 _LIMITS = "quantity|qty|amount|slots|seats|quota|limits?|minimum|maximum|at least|at most|(lower|upper) bound"
-_STATISTICS = r"(sub)?totals?|average|avg|median|^(sum|mean|count|std|st ?dev)$"
+_STATISTICS = r"(sub)?totals?|average|avg|median|^(sum|mean|count|std|st ?dev|lower|upper|lowest|highest|cap)$"
 _MARGIN = re.compile(rf"\b({SUPPLY}|{DEMAND}|{_LIMITS}|{_STATISTICS})\b")
 _MIN_OR_MAX = re.compile(r"\b(min|max)\b")  # which are also given names, and one of them a unit
 _FEWEST_TO_SUMMARISE = 3  # rows and columns; with fewer, a row is the mean of the others by chance
@@ -59,7 +59,7 @@ def _margin(titles: list[str], cells: Masked, taken: list[str]) -> str:
             is_lone = sum(bound[0] in _MIN_OR_MAX.findall(title) for title in spaced) == 1
             if opposite in all_titles or (is_lone and _could_be_limits(cells, row)):
                 return titles[row]
-    return titles[-1] if _ends_in_statistics(cells) else ""
+    return titles[-1] if _ends_in_statistics(cells) or _ends_in_limits(cells) else ""
 
 
 def _could_be_limits(cells: Masked, row: int) -> bool:
@@ -74,6 +74,15 @@ def _could_be_limits(cells: Masked, row: int) -> bool:
     is_out_of_range = own.min() > others.max() or own.max() < others.min()
     are_extremes = cells[row].tolist() in (others.min(0).tolist(), others.max(0).tolist())
     return bool(own.min() == own.max() or are_counts or is_out_of_range or are_extremes)
+
+
+def _ends_in_limits(cells: Masked) -> bool:
+    """Whether, under any names, the last two rows are the least and most of some count, and below every cost."""
+    if min(len(cells) - 2, cells.shape[1]) < _FEWEST_TO_SUMMARISE:
+        return False
+    least, most = cells[-2:].filled(0)
+    are_counts = np.isin([least, most], np.arange(len(cells) - 1)).all()
+    return bool(are_counts and (least <= most).all() and 1 < most.max() <= cells[:-2].min() < cells[:-2].max())
 
 
 def _ends_in_statistics(cells: Masked) -> bool:

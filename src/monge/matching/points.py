@@ -79,9 +79,8 @@ def _metric_and_axes(tables: list[Table], axes: list[list[int]], request: Reques
         )
     degrees = list(map(_latitude_longitude, tables, axes))
     if not request.on and first.header and second.header and not all(degrees):
-        first_names, second_names = (
-            [fold(table.name(axis)) for axis in own] for table, own in zip(tables, axes, strict=True)
-        )
+        first_names = [fold(first.name(axis)) for axis in axes[0]]
+        second_names = [fold(second.name(axis)) for axis in axes[1]]
         if first_names != second_names:
             raise InputError(
                 f"{first.source} has the coordinates {listed(first_names)}, but {second.source} has "
@@ -97,9 +96,9 @@ def _metric_and_axes(tables: list[Table], axes: list[list[int]], request: Reques
         )
     # Where only one table names its coordinates, the other's are in the same order.
     longitude_first = any(ordered and ordered != own for ordered, own in zip(degrees, axes, strict=True))
-    return metric, [
-        ordered or (own[::-1] if longitude_first else own) for ordered, own in zip(degrees, axes, strict=True)
-    ]
+    if longitude_first:
+        axes = [own[::-1] for own in axes]
+    return metric, [ordered or own for ordered, own in zip(degrees, axes, strict=True)]
 
 
 def _axes(table: Table, on: Sequence[str] | None, *taken: int | None) -> list[int]:
@@ -155,9 +154,7 @@ def _coordinates(table: Table, axes: list[int], metric: Metric) -> Floats:
 
 def _usual_names(table: Table, taken: set[int | None]) -> int | None:
     """A column headed as keys or names are, else one of text, else the index. One without repeats is preferred."""
-    free = [
-        column for column in range(len(table.names)) if column not in taken and table.text(column, 1) != [AN_OBJECT]
-    ]
+    free = [k for k in range(len(table.names)) if k not in taken and table.text(k, 1) != [AN_OBJECT]]
     candidates = [column for column in free if hints(table.name(column), LABEL, KEY, PERSON_KEY)]
     candidates = candidates or [column for column in free if table.holds_text(column)]
     index = 0 if table.row_names and 0 in free else None

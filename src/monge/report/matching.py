@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from monge.errors import option
@@ -14,9 +15,9 @@ if TYPE_CHECKING:
 
 _NAMES_SHOWN = 10
 _LEFT_OVER = "Unsent supply", "Unmet demand"
-_TOTAL_DIGITS = 8
 _INTEGER = re.compile("0|[1-9][0-9]{0,17}")
 _LARGEST_INTEGER = 2**63 - 1
+_total = partial(number, digits=8)
 
 
 def as_text(matching: Matching, limit: int | None) -> str:
@@ -33,11 +34,12 @@ def as_text(matching: Matching, limit: int | None) -> str:
     lines += ["", headline(matching)]
     problem = matching.problem
     for side, left, word in zip(problem.sides, matching.unmatched, _LEFT_OVER, strict=True):
+        most = _NAMES_SHOWN if limit else len(left)
         if left and problem.has_amounts:
             names = [f"{name} ({number(amount)})" for name, amount in left.items()]
-            lines.append(f"{word} of {number(sum(left.values()), _TOTAL_DIGITS)}: {_some(names, limit)}")
+            lines.append(f"{word} of {_total(sum(left.values()))}: {listed(names, most)}")
         elif left:
-            lines.append(f"Unmatched ({side.title}): {_some(list(left), limit)}")
+            lines.append(f"Unmatched ({side.title}): {listed(list(left), most)}")
     return "\n".join(map(printable, [*lines, _against_greedy(matching)]))
 
 
@@ -45,8 +47,8 @@ def headline(matching: Matching) -> str:
     count = len(matching.routes)
     extent = _count(count, "pair")
     if matching.problem.has_amounts:
-        extent = f"{number(matching.amount, _TOTAL_DIGITS)} moved on {_count(count, 'route')}"
-    return f"Total {matching.problem.cost_title}: {number(matching.cost, _TOTAL_DIGITS)} ({extent})"
+        extent = f"{_total(matching.amount)} moved on {_count(count, 'route')}"
+    return f"Total {matching.problem.cost_title}: {_total(matching.cost)} ({extent})"
 
 
 def as_json(matching: Matching) -> dict[str, Any]:
@@ -106,24 +108,16 @@ def _plain(amount: float) -> float:
 
 
 def _count(count: float, noun: str) -> str:
-    return f"{number(count, _TOTAL_DIGITS)} {noun}{'' if count == 1 else 's'}"
-
-
-def _some(names: list[str], limit: int | None) -> str:
-    return listed(names, _NAMES_SHOWN if limit else len(names))
+    return f"{_total(count)} {noun}{'' if count == 1 else 's'}"
 
 
 def _against_greedy(matching: Matching) -> str:
     method = f"Giving each in turn its {'best' if matching.request.maximize else 'cheapest'} free choice"
-    total = number(matching.greedy_cost, _TOTAL_DIGITS)
+    total = _total(matching.greedy_cost)
     saving = matching.saving
     if saving is None:
         amount = matching.greedy_amount
-        done = (
-            f"moves {number(amount, _TOTAL_DIGITS)}"
-            if matching.problem.has_amounts
-            else f"makes {_count(amount, 'pair')}"
-        )
+        done = f"moves {_total(amount)}" if matching.problem.has_amounts else f"makes {_count(amount, 'pair')}"
         if amount < matching.amount:
             return f"{method} gets stuck: it {done} only, for {total}, so the totals do not compare."
         return f"{method} {done} for {total}, which is worse when each one left out counts as the limit."
@@ -131,4 +125,4 @@ def _against_greedy(matching: Matching) -> str:
         return f"{method} does just as well."
     share = f" ({saving / matching.greedy_cost:.1%})" if min(matching.cost, matching.greedy_cost) > 0 else ""
     verb = "gains" if matching.request.maximize else "saves"
-    return f"{method} totals {total}; this {verb} {number(saving, _TOTAL_DIGITS)}{share}."
+    return f"{method} totals {total}; this {verb} {_total(saving)}{share}."
