@@ -16,7 +16,7 @@ def read_parquet(file: BinaryIO, source: str, options: ReadOptions) -> Table:
     # pandas stores its index last, but the index names the rows.
     index = (stored.schema.pandas_metadata or {}).get("index_columns", [])
     columns = sorted(zip(stored.column_names, stored.columns, strict=True), key=lambda column: column[0] not in index)
-    arrays = [_unwrapped(cells, file, name) if name in int96 else _joinable(cells) for name, cells in columns]
+    arrays = [_unwrapped(cells, file, name) if name in int96 else cells for name, cells in columns]
     return Table(
         source,
         header=["" if name.startswith("__index_level_") else name for name, _ in columns],
@@ -35,11 +35,3 @@ def _unwrapped(times: pa.ChunkedArray, file: BinaryIO, name: str) -> pa.ChunkedA
     except pa.ArrowInvalid:
         return coarse
     return times
-
-
-def _joinable(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Each row group has a dictionary of its own, and its codes may be too narrow for them all."""
-    try:
-        return cells.unify_dictionaries() if pa.types.is_dictionary(cells.type) else cells
-    except pa.ArrowInvalid:
-        return cells.cast(pa.dictionary(pa.int32(), cells.type.value_type, cells.type.ordered))
