@@ -31,6 +31,12 @@ _PASSES, _SECOND_OPINIONS = 8, 24
 # Simple constants may fit worse by least squares, and still hold in every row.
 _SLACKS = (Slack(0, 0.1), Slack(2, 0.002), Slack(0.5, 0), Slack(SLACK, 0), Slack(0, 0))
 _COMPUTED = 10  # bits in favour of a subject that has all its digits, or is a difference of times
+# Columns that nearly determine each other fit thousands of long equations, loosely. So the search counts the fits of
+# least squares that bring no firm rule, and after _PATIENCE of them it follows up plain sums and short formulas only.
+_PATIENCE = 1200
+_FITS_TO_REFINE = 3
+_FIRM = 4  # bits a row that the weakest term saves
+_SHORT = 2  # terms
 
 
 def find_equations(survey: Survey, basis: Basis, progress: Progress) -> None:
@@ -103,6 +109,7 @@ class _Search:
         self.survey = survey
         self.seen: set[object] = set()
         self.known: list[tuple[set[int], int]] = []  # the variables of each short rule so far, and its number of parts
+        self.patience = _PATIENCE
 
     def _is_new(self, key: object) -> bool:
         is_new = key not in self.seen
@@ -119,20 +126,31 @@ class _Search:
         return not is_linear(relation.parts) and (repeats or size > 5 + relation.rows / 8)
 
     def examine(self, candidates: list[Candidate]) -> list[Found]:
-        found = []
-        for candidate in sorted(candidates, key=lambda candidate: len(candidate.terms)):
-            if not self._is_new((candidate.pivot, frozenset(candidate.terms))):
-                continue
-            relation = refine(self.survey, candidate)
-            if relation is None or not self._is_new(frozenset(relation.parts)) or self._is_idle(relation):
-                continue
-            if self.survey.is_one_category(variables_of(*relation.parts)):  # which has a plainer rule
-                continue
-            if best := self._word(relation):
-                found.append(best)
-                if is_linear(relation.parts) or best.bits < (self.survey.name_bits + 8) * len(best.rule.columns):
-                    self.known.append((set(variables_of(*relation.parts)), len(relation.parts)))
-        return found
+        by_length = sorted(candidates, key=lambda candidate: len(candidate.terms))
+        return list(filter(None, map(self._follow_up, by_length)))
+
+    def _follow_up(self, candidate: Candidate) -> Found | None:
+        is_short = len(candidate.terms) <= _SHORT and len(candidate.pivot) == 1
+        if self.patience < 0 and not is_short and not is_linear([candidate.pivot, *map(alone, candidate.terms)]):
+            return None
+        if not self._is_new((candidate.pivot, frozenset(candidate.terms))):
+            return None
+        relation = refine(self.survey, candidate)
+        if relation is None:
+            self.patience -= _FITS_TO_REFINE
+            return None
+        variables, size = variables_of(*relation.parts), len(relation.parts)
+        if not self._is_new(frozenset(relation.parts)) or self._is_idle(relation):
+            return None
+        is_firm = relation.firmness >= _FIRM
+        if self.survey.is_one_category(variables) or (self.patience < 0 and not is_firm and size > _SHORT + 1):
+            return None
+        best = self._word(relation)
+        if not best or not is_firm:
+            self.patience -= size * len(variables)
+        if best and (is_linear(relation.parts) or best.bits < (self.survey.name_bits + 8) * len(best.rule.columns)):
+            self.known.append((set(variables), size))
+        return best
 
     def _word(self, relation: Relation) -> Found | None:
         phrasings = [Phrasing(self.survey, relation, slack) for slack in _SLACKS]

@@ -12,6 +12,7 @@ from monge.structure.search.survey import FEW_VALUES, Survey
 from monge.structure.search.terms import Atom, Evaluator, Part, Term, alone, inverse, product, term, variables_of
 
 _NEIGHBOURS = 7  # columns whose products are tried in every way
+_MOST_UNRANKED = 32  # among more columns, none of which tells of a target, a few would be neighbours by luck alone
 _RATIOS = 1200  # pairs of a column and a divisor, if the table is narrow enough to try more than its neighbours
 
 
@@ -86,7 +87,8 @@ class Families:
             for path in paths:
                 for rank, k in enumerate(dict.fromkeys(k for k in path if k != target)):
                     votes[k] += 1 / (rank + 3)
-            near[target] = sorted(votes, key=votes.__getitem__, reverse=True)
+            is_blind = len(votes) > _MOST_UNRANKED and not any(votes.values())
+            near[target] = [] if is_blind else sorted(votes, key=votes.__getitem__, reverse=True)
         most = max(_RATIOS // len(self.plain), 10)
         if ratios := [(y, alone(term(y, divisor))) for y in self.rich for divisor in near[y][:most]]:
             self._hunt(lines, ratios, 9)
@@ -94,7 +96,8 @@ class Families:
         for row, target in enumerate(self.rich):
             exponents = zip(powers.path[row], np.rint(powers.weights[row]).clip(-4, 4), strict=True)
             leading = product(tuple((Atom(self.varied[j]), int(power)) for j, power in exponents if j >= 0))
-            self._around(target, near[target][:_NEIGHBOURS], leading)
+            if near[target]:
+                self._around(target, near[target][:_NEIGHBOURS], leading)
             yield self.found
             self.found = []
 
