@@ -292,3 +292,10 @@ def test_views(tmp_path):
     for each in found, monge.dimension([[1, 2], [3, 5]]):
         save_plot(each, tmp_path / "scales.png")
         assert np.asarray(Image.open(tmp_path / "scales.png")).std() > 5
+
+
+def test_a_cell_near_the_largest_float_is_one_far_row():
+    x, y = np.random.default_rng(0).random((2, 300))
+    x[0] = 1.7e308
+    measured = monge.dimension({"x": x, "y": y})
+    assert measured.estimate == 2 and measured.rows_used == 299

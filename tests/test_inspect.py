@@ -455,3 +455,22 @@ def test_a_local_day_beside_utc_times_is_no_floor_of_the_hours():
     local = times.tz_convert("America/New_York")
     found = monge.inspect(pd.DataFrame({"day": local.day, "hour": local.hour, "time": times}))
     assert not [text for text in texts(found) if text.startswith("day =")]
+
+
+def test_values_near_the_largest_float_are_inspected():
+    large = np.random.default_rng(0).uniform(0.5, 1, 40) * 1.7e308
+    assert monge.inspect({"large": large, "year": [2020] * 40}).free == ["large"]
+
+
+def test_loose_equations_do_not_crowd_out_a_firm_one(monkeypatch):
+    from monge.structure.search import equations
+
+    r = np.random.default_rng(0)
+    smooth = 100 + r.normal(size=(90, 4)) @ (20 * np.cos(np.outer(np.arange(4), np.linspace(0, 2, 12))))
+    table = pd.DataFrame(smooth.round(), columns=[f"height{k}" for k in range(12)])
+    table["price"], table["count"] = r.uniform(1, 50, 90).round(2), r.integers(1, 20, 90)
+    table["amount"] = table["price"] * table["count"]
+    worded = []
+    word = equations._Search._word
+    monkeypatch.setattr(equations._Search, "_word", lambda *given: worded.append(given) or word(*given))
+    assert "amount = price * count" in map(str, monge.inspect(table).rules) and len(worded) < 70

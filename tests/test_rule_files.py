@@ -1,6 +1,7 @@
 """Saved rules, and the commands that write and read them."""
 
 import json
+import pickle
 import re
 from pathlib import Path
 
@@ -316,3 +317,20 @@ def test_local_dates_hold_in_parquet_and_in_csv(run):
     for saved, checked in (("times.parquet", "times.csv"), ("times.csv", "times.parquet")):
         assert "day = date(at)" in run(f"inspect {saved} --save rules.json")
         assert run(f"check {checked} --rules rules.json") == "All 400 rows keep 3 rules.\n"
+
+
+def test_the_answer_says_what_a_rule_file_withholds(run):
+    visits()[["resident", "diagnosis", "zone", "borough"]].to_csv("visits.csv", index=False)
+    (line,) = [line for line in run("inspect visits.csv").splitlines() if "withholds" in line]
+    assert "resident" in line and "zone" not in line
+    assert "withholds" not in run("inspect old.csv")
+
+
+def test_a_pickled_inspection_holds_no_rows():
+    table = receipts().assign(remark=lambda table: [f"call me on {k}" for k in range(len(table))])
+    table["weight"] = np.random.default_rng(0).random(len(table))
+    found = monge.inspect(table)
+    pickled = pickle.dumps(found)
+    assert b"call me" not in pickled and table["weight"][5].tobytes() not in pickled
+    copy = pickle.loads(pickled)
+    assert repr(copy) == repr(found) and copy.restore(*copy.reduce(table)).equals(table)

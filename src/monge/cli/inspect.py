@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,6 @@ from monge.errors import InputError
 from monge.progress import progress_bar
 from monge.report.terminal import printable
 
-_ENDINGS = {"save": (".json",), "report": (".html", ".htm"), "plot": (".png", ".svg", ".pdf")}
 _EXAMPLES = """examples:
   monge inspect sales.csv                       rules, exceptions and degrees of freedom
   monge inspect sales.csv --save rules.json     for monge check
@@ -48,23 +48,33 @@ def add_command(commands: Commands) -> None:
 
 
 def _run(args: argparse.Namespace) -> None:
+    from monge.files import check_ending, check_outputs
     from monge.files.images import holds_images
+    from monge.files.sources import read_frames
     from monge.report import dimension as dimension_view
     from monge.report import rules as rules_view
     from monge.structure.dimension import dimension
     from monge.structure.inspection import inspect
 
-    is_images = holds_images(args.file)
-    _check_outputs(args, is_images)
-    options: dict[str, Any] = {"types": type_options(args), "ignore": args.ignore, **reading_options(args)}
+    check_ending(args.save, [".json"])
+    check_ending(args.report, [".html", ".htm"])
+    check_ending(args.plot, [".png", ".svg", ".pdf"])
+    check_outputs([path for path in (args.save, args.report, args.plot) if path], [args.file])
+    has_rules = not args.no_rules and not holds_images(args.file)
+    if (args.save or args.report) and not has_rules:
+        cause = "--no-rules skips them" if args.no_rules else f"{args.file} holds images, which have none"
+        raise InputError(f"--save and --report write rules, but {cause}. Use --plot or --json for the dimension.")
+
+    types, reading = type_options(args), reading_options(args)
     found = measured = None
     with progress_bar() as progress:
-        if is_images or args.no_rules:
-            measured = dimension(args.file, progress=progress, **options)
-        else:
-            found = inspect(args.file, progress=progress, **options)
+        if has_rules:
+            (table,) = read_frames([args.file], ["table"], reading, ignore=args.ignore)
+            found = inspect(table, types=types, progress=progress)
             if args.dimension or args.plot:
-                measured = dimension(found.schema)
+                measured = dimension(replace(table, notes=()), types=types)
+        else:
+            measured = dimension(args.file, types=types, ignore=args.ignore, progress=progress, **reading)
 
     answer: dict[str, Any] = {}
     texts = []
@@ -83,16 +93,3 @@ def _run(args: argparse.Namespace) -> None:
         answer = {"notes": measured.notes, **answer, "dimension": dimension_view.as_json(measured)}
         texts.append(dimension_view.as_text(measured))
     print(json.dumps(answer, allow_nan=False) if args.json else "\n\n".join(filter(None, texts)))
-
-
-def _check_outputs(args: argparse.Namespace, is_images: bool) -> None:
-    from monge.files import check_outputs
-
-    outputs = {option: path for option in _ENDINGS if (path := getattr(args, option))}
-    for option, path in outputs.items():
-        if path.suffix.lower() not in _ENDINGS[option]:
-            raise InputError(f"--{option} cannot write {path}. End the name in {' or '.join(_ENDINGS[option])}.")
-    check_outputs(list(outputs.values()), [args.file])
-    if (args.save or args.report) and (is_images or args.no_rules):
-        cause = f"{args.file} holds images, which have none" if is_images else "--no-rules skips them"
-        raise InputError(f"--save and --report write rules, but {cause}. Use --plot or --json for the dimension.")

@@ -73,6 +73,11 @@ def headline(found: Inspection) -> list[str]:
     ]
 
 
+def withholding(found: Inspection) -> list[str]:
+    names = ", ".join(found.withheld_columns)
+    return [f"A saved rule file withholds the entries of {names} that may belong to someone."] if names else []
+
+
 def as_text(found: Inspection, everything: bool = False) -> str:
     lines = headline(found)
     groups = {
@@ -93,7 +98,7 @@ def as_text(found: Inspection, everything: bool = False) -> str:
     if open_weights := list(filter(None, map(regression_note, found.rules))):
         lines += ["", "A linear regression on these columns predicts the same after adding to its weights:"]
         lines += [printable(f"  {note}") for note in open_weights]
-    if notes := found.notes:
+    if notes := [*found.notes, *withholding(found)]:
         lines += ["", *map(printable, notes)]
     return "\n".join(lines)
 
@@ -140,7 +145,7 @@ def as_json(found: Inspection) -> dict[str, Any]:
     return {
         "rows": found.length,
         "columns": found.columns,
-        "schema": {name: {"type": found.types[name], "role": found.schema.role(name)} for name in found.columns},
+        "schema": {name: {"type": found.types[name], "role": found.roles[name]} for name in found.columns},
         **{name: getattr(found, name) for name in counts},
         "rules": list(map(described, found.rules)),
         "implied": list(map(_rule, found.implied)),

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from graphlib import TopologicalSorter
 from os import PathLike
 from pathlib import Path
@@ -22,6 +21,7 @@ from monge.structure.rules import OneHot, Rule
 from monge.structure.search import find_rules
 from monge.table.cells import differ, given_otherwise, overwrite
 from monge.table.column import Column
+from monge.table.field import Role
 from monge.table.frame import Frame
 from monge.table.schema import Schema
 from monge.views import view
@@ -58,73 +58,59 @@ class Inspection(Rules):
     Attributes:
         rules: An independent set, simplest first.
         implied: Exact lookups that add nothing to `rules`.
-        schema: The table, and what each of its columns was taken for.
+        numbers_stored: The cells of the table that are not gaps.
+        numbers_needed: The cells of the free columns, the rules' constants, and two for each exception.
+        layout: The table's columns, without their cells.
+        roles, column_notes: What each column was taken for, and what more there is to say of some.
+        redacted: For each rule that has private values, what `save` writes in its place, if anything.
+        withheld_columns: The columns that those values are from.
     """
 
     implied: list[Rule]
-    schema: Schema
+    numbers_stored: int
+    numbers_needed: int
+    layout: Frame
+    roles: dict[str, Role]
+    column_notes: dict[str, str]
+    redacted: dict[Rule, Rule | None]
+    withheld_columns: list[str]
 
     @property
     def length(self) -> int:
-        return len(self.schema.frame)
+        return len(self.layout)
 
     @property
     def columns(self) -> list[str]:
-        return self.schema.frame.names
+        return self.layout.names
 
     @property
     def notes(self) -> list[str]:
         """What the reader of a file assumed, and what each doubtful column was taken for."""
-        return [*self.schema.frame.notes, *(f"{name}: {note}" for name, note in self.schema.notes.items())]
+        return [*self.layout.notes, *(f"{name}: {note}" for name, note in self.column_notes.items())]
 
     @property
     def free(self) -> list[str]:
         """The columns that no rule determines."""
-        determined = {rule.target for rule in self.rules}
-        return [name for name in self.columns if name not in determined]
-
-    @property
-    def _variables(self) -> list[str]:
-        """The free columns, with one flag for each one-hot group."""
-        groups = {name: rule.flags for rule in self.rules if isinstance(rule, OneHot) for name in rule.flags}
-        return list({groups.get(name, name): name for name in self.free}.values())
+        return _free(self.columns, self.rules)
 
     @property
     def degrees_of_freedom(self) -> int:
-        return len(self._variables)
-
-    @property
-    def numbers_stored(self) -> int:
-        """The cells of the table that are not gaps."""
-        return sum(map(_count_cells, self.schema.frame))
-
-    @cached_property
-    def numbers_needed(self) -> int:
-        """The cells of the free columns, the rules' constants, and two for each exception."""
-        frame = self.schema.frame
-        cells = sum(_count_cells(frame[name]) for name in self._variables)
-        in_rules = sum(rule.numbers + 2 * len(rule.exceptions) + _unfilled(rule, frame) for rule in self.determining)
-        return cells + in_rules + int(not self.free)  # with no free column, nothing else tells the number of rows
+        return len(_variables(self.columns, self.rules))
 
     @property
     def bits_needed(self) -> int:
-        """Beside those numbers, one bit a row for each rule that has two solutions."""
+        """Beside the numbers needed, one bit a row for each rule that has two solutions."""
         return sum(rule.checked for rule in self.rules if rule.kind == "quadratic")
 
-    @cached_property
-    def _shareable(self) -> dict[Rule, Rule | None]:
-        return {rule: without_private_values(rule, self.schema) for rule in self.rules}
-
     def _to_save(self) -> list[Rule]:
-        return list(filter(None, self._shareable.values()))
+        return [left for rule in self.rules if (left := self.redacted.get(rule, rule))]
 
     @property
     def withheld(self) -> list[str]:
         """What `save` leaves out, since it belongs to someone."""
         return [
             f"{'Saved without its private values' if left else 'Not saved, for its private values'}: {rule}"
-            for rule, left in self._shareable.items()
-            if left is not rule
+            for rule, left in self.redacted.items()
         ]
 
     @property
@@ -145,10 +131,10 @@ class Inspection(Rules):
 
     def restore(self, free: Any, corrections: Corrections | None = None, **reading: Unpack[Reading]) -> Any:
         """The whole table: exactly the one that was reduced or, without corrections, as the rules fill it in."""
-        layout = _layout(self.schema.frame) if corrections is None else corrections.layout
+        layout = self.layout if corrections is None else corrections.layout
         (frame,) = read_frames([free], ["free"], reading, like={column.name: column for column in layout})
         if frame.library == "numpy":  # an array's columns go by position
-            names = [name for name in layout.names if name not in {rule.target for rule in self.rules}]
+            names = _free(layout.names, self.rules)
             if len(names) != len(frame.columns):
                 raise InputError(f"`free` has {len(frame.columns)} columns. Give these {len(names)}: {names}.")
             frame = replace(frame, columns=[replace(each, name=name) for each, name in zip(frame, names, strict=True)])
@@ -226,13 +212,47 @@ def inspect(
             f"The table has {len(frame.columns):,} columns, and rules are found among up to {MOST_COLUMNS:,}. "
             f"Give fewer or, for embeddings and images, use {option('dimension', flag='--no-rules')}."
         )
-    with np.errstate(all="ignore"):  # most guesses are wrong, and many divide by zero
-        rules, implied = find_rules(schema, progress or quietly)
-    return Inspection(rules, {column.name: column.kind for column in frame}, implied, schema)
+    rules, implied = find_rules(schema, progress or quietly)
+    redacted = {rule: left for rule in rules if (left := without_private_values(rule, schema)) is not rule}
+    withheld = {name for rule in redacted for name in [*filter(schema.is_private, rule.columns)] or rule.columns}
+    return Inspection(
+        rules,
+        types={column.name: column.kind for column in frame},
+        implied=implied,
+        numbers_stored=sum(map(_count_cells, frame)),
+        numbers_needed=_numbers_needed(frame, rules),
+        layout=_layout(frame),
+        roles={name: schema.role(name) for name in frame.names},
+        column_notes=schema.notes,
+        redacted=redacted,
+        withheld_columns=[name for name in frame.names if name in withheld],
+    )
 
 
 def _layout(frame: Frame) -> Frame:
-    return replace(frame, columns=[column.take(np.zeros(0, int)) for column in frame], index=None)
+    empty = (column.take(np.zeros(0, int)) for column in frame)
+    blank = np.array([""], object)  # in place of the words, which `take` keeps
+    columns = [column if column.words is None else replace(column, words=blank) for column in empty]
+    return replace(frame, columns=columns, index=None)
+
+
+def _free(names: list[str], rules: list[Rule]) -> list[str]:
+    determined = {rule.target for rule in rules}
+    return [name for name in names if name not in determined]
+
+
+def _variables(names: list[str], rules: list[Rule]) -> list[str]:
+    """The free columns, with one flag for each one-hot group."""
+    groups = {name: rule.flags for rule in rules if isinstance(rule, OneHot) for name in rule.flags}
+    return list({groups.get(name, name): name for name in _free(names, rules)}.values())
+
+
+def _numbers_needed(frame: Frame, rules: list[Rule]) -> int:
+    variables = _variables(frame.names, rules)
+    cells = sum(_count_cells(frame[name]) for name in variables)
+    determining = (rule for rule in rules if rule.target is not None)
+    in_rules = sum(rule.numbers + 2 * len(rule.exceptions) + _unfilled(rule, frame) for rule in determining)
+    return cells + in_rules + int(not variables)  # with no free column, nothing else tells the number of rows
 
 
 def _count_cells(column: Column) -> int:

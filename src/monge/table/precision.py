@@ -82,7 +82,7 @@ def precision_of(values: Floats) -> Precision:
         found = Precision(noise=SINGLE if narrow else DOUBLE)
         slack, most = (SINGLE / 4, 6) if narrow else (DOUBLE / 20, _MOST_DIGITS)
 
-        size = int(_exponent(np.median(values)))
+        size = int(_exponent(np.quantile(values, 0.5)))
         for decimals in range(max(-size - 1, 0), min(max(most - size, 1), 300)):
             on_grid = _is_multiple(values, 10.0**-decimals, slack)
             if on_grid.mean() >= 0.9 and values[on_grid][-1] * 10.0**decimals < 2**53:

@@ -13,6 +13,7 @@ from monge.structure.dimension.sources import as_floats
 _ROUNDING = 1e-12  # of the largest variance: no direction below it is real
 _MOST_MEASUREMENTS = 63  # columns; more are pixels or an embedding, with one unit
 _FAR = 20  # times the distance from the centre that holds 95% of the rows
+_WILDEST = 1e100  # spreads, so that a square does not overflow
 _PROBES = 256
 _MOST_COPIES = 16
 
@@ -35,7 +36,10 @@ def as_cloud(rows: Rows, standardize: bool | None, rng: np.random.Generator) -> 
         standardize = rows.is_table or (narrow and _units_differ(np.log(_spreads(columns)) + np.log(units)))
     if standardize:
         rows.notes.append("Each column was divided by its spread.")
-    columns *= 1 / _spreads(columns) if standardize else units / units.max()
+        spreads = _spreads(columns)
+        columns = columns.clip(-_WILDEST * spreads, _WILDEST * spreads) / spreads
+    else:
+        columns *= units / units.max()
     lengths = np.linalg.norm(columns, axis=1)
     fence = _FAR * np.quantile(lengths, 0.95, method="lower")
     if fence and (far := lengths > fence).any():
@@ -74,8 +78,9 @@ def _spreads(centred: Floats) -> Floats:
     """Root mean squares that a few wild cells cannot move."""
     sizes = np.abs(centred)
     limits = np.quantile(sizes, 0.98, axis=0, method="lower")
-    spreads: Floats = np.sqrt((np.minimum(sizes, np.where(limits > 0, limits, np.inf)) ** 2).mean(axis=0))
-    return np.where(limits > 0, spreads, sizes.max(axis=0) / 4)  # a rare flag must not make its rows outliers
+    typical = limits * np.sqrt(((np.minimum(sizes, limits) / np.where(limits > 0, limits, 1)) ** 2).mean(axis=0))
+    # A rare flag must not make its rows outliers.
+    return np.asarray(np.where(limits > 0, typical, sizes.max(axis=0) / 4))
 
 
 def _units_differ(log_spreads: Floats) -> bool:

@@ -30,14 +30,12 @@ class Source(NamedTuple):
 def read_source(
     x: Any, types: Mapping[Any, str] | None, ignore: Sequence[str], reading: Reading, progress: Progress | None
 ) -> Source:
-    name = str(x) if is_path(x) else "`x`"
+    name = str(x) if is_path(x) else "The table" if isinstance(x, Frame) else "`x`"
     if hasattr(x, "toarray"):
         raise InputTypeError("`x` is sparse. Pass `x.toarray()`, or that of a few thousand of its rows.")
-    if isinstance(x, Schema):
-        return _from_table(x, "The table", [])
     if _is_table(x):
         (frame,) = read_frames([x], ["x"], reading, ignore=ignore)
-        return _from_table(Schema(frame, types), name, list(frame.notes))
+        return _from_table(Schema(frame, types), name)
     if unused := [*(key for key, given in (("types", types), ("ignore", ignore)) if given), *reading]:
         spelled = option(unused[0], flag="A column's type" if unused[0] == "types" else None)
         raise InputError(f"{spelled} is for tables, and {name} is none. Leave it out.")
@@ -67,9 +65,10 @@ def _read_images(path: Path, progress: Progress | None) -> tuple[Array, list[str
     return images.items, [*images.notes, f"Images were measured at {_IMAGE_SIDE} × {_IMAGE_SIDE} pixels."]
 
 
-def _from_table(schema: Schema, name: str, notes: list[str]) -> Source:
+def _from_table(schema: Schema, name: str) -> Source:
     """The columns of numbers, in the rows that have them all: at least about half."""
     frame = schema.frame
+    notes = list(frame.notes)
     if not len(frame):
         raise InputError(f"{name} has no rows. Give at least one.")
     amounts = [field.amounts(field.column) for field in schema if field.asked in (None, "measure")]

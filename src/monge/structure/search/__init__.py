@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from monge.progress import Progress
+from monge.progress import Progress, quietly
 from monge.structure.rules import Case, Lookup, OneHot, Rule, Sequence
 from monge.structure.rules.equations import Equation
 from monge.structure.search.basis import Basis
@@ -20,7 +20,8 @@ from monge.table.schema import Schema
 _MOST_ROWS = 1 << 15  # in the sample for rules that need repeats, so that codes fit in 16 bits
 
 
-def find_rules(schema: Schema, progress: Progress) -> tuple[list[Rule], list[Rule]]:
+@np.errstate(all="ignore")  # most guesses are wrong, and many divide by zero
+def find_rules(schema: Schema, progress: Progress = quietly) -> tuple[list[Rule], list[Rule]]:
     """An independent set of rules with their exceptions, simplest first, and the exact lookups that it implies."""
     frame = schema.frame
     sample = replace(frame, index=None).take(shuffled_rows(len(frame), _MOST_ROWS))
