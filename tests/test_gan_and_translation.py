@@ -32,6 +32,8 @@ def test_a_gan_gives_a_table_its_columns_and_types():
     )
     with pytest.raises(ValueError, match="'kind' holds no amounts"):
         monge.fit(table, method="wgan")
+    with pytest.raises(ValueError, match="'id' looks like an identifier"):
+        monge.fit(table.rename(columns={"n": "id"}), "kind", method="wgan")
 
 
 def test_a_gan_draws_images_for_labels(tmp_path):

@@ -138,6 +138,21 @@ def test_a_change_is_seen_in_any_units(low, high):
     assert monge.compare(first, second + (high - low) / 4).changed
 
 
+@pytest.mark.parametrize("in_files", [False, True])
+def test_a_hot_pixel_hides_no_change(in_files, tmp_path):
+    reference, same, brighter = sets = R(1).uniform(0, 250, (3, 30, 65, 65)).astype(np.float32)
+    brighter += 30
+    sets[:, 0, 9, 9] = 1e6
+    if in_files:
+        reference, same, brighter = folders = [tmp_path / name for name in "abc"]
+        for folder, images in zip(folders, sets, strict=True):
+            folder.mkdir()
+            (folder / "broken.tif").touch()
+            for k, image in enumerate(images):
+                Image.fromarray(image).save(folder / f"{k}.tif")
+    assert monge.compare(reference, brighter).changed and not monge.compare(reference, same).changed
+
+
 def test_folders_of_other_brightness_differ(tmp_path):
     images = R(0).integers(0, 1024, (30, 4, 4)).astype(np.uint16)
     for name, factor in ("dim", 1), ("bright", 4):

@@ -34,16 +34,24 @@ def _comparable(sets: list[Images], embed: str | None, progress: Progress) -> tu
     ranges = shared_ranges(extents, stretch=True)
     shape, *others = {each.items.shape[1:] if each.is_array else None for each in sets}
     convert: Convert
+    deep = False
     if embed:
         from monge.embed import ImageEmbedder
 
         convert = ImageEmbedder(embed)
         how = f"embedded by {embed}."
     elif others or shape is None or shape[0] * shape[1] > _MOST_PIXELS:
-        convert = resized(_THUMBNAIL, _THUMBNAIL)
+        # As bytes, one hot pixel would leave all the others black.
+        deep = "bytes" not in extents and all(map(_is_grey, sets))
+        convert = resized(_THUMBNAIL, _THUMBNAIL, "F" if deep else "RGB")
         how = f"compared by pixels, at {_THUMBNAIL} × {_THUMBNAIL}. Embed them to compare what they show."
     elif len(set(ranges.values())) > 1:
         return [replace(each, items=as_bytes(each.items, ranges)) for each in sets], "compared by pixels, as bytes."
     else:
         return sets, "compared by pixels."
-    return [convert_images(each, convert, progress, ranges) for each in sets], how
+    return [convert_images(each, convert, progress, ranges, deep) for each in sets], how
+
+
+def _is_grey(deep: Images) -> bool:
+    """Files and pictures of more than bytes always are."""
+    return all(item.shape[2] == 1 for item in deep.items if isinstance(item, np.ndarray))

@@ -112,22 +112,23 @@ def pixel_extents(sets: Sequence[Images]) -> Ranges:
 
 
 def convert_images(
-    images: Images, convert: Convert, progress: Progress | None = None, ranges: Ranges | None = None
+    images: Images, convert: Convert, progress: Progress | None = None, ranges: Ranges | None = None, deep: bool = False
 ) -> Images:
     """Decode a few at a time, upright and in RGB, and convert them. Unreadable files are left out and named.
 
     Args:
         ranges: Of their pixels, if those are shared with other images.
+        deep: They are all grey and hold more than bytes, and are to be decoded as floats.
     """
     ranges = ranges or shared_ranges(pixel_extents([images]))
-    if images.is_array:  # quicker than one by one
+    if images.is_array and not deep:  # quicker than one by one
         images = replace(images, items=as_bytes(images.items, ranges))
         ranges = {"bytes": BYTES}
     rows, batch, kept, unreadable = [], [], [], []
     batch_pixels = 0
     for place, item in enumerate(images.items):
         try:
-            picture = _decode(item, ranges)
+            picture = (_decode_deep if deep else _decode)(item, ranges)
         except _UNREADABLE:
             unreadable.append(images.names[place] if images.names else f"image {place}")
         else:
@@ -148,11 +149,11 @@ def convert_images(
 
 
 def resized(width: int, height: int, mode: str = "RGB") -> Convert:
-    """A conversion to bytes of shape (n, height, width, channels), which crops the middle and does not stretch."""
+    """A conversion to the shape (n, height, width, channels), which crops the middle and does not stretch."""
 
     def convert(pictures: list[Image.Image]) -> Array:
-        pixels = b"".join(ImageOps.fit(picture, (width, height)).convert(mode).tobytes() for picture in pictures)
-        return np.frombuffer(pixels, np.uint8).reshape(len(pictures), height, width, -1)
+        pixels = np.stack([np.asarray(ImageOps.fit(picture, (width, height)).convert(mode)) for picture in pictures])
+        return pixels.reshape(len(pictures), height, width, -1)
 
     return convert
 
@@ -175,7 +176,15 @@ def _deep_pixels(item: Path | Image.Image | Array) -> Array | None:
     if isinstance(item, np.ndarray):
         return item
     with warnings.catch_warnings(action="ignore"), _opened(item) as picture:
-        return np.asarray(picture) if picture.mode.startswith(_DEEP_MODES) else None
+        return np.asarray(ImageOps.exif_transpose(picture)) if picture.mode.startswith(_DEEP_MODES) else None
+
+
+def _decode_deep(item: Path | Image.Image | Array, ranges: Ranges) -> Image.Image:
+    """From black at 0 to white at 1."""
+    pixels = np.atleast_3d(np.asarray(_deep_pixels(item)))[..., 0]
+    scale = ranges[kind_of(pixels)]
+    shares = (pixels.astype(float) - scale.black) / scale.span
+    return Image.fromarray(np.nan_to_num(shares, posinf=1, neginf=0).astype(np.float32))
 
 
 def _decode(item: Path | Image.Image | Array, ranges: Ranges) -> Image.Image:
