@@ -101,7 +101,3 @@ def log_prior_ratios(prior: Any, labels: list[Any], shares: Floats, places: Call
 
 def _quoted(labels: list[Any]) -> str:
     return listed([repr(label) for label in labels], _MOST_LISTED)
-
-
-def listing(words: list[str]) -> str:
-    return listed(words, _MOST_LISTED) or "nothing"
