@@ -36,6 +36,7 @@ def test_the_summary_is_short_and_says_what_moved(run):
         ("tall.csv --threshold 0.5", 1),
         ("tall.csv --threshold 3", 0),
         ("tall.csv --threshold 0 --ignore height,weight", 0),
+        ("tall.csv --threshold 3 --ignore height,weight,age --weights age", 0),
         ("short.csv --threshold 3", 1),
         ("b.csv tall.csv --threshold 0.5", 1),
         ("stuck.csv --fail-on collapse", 1),

@@ -37,6 +37,12 @@ def test_real_addresses_beside_new_numbers_are_copies(count, options):
     assert found == ({"contact": count} if count else {})
 
 
+def test_addresses_are_copies_under_another_heading_and_in_another_case():
+    real = A.assign(contact=EMAILS[:300])
+    assert copied(real, B.assign(login=EMAILS[:300], town="York")) == {"login": 300}
+    assert copied(real, B.assign(contact=real.contact.str.upper())) == {"contact": 300}
+
+
 @pytest.mark.parametrize(("heading", "locale", "count"), [("payee", "en_US", 100), ("姓名", "zh_CN", 15)])
 def test_names_that_repeat_are_copies_and_categories_are_not(heading, locale, count):
     faker = Faker(locale)
@@ -110,6 +116,7 @@ def test_a_lost_label_and_a_stuck_key_are_collapses():
         (sums(0), sums(1).drop(columns="total"), {"fail_on": "rules"}, "total: its rules cannot be checked"),
         (sums(0), sums(0).drop(columns="total"), {"fail_on": "rules"}, "total: its rules cannot be checked"),
         (sums(0), sums(1).assign(total=np.nan), {"fail_on": "rules"}, "where it is empty"),
+        (sums(0), sums(1).assign(total=["9.5", "void"] * 150), {"fail_on": "rules"}, "total: its rules cannot be"),
         (sums(0)[:4], sums(1), {"fail_on": "rules"}, "under 10 rows"),
         (np.eye(20), np.eye(20), {"fail_on": "rules", "vectors": True}, "no columns but vectors"),
         (A, B, {"fail_on": "rules", "rules": False}, "`rules=False` skips"),
@@ -117,6 +124,7 @@ def test_a_lost_label_and_a_stuck_key_are_collapses():
         (A.height[:4], A.height[:4], {"fail_on": "copies"}, "With 4 and 4 rows"),
         (A, B.iloc[[0, 0, 0]], {"fail_on": "collapse"}, "takes 5 rows a side"),
         (A, B[:12], {"fail_on": "collapse", "label": "job"}, "with the label"),
+        (A, B, {"fail_on": "collapse", "label": "height"}, "No value of 'height' has 5 rows"),
         ([1.0, 2.0], [101.0, 102.0], {"threshold": 0.2}, "With 2 and 2 rows"),
         (A, B, {"fail_on": "copy"}, "It takes rules, collapse, copies"),
     ],

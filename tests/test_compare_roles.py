@@ -190,5 +190,12 @@ def test_an_infinity_among_whole_numbers_is_a_gap():
     assert monge.compare(table, {"a": list(range(8))}).columns["a"].gaps == (1 / 8, 0)
 
 
+@pytest.mark.parametrize("name", ["keep", "categorical", "label"])
+def test_an_ignored_column_stays_out_whatever_else_names_it(name):
+    result = compare(A, B, ignore="age,job", **{name: "job"})
+    assert [column.name for column in result.columns] == ["height"]
+    assert len(result.diversity) == (1 + A.job.nunique() if name == "label" else 1)
+
+
 def test_an_ignored_column_is_not_read():
     assert compare(A.assign(tags=[[1, 2]] * 300), B.assign(tags=[[]] * 300), ignore=["tags"]).notes == []

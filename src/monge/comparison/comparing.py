@@ -142,7 +142,7 @@ def _compare(pooling: Pooling, rules: dict[tuple[str, ...], Rules], options: Opt
     changed = evidence.p_value < options.alpha if pool.is_counted else not pool.is_identical
     columns, least_cost = describe_columns(pool, distance, evidence, changed, options.alpha)
     groups = find_groups(pool, sides, columns, distance) if changed else []
-    diversity = measure_diversity(contents, sides, options.label, changed, "collapse" in options.fail_on)
+    diversity = measure_diversity(contents, sides, pooling.labels, changed, "collapse" in options.fail_on)
     if collapses := [words for _, words in watched if words]:
         diversity[0] = replace(diversity[0], collapsed=True, summary=diversity[0].summary or collapses[0])
     cost = float(distance.plan.feature_costs.sum())

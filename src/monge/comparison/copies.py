@@ -13,7 +13,7 @@ from monge.comparison.results import CopiedColumn, Copies
 from monge.table.arrow import to_arrow
 from monge.table.cells import codes_among
 from monge.table.column import Column
-from monge.table.field import Field
+from monge.table.field import Field, Role
 from monge.table.schema import Schema
 
 _STANDARD_ERRORS = 3  # by which a share must pass what chance gives
@@ -28,10 +28,13 @@ def find_copies(pooling: Pooling, sides: tuple[Indices, Indices], is_gate: bool)
     """Count exact copies among all rows, near copies in a sample, and the private values of each column."""
     schema = pooling.stated_schema
     other = pooling.other.frame
-    fields = [field for field in schema if field.name in other and not field.is_measure]
+    strangers = [column for column in other if column.name not in schema.frame]
+    fields = [field for field in schema if not field.is_measure and (field.name in other or strangers)]
     fields = [field for field in fields if is_gate or _may_name_subjects(field)]
     names = [field.name for field in fields if field.names_rows or schema.verdict(field.name).names_people]
-    columns = [found for name in names if (found := _copied_column(schema, other[name]))]
+    # A column that is gone may be there under another heading.
+    pairs = [(name, theirs) for name in names for theirs in ([other[name]] if name in other else strangers)]
+    columns = [found for name, theirs in pairs if (found := _copied_column(schema, name, theirs))]
     # A row under another name is still a copy.
     pool = pooling.pool.without(set(names).difference(pooling.reference.vectors))
 
@@ -75,36 +78,31 @@ def _may_name_subjects(field: Field) -> bool:
     return field.names_rows or len(field.column.distinct) > max(_MANY_VALUES, len(field.column) / _FEW_ROWS_EACH)
 
 
-def _copied_column(schema: Schema, theirs: Column) -> CopiedColumn | None:
-    ours = schema.frame[theirs.name]
-    if ours.gaps.all() or theirs.gaps.all():
-        return None
-    values = theirs.distinct
-    is_real = _is_real(values, ours.distinct)
+def _copied_column(schema: Schema, name: str, theirs: Column) -> CopiedColumn | None:
+    ours, values = schema.frame[name].distinct, theirs.distinct
+    is_real = _is_real(values, ours)
     if not is_real.any():
         return None
-    expected = _share_by_chance(schema, values)
+    expected = _share_by_chance(schema[name], schema.role(name), values)
     # Where chance gives none, one is enough.
-    if expected and not is_beyond_chance((is_real.mean(), expected), (len(values), len(ours.distinct))):
+    if expected and not is_beyond_chance((is_real.mean(), expected), (len(values), len(ours))):
         return None
-    return CopiedColumn(ours.name, int(is_real.sum()), len(values))
+    return CopiedColumn(theirs.name, int(is_real.sum()), len(values))
 
 
 def _is_real(values: Column, ours: Column) -> Bools:
-    """Whether each is one of `ours`, and not such as email#1, which any model of the table writes."""
+    """Whether each is one of `ours`, in any case, and not such as email#1, which any model of the table writes."""
     if values.kind != ours.kind or ours.kind == "time":
         return codes_among(values, ours) >= 0
     if ours.kind != "text":
         return np.isin(values.values, ours.values)
-    texts = to_arrow(values)
-    is_made_up = pc.starts_with(texts, f"{values.name}#")
-    return np.asarray(pc.and_not(pc.is_in(texts, to_arrow(ours).cast(texts.type)), is_made_up))
+    texts, real = (pc.utf8_lower(to_arrow(each).cast("large_string")) for each in (values, ours))
+    is_made_up = pc.starts_with(texts, f"{ours.name.lower()}#")
+    return np.asarray(pc.and_not(pc.is_in(texts, real), is_made_up))
 
 
-def _share_by_chance(schema: Schema, values: Column) -> float:
+def _share_by_chance(field: Field, role: Role, values: Column) -> float:
     """Of these distinct values, the share that the reference would have if they were fresh ones."""
-    field = schema[values.name]
-    role = schema.role(field.name)
     ours = field.column.distinct
     if field.is_personal_number or (role == "personal" and ours.kind == "text"):
         return 0.0

@@ -55,7 +55,9 @@ def measure(pool: Pool, sides: tuple[Indices, Indices], most: int | None, seed: 
     floor = np.array([_subsampled_floor(pool, sides, n, m, random) for _ in range(draws)]) if pool.is_counted else None
     if pool.is_identical:
         return Distance(_staying(pool, sides[0][:n], np.ones(n)), floor, None, pool.sizes)
-    pairs = zip(_subsamples(sides[0], n, draws, [seed, 2]), _subsamples(sides[1], m, draws, [seed, 4]), strict=True)
+    # Each side has its own seed. Rows taken in step would make the distance depend on their order.
+    ours, theirs = (np.random.default_rng([seed, stream]).choice for stream in (2, 4))
+    pairs = [(ours(sides[0], n, replace=False), theirs(sides[1], m, replace=False)) for _ in range(draws)]
     plans = [_solve(pool, (first, second), (pool.take(first), pool.take(second))) for first, second in pairs]
     starts, ends, masses, costs = map(np.concatenate, zip(*plans, strict=True))
     interval = _interval(np.array([plan.feature_costs.sum() for plan in plans]))
@@ -86,12 +88,6 @@ def _staying(pool: Pool, rows: Indices, masses: Array) -> Plan:
 
 def _draws(n: int, m: int) -> int:
     return min(max(_PAIRS_FOR_DRAWS // (n * m), _FEWEST_DRAWS), _MOST_DRAWS)
-
-
-def _subsamples(rows: Indices, size: int, count: int, seed: list[int]) -> list[Indices]:
-    """Each side has its own seed. Rows taken in step would make the distance depend on their order."""
-    random = np.random.default_rng(seed)
-    return [random.choice(rows, size, replace=False) for _ in range(count)]
 
 
 def _interval(costs: Floats) -> tuple[float, float]:

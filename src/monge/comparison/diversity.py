@@ -21,12 +21,11 @@ _EXPECTED_OF_LOST_LABEL = 10  # rows. To see none then has a chance of 1 in 20,0
 
 
 def measure_diversity(
-    pool: Pool, sides: tuple[Indices, Indices], label: str | None, changed: bool, is_gate: bool
+    pool: Pool, sides: tuple[Indices, Indices], labels: Feature | None, changed: bool, is_gate: bool
 ) -> list[Diversity]:
     """Of all rows, and then of each label's."""
     found = [_diversity(pool, sides, None, changed)]
-    labels = next((feature for feature in pool.features if feature.name == label), None)
-    if labels is None or len(pool.features) == 1:
+    if labels is None or pool.features == [labels]:
         return found
     rest = pool.without({labels.name})
     codes = [labels.values[side] for side in sides]

@@ -14,10 +14,12 @@ _ENOUGH_FOR_ANY_ALPHA = 10  # rows on the smaller side
 
 
 def find_failures(result: Comparison, options: Options) -> list[str]:
-    reasons = [] if options.threshold is None else list(_threshold(result, options.threshold))
-    for gate, check in ("rules", _rules), ("collapse", _collapse), ("copies", _copies):
-        if gate in options.fail_on:
-            reasons += check(result)
+    reasons = [
+        *(_threshold(result, options.threshold) if options.threshold is not None else ()),
+        *(_rules(result) if "rules" in options.fail_on else ()),
+        *(_collapse(result, options.label) if "collapse" in options.fail_on else ()),
+        *(_copies(result) if "copies" in options.fail_on else ()),
+    ]
     return [f"{result.names[1]}: {reason}" for reason in reasons]
 
 
@@ -52,10 +54,13 @@ def _rules(result: Comparison) -> Iterator[str]:
         raise _unchecked(option("fail_on", "rules"), result, causes[0], "Mend that")
 
 
-def _collapse(result: Comparison) -> Iterator[str]:
+def _collapse(result: Comparison, label: str | None) -> Iterator[str]:
     if result.collapsed:
         yield f"it has collapsed: {next(str(each) for each in result.diversity if each.collapsed)}."
         return
+    if label is not None and len(result.diversity) == 1:
+        cause = f"No value of {label!r} has {FEWEST_ROWS} rows in the reference, with other columns to vary in."
+        raise _unchecked(option("fail_on", "collapse"), result, cause, "Give another label")
     for each in result.diversity:
         if each.rows < FEWEST_ROWS:
             within = "" if each.label is None else f" with the label {each.label}"

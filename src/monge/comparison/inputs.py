@@ -32,14 +32,16 @@ def read_samples(sources: Sequence[Any], names: Sequence[str], options: Options)
     """Every source, read in the same way, and the options with the exact names of the columns that they mean."""
     samples, label = _with_labels(_read(sources, names, options), options.label)
     samples = _with_weights(samples, options.weights)
-    columns = list(dict.fromkeys(name for sample in samples for name in sample.frame.names))
+    ignored = [name.strip() for text in options.ignore for name in text.split(",")]
+    columns = list(dict.fromkeys([*(name for sample in samples for name in sample.frame.names), *ignored]))
     keep = find_columns(columns, options.keep)
     types = named_types(columns, options.types)
     categories = find_columns(columns, options.categorical) + ([] if label is None else [label])
     for name, word in types.items():
         if (name in categories and word != "category") or (name in keep and word in ("identifier", "personal")):
             raise InputError(f"Column {name!r} has the type {word!r}, and another option says otherwise. Give one.")
-    return samples, replace(options, label=label, keep=keep, types=types | dict.fromkeys(categories, "category"))
+    types |= dict.fromkeys(categories, "category")
+    return samples, replace(options, label=label, ignore=ignored, keep=keep, types=types)
 
 
 def _read(sources: Sequence[Any], names: Sequence[str], options: Options) -> list[Sample]:
@@ -74,8 +76,8 @@ def _read_tables(sources: Sequence[Any], names: Sequence[str], options: Options,
         sources = [
             _lines(Path(each)) if is_path(each) and Path(each).suffix.lower() == ".txt" else each for each in sources
         ]
-    ignore = [name for name in options.ignore if fold(name) not in needed]
-    frames = read_frames(sources, names, options.reading, ignore=ignore)
+    lists = (",".join(name for name in text.split(",") if fold(name) not in needed) for text in options.ignore)
+    frames = read_frames(sources, names, options.reading, ignore=list(filter(None, lists)))
     pa.default_memory_pool().release_unused()  # or Arrow keeps the room that the files' text took
     samples = []
     for frame, name in zip(frames, names, strict=True):

@@ -25,7 +25,7 @@ from monge.comparison.spelling import percent
 from monge.errors import InputError, option
 from monge.table.column import Column
 from monge.table.field import Field
-from monge.table.names import listed
+from monge.table.names import fold, listed
 from monge.table.one_hot import as_levels
 from monge.table.parsing import read_as
 from monge.table.schema import Schema
@@ -40,10 +40,11 @@ class Pooling:
 
     Attributes:
         pool: A feature for each column, or one-hot group, that the distance uses.
+        labels: The feature of the label, which is in the pool unless it is ignored.
         left_out: The columns of both samples that name rows, and so have no place in the distance.
         stated_schema: Of the reference, under the caller's `types`. A column that is kept is no less private.
         types, schema: With the types that follow from `keep` as well.
-        other: With its text read as what the reference holds in that column.
+        other: With its text read as what the reference holds in that column, if all of it can be.
         notes: What was odd, and what each doubtful column was taken for.
     """
 
@@ -68,9 +69,13 @@ class Pooling:
                 found.append(self._one_hot(groups[name]))
         features = [feature for feature in found if feature is not None]
         if not features:
-            raise InputError(f"No column is left to compare. {' '.join(map(str, self.notes[-3:]))}")
+            remedy = f" Name an identifier in {option('keep')} to compare it." if self.left_out else ""
+            raise InputError(f"No column is left to compare. {' '.join(map(str, self.notes[-3:]))}{remedy}")
         weights = None if reference.weights is None else np.concatenate([reference.weights, np.asarray(other.weights)])
         self.pool = Pool(features, len(reference.frame), weights)
+        self.labels = next((feature for feature in features if feature.name == options.label), None)
+        if self.labels and fold(self.labels.name) in map(fold, options.ignore):
+            self.pool = self.pool.without({self.labels.name})
 
     def _note(self, column: str, kind: str, text: str) -> None:
         self.notes.append(Note(column, kind, text))
@@ -200,8 +205,9 @@ class Pooling:
                 read = read_as(theirs, "integer")
             if failed := float(np.mean(read.gaps & ~theirs.gaps)):
                 mixed += f"; {percent(failed)} cannot be read as such, and count as missing"
-            frame = replace(self.other.frame, columns=[read if each is theirs else each for each in self.other.frame])
-            self.other = replace(self.other, frame=frame)
+            else:  # its rules can be checked
+                columns = [read if each is theirs else each for each in self.other.frame]
+                self.other = replace(self.other, frame=replace(self.other.frame, columns=columns))
             theirs = read
         self._note(ours.name, TYPES, f"{mixed}.")
         return theirs
@@ -224,7 +230,7 @@ class Pooling:
         cells = [np.concatenate([field.column.numbers, theirs.numbers]) == each for each in sentinels]
         if sentinels:
             values[np.any(cells, axis=0)] = np.nan
-            self._note(name, "sentinels", f"{' and '.join(sentinels.values())}: a mark, which counts as a category.")
+            self._note(name, "sentinels", f"{' and '.join(sentinels.values())} taken for a mark, not an amount.")
         known, later = (side[~np.isnan(side)] for side in np.split(values, [count]))
         if not len(known):
             return category_feature(name, (field.column, theirs))

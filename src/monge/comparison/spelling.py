@@ -3,6 +3,7 @@
 import numpy as np
 
 DAY = 86400  # seconds
+_ROUNDING = 1e-12  # by which shares that add up to all may miss 1
 _SPAN_UNITS = {"days": DAY, "h": 3600, "min": 60, "s": 1}
 
 
@@ -24,7 +25,7 @@ def show_span(seconds: float) -> str:
 def percent(share: float) -> str:
     """A share, with enough digits that a little is not shown as none, nor most as all."""
     from_end = min(share, 1 - share)
-    if from_end <= 0 or from_end >= 0.0995:
+    if from_end < _ROUNDING or from_end >= 0.0995:
         return f"{share:.0%}"
     if from_end < 0.00005:
         return "<0.01%" if share < 0.5 else ">99.99%"
