@@ -128,7 +128,7 @@ def test_kinds_of_input():
         (np.ones((2, 3, 3, 3)), {"images": True}, "grey"),
         (torch.ones(2, 2, requires_grad=True), {}, "no gradient"),
         ([[1], [2]], {"executor": 4}, "executor"),
-        ("folder", {}, "a list or a dict"),
+        (7, {}, "a list or a dict"),
     ],
 )
 def test_bad_input(samples, options, words):
@@ -262,3 +262,8 @@ def test_a_cluster_without_workers_says_what_it_waits_for():
         warnings.filterwarnings("error", "The Dask cluster")
         with pytest.raises(UserWarning, match="no workers"):
             monge.pairwise(clouds(3), executor=empty)
+
+
+def test_arrays_do_not_wait_for_the_code_for_tables():
+    code = "import monge, sys; monge.pairwise([[0.0], [1.0]]); assert 'monge.comparison.pooling' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
