@@ -21,6 +21,7 @@ _FORM_WORDS = (
     "basic standard agree disagree neutral married divorced widowed separated single hispanic latino asian caucasian "
     "african european american native urban rural suburban northeast northwest southeast southwest midwest placebo "
     "red green blue yellow orange purple pink brown grey gray black white silver gold north south east west "
+    "africa america asia europe oceania pacific atlantic men women "
     "control treated autumn bachelor bachelors master masters graduate protestant catholic jewish muslim christian"
 )
 

@@ -30,6 +30,7 @@ UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3]+")  # Chinese, 
 _CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{3})")
 _INITIAL = re.compile(r"(^|\s)[^\W\d_a-z]\.")
 _SENTENCE_CASE = re.compile(r"[A-Z][a-z]+([ -][a-z]+)+")  # as Iris setosa is, and no name
+_PATH = re.compile(r"\S+/\S+|[A-Z]{2,}(\.[A-Z]{2,})+")  # as America/Denver and SP.POP.GROW are
 _ABRIDGED = re.compile(r"\w+(_\w+|[a-z][A-Z]\w*)|[A-Z]{2,}[a-z]\w*")  # as bbq_ckn, CollgCr and NAmes are
 _NO_NAME = re.compile(r"[\d<>=%$€£&+#*:;?!]")
 _TITLES = frozenset({"mr", "mrs", "ms", "miss", "dr", "prof", "sir", "jr", "sr", "ii", "iii", "md", "phd", "dds"})
@@ -77,9 +78,12 @@ def look_of(text: str) -> Look:
 
 
 def _is_abbreviation(text: str, word: str) -> bool:
-    is_short = word.isascii() and len(word) <= _LONGEST_ABBREVIATION
+    if not word.isascii():
+        return False
+    if len(word) <= _LONGEST_ABBREVIATION and not (len(word) == _LONGEST_ABBREVIATION and text.istitle()):
+        return True  # though Ann is a name
     is_name = word in lexicon.given_names() or word in lexicon.family_names()
-    return (is_short and not text.istitle()) or (word.isascii() and not is_name and (is_short or _is_acronym(text)))
+    return not is_name and (len(word) <= _LONGEST_ABBREVIATION or _is_acronym(text))
 
 
 def _is_acronym(text: str) -> bool:
@@ -96,6 +100,8 @@ def _look_of_words(text: str, words: list[str]) -> Look:
     has_both_parts = bool(given and family) and len(given | family) >= max(2, len(whole) - 1)
     is_addressed = could_be_name and (words[0] in _TITLES or bool(_INITIAL.search(text)))
 
+    if _PATH.fullmatch(text):
+        return "code"
     if len(whole) - len(unusual) > 1 and len(whole) > 2:  # as in Lenox Hill West
         return "words"
     if (names and has_both_parts) or (is_addressed and (given or family)):

@@ -17,7 +17,8 @@ FEWEST_SUBJECTS = 3  # that must share a value before it may be stored or shown 
 _FEW_VALUES = 12  # so few make a scale or a list of options, unless they look like names
 _MOST_CODES = 50  # more codes that are numbered in the thousands are keys
 _DIGITS_OF_A_PERSONAL_NUMBER = 7
-_SOME, _HALF, _MOST = 0.2, 0.5, 0.8  # shares of a column's values
+_TOO_FEW_TO_TELL = 3  # values, of which one or two are also names by chance
+_SOME, _MANY, _HALF, _MOST = 0.2, 0.4, 0.5, 0.8  # shares of a column's values
 
 
 class Verdict(NamedTuple):
@@ -100,8 +101,9 @@ def _holds_names(field: Field, looks: Looks) -> bool:
     if full >= _SOME and any_name >= _HALF:
         return True
     is_lower_case = sum(text.islower() for text in looks.texts) > _HALF * len(looks.texts)
-    is_doubtful = is_lower_case or len(looks.texts) <= FEWEST_SUBJECTS
-    return any_name > (_MOST if is_doubtful else _HALF) and looks.share("full name", "name") >= _SOME
+    if is_lower_case or len(looks.texts) <= _TOO_FEW_TO_TELL:
+        return any_name > _MOST and looks.share("full name", "name") >= _SOME
+    return any_name >= _MANY and looks.share("full name", "name") >= _SOME
 
 
 def _weighed(field: Field, measures: Sequence[Column]) -> Verdict:
@@ -142,8 +144,10 @@ def _has_long_numbers(looks: Looks) -> bool:
 
 def _singles_out(column: Column, measures: Sequence[Column]) -> bool:
     """Whether each value has amounts or dates of its own. With many rows each, one amount is just a price."""
-    if len(column.distinct) < FEWEST_FOR_A_POPULATION:
+    if len(column.distinct) <= _TOO_FEW_TO_TELL:
         return False
     own = own_measures(column, measures)
+    if len(column.distinct) < FEWEST_FOR_A_POPULATION:
+        return len(own) > 1 and any(each.kind == "time" for each in own)
     has_few_rows = column.counts.mean() <= FEW_ROWS_EACH
     return len(own) > (0 if has_few_rows else 1) or any(each.kind == "time" for each in own)
