@@ -92,6 +92,13 @@ def test_nobodys_birth_date_and_salary_are_stored_or_drawn(described, key):
         assert new.groupby([name, "born", "salary"]).size().tolist() == [5] * 100
 
 
+def test_the_salaries_of_a_few_people_are_not_learnt_by_heart():
+    own = earners(8)
+    model = monge.fit(visits({"seen by": drawn(8), "salary": own["salary"]}, 200), steps=300)
+    misses = np.abs(model.sample(2000, seed=0)["salary"].to_numpy()[:, None] - own["salary"]).min(axis=1)
+    assert np.median(misses) > 0.01 * np.ptp(own["salary"])
+
+
 def test_a_subjects_rows_are_held_out_together():
     subjects = R(0).permutation(np.repeat(np.arange(60), R(1).integers(1, 12, 60)))
     states = np.c_[subjects % 3, subjects == 7]

@@ -57,6 +57,7 @@ def fit_table(
     codec = _codec(frame, once, formats, found, recoding, leading, population)
 
     rows = codec.encode(frame)
+    learning.blur_own_values(codec, rows, frame, once)
     # By way of its saved form, the model has nothing that its file has not.
     saved = json.dumps(learning.with_traits(codec, frame, rows.states).to_json())
     codec = Codec.from_json(json.loads(saved))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.special import ndtr, ndtri
 
 from monge.arrays import Array, Floats, Indices
 from monge.generate.checkpoint import Checkpoint
@@ -21,6 +22,7 @@ from monge.generate.tables.networks import ROWS_AT_ONCE, Networks
 from monge.generate.tables.variable import UNSEEN
 from monge.generate.training import Run, Split, train
 from monge.table.frame import Frame
+from monge.table.roles import FEWEST_SUBJECTS
 from monge.table.subjects import Subjects
 
 
@@ -63,6 +65,17 @@ def _groups(codec: Codec, rows: Encoded) -> Indices:
     """Equal for rows that the flow is told the same about."""
     chained_codes = np.nan_to_num(rows.codes[:, [variable.chained for variable in codec.variables]])
     return np.unique(np.c_[rows.states, chained_codes], axis=0, return_inverse=True)[1]
+
+
+def blur_own_values(codec: Codec, rows: Encoded, frame: Frame, once: Frame) -> None:
+    """Spread each subject's own amounts over its neighbours' ranks, so that its many rows cannot teach them exactly."""
+    for k, variable in enumerate(codec.variables):
+        subjects = np.count_nonzero(~once[variable.column].gaps)
+        if variable.pieces and 2 * subjects <= np.count_nonzero(~frame[variable.column].gaps):
+            reach = FEWEST_SUBJECTS / 2 / subjects
+            edge = 0.5 / (subjects + 2)  # where the quantiles end
+            rows.low[:, k] = ndtri(np.clip(ndtr(rows.low[:, k]) - reach, edge, 1 - edge))
+            rows.high[:, k] = ndtri(np.clip(ndtr(rows.high[:, k]) + reach, edge, 1 - edge))
 
 
 def with_traits(codec: Codec, frame: Frame, states: Indices) -> Codec:
