@@ -363,3 +363,8 @@ def test_damage_within_a_file(tmp_path):
     path.write_bytes(path.read_bytes().replace(b"}", b" "))
     with pytest.raises(InputError, match="is damaged"):
         read_table(path)
+
+
+def test_years_beside_several_titles_are_a_header(tmp_path):
+    (tmp_path / "a.csv").write_text("country,indicator,2000,2001\nABW,urban,41625,42025\nAFG,urban,4314700,4364773\n")
+    assert read_table(tmp_path / "a.csv").names == ["country", "indicator", "2000", "2001"]

@@ -219,3 +219,8 @@ def test_times_in_dateutils_zones_are_sampled(zone):
     new = monge.fit(pd.DataFrame({"t": times}), steps=2).sample(50, seed=0)["t"]
     assert new.between(min(times), max(times)).all()
     assert {time.hour for time in new} == {10}
+
+
+def test_ignored_columns_are_not_read():
+    table = pd.DataFrame({"x": np.arange(40) % 7, "tags": [["a", "b"]] * 40})
+    assert list(monge.fit(table, ignore=["tags"], steps=2).sample(3)) == ["x"]

@@ -42,6 +42,7 @@ def add_command(commands: Commands) -> None:
     add = parser.add_argument_group("tables (COLUMNS are separated by commas)").add_argument
     add("--label", "--labels", metavar="COLUMN", help="the classes that `monge score` gives chances for")
     add("--condition", action="append", default=[], metavar="COLUMNS", help="numbers to be given when sampling")
+    add("--ignore", action="append", default=[], metavar="COLUMNS", help="leave these out")
     add_type_options(parser)
 
     add = parser.add_argument_group("images").add_argument
@@ -81,6 +82,7 @@ def _run(args: argparse.Namespace) -> None:
             method=args.method,
             conditions=args.condition,
             types=type_options(args),
+            ignore=args.ignore,
             captions=args.captions,
             distributed=_is_shared(),
             **settings,

@@ -67,13 +67,22 @@ def _verdict(first: list[str], below: list[list[str]]) -> bool | None:
         # Words above numbers are names, unless they are few enough to be typing errors.
         misfits = sum(is_word(cell) and not mostly_words(column) for cell, column in zip(first, below, strict=True))
         if misfits == 0:
-            return False
+            return _names_years(first, below)
         return True if not corner or misfits > sum(map(is_number, first)) else None
     if mostly_words(below[0]):
         return _above_row_names(corner, others, below)
     if not is_number(corner):
         return _above_row_ids(corner, others, below[0])
     return _all_numbers(first, below)
+
+
+def _names_years(first: list[str], below: list[list[str]]) -> bool | None:
+    """Whether the numbers of a row such as country,indicator,2000,2001 are the titles of columns of other numbers."""
+    numbered = [(cell, column) for cell, column in zip(first, below, strict=True) if is_number(cell)]
+    years = [cell for cell, column in numbered if is_year(cell) and not all(map(is_year, column))]
+    if len(years) < len(numbered) or len(set(years)) < max(len(years), 2):
+        return False
+    return True if counts_up(years) else None
 
 
 def _above_row_names(corner: str, others: list[str], below: list[list[str]]) -> bool | None:

@@ -31,6 +31,7 @@ def fit(
     method: Literal["flow", "wgan"] = "flow",
     conditions: Sequence[Any] = (),
     types: Mapping[Any, str] | None = None,
+    ignore: str | Sequence[str] = (),
     captions: Any = None,
     text_model: str = TEXT_MODEL,
     size: int | tuple[int, int] | None = None,
@@ -54,6 +55,7 @@ def fit(
         method: "wgan" trains a Wasserstein GAN on images or points, which samples but does not score.
         conditions: For tables, columns of numbers or times that `sample` should take directly, however rare the value.
         types: For tables, "number", "category", "identifier" or "personal" for columns, in place of the guess.
+        ignore: For tables, columns that are not read at all.
         captions: For images, a text for each, or a mapping or a file from their names to texts. A folder's own
             captions file is used unless this is False.
         text_model: The Hugging Face model, or its folder, that embeds captions.
@@ -79,6 +81,7 @@ def fit(
         raise InputError(f"{data} is one image. Give a folder of them.")
     images = holds_images(data)
     for_tables = {option("conditions", flag="--condition"): len(conditions) > 0, option("types", flag=_TYPES): types}
+    for_tables[option("ignore")] = len(ignore) > 0
     for_captions = {option("captions"): captions is not None, option("text_model"): text_model != TEXT_MODEL}
     for_images = {
         option("labels", False): labels is False,
@@ -94,7 +97,7 @@ def fit(
         if images:
             collection = read_collection(data, labels, method == "flow" and captions, size, job, reading)
             return fit_gan(collection, job) if method == "wgan" else fit_images(collection, text_model, job)
-        (table,) = read_frames([data], ["data"], reading)
+        (table,) = read_frames([data], ["data"], reading, ignore=ignore)
         if method == "wgan":
             return fit_gan(read_points(table if is_path(data) else data, labels), job)
         return fit_table(table, Container.of(data, table), labels, conditions, types or {}, job)

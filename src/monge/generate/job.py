@@ -21,6 +21,7 @@ from monge.generate.training import Run, Split, Task, train
 from monge.generate.workers import ALONE, Workers
 from monge.progress import Progress, progress_bar
 
+_SEEDS = 2**63
 TABLE_SECONDS, IMAGE_SECONDS = 300.0, 1200.0
 
 
@@ -45,8 +46,8 @@ class Job:
         for name, value in {"seconds": seconds, "steps": steps}.items():
             if value is not None and not value > 0:
                 raise InputError(f"{option(name)} is {value}. Give a number above 0.")
-        if seed < 0:
-            raise InputError(f"{option('seed')} is {seed}. Give a number from 0 up.")
+        if not 0 <= seed < _SEEDS:
+            raise InputError(f"{option('seed')} is {seed}. Give a number from 0 to {_SEEDS - 1}.")
         path = None if checkpoint is None or workers.rank else Path(checkpoint)
         check_outputs([path] if path else [], [])
         job = cls(seed, seconds, time.monotonic() + seconds, steps, path, choose_device(device), progress, workers)
