@@ -323,7 +323,7 @@ def test_the_answer_says_what_a_rule_file_withholds(run):
     visits()[["resident", "diagnosis", "zone", "borough"]].to_csv("visits.csv", index=False)
     (line,) = [line for line in run("inspect visits.csv").splitlines() if "withholds" in line]
     assert "resident" in line and "zone" not in line
-    assert "withholds" not in run("inspect old.csv")
+    assert "withholds" not in run("inspect visits.csv --category resident")
 
 
 def test_a_pickled_inspection_holds_no_rows():

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from monge.errors import InputError
-from monge.structure.expressions import FUNCTIONS, Expression, Name, Number, apply
+from monge.structure.expressions import FUNCTIONS, Expression, Name, Number
 from monge.table.calendar import PARTS, UNITS
 
 _BARE = r"[^\W\d][\w.]*"
@@ -63,20 +63,20 @@ class _Parser:
     def sum(self) -> Expression:
         total = self.product()
         while sign := self.take("+-"):
-            total = apply(sign, total, self.product())
+            total = Expression(sign, total, self.product())
         return total
 
     def product(self) -> Expression:
         total = self.power()
         while sign := self.take("*/"):
-            total = apply(sign, total, self.power())
+            total = Expression(sign, total, self.power())
         return total
 
     def power(self) -> Expression:
         if self.take("-"):
-            return apply("negative", self.power())
+            return Expression("negative", self.power())
         base = self.atom()
-        return apply("^", base, self.power()) if self.take("^") else base
+        return Expression("^", base, self.power()) if self.take("^") else base
 
     def atom(self) -> Expression:
         if not self.tokens or self.tokens[0]["sign"] not in (None, "("):
@@ -98,7 +98,7 @@ class _Parser:
         if call and call not in FUNCTIONS:
             known = f"{', '.join(FUNCTIONS)} and, of a column of times, {', '.join(PARTS)}"
             raise InputError(f"The formula {self.text!r} calls {call}. The functions are {known}.")
-        return apply(call, inner) if call else inner
+        return Expression(call, inner) if call else inner
 
 
 def seconds_of(time: str) -> float:

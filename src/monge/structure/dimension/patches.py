@@ -93,19 +93,8 @@ def _judge(left: Floats, fitted: int, size: int, variances: Floats, anchors: Ind
     needed = np.where(flat, 6 + 96 / (len(variances) - dimensions), 4.5) + 80 / fitted
     strengths = ratios / needed
     typical, best = np.quantile(strengths, [0.6, 0.85], axis=0)
-    return [
-        Gap(
-            int(dimensions[k]),
-            size,
-            float(typical[k]),
-            bool(flat[k]),
-            bool(white[k]),
-            medians,
-            strengths[:, k],
-            anchors,
-        )
-        for k in np.flatnonzero((typical > 0.5) | ((best > 10) & (len(anchors) >= MANY_PATCHES)))
-    ]
+    places = np.flatnonzero((typical > 0.5) | ((best > 10) & (len(anchors) >= MANY_PATCHES))).tolist()
+    return [Gap(k + 1, size, float(typical[k]), flat[k], white[k], medians, strengths[:, k], anchors) for k in places]
 
 
 def standing(gaps: list[Gap]) -> list[Gap]:

@@ -69,12 +69,13 @@ class Rule(ABC):
     @abstractmethod
     def _violations(self, frame: Frame, rows: Indices) -> list[Violation]: ...
 
-    @abstractmethod
-    def _fields(self) -> dict[str, Any]: ...
+    def _fields(self) -> dict[str, Any]:
+        """Unless a kind says otherwise, its JSON keys are its attributes."""
+        return {key: getattr(self, key) for key in self.json_keys}
 
     @classmethod
-    @abstractmethod
-    def from_json(cls, fields: dict[str, Any]) -> Self: ...
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        return cls(**{key: fields[key] for key in cls.json_keys})
 
     def __repr__(self) -> str:
         return f"<{self.kind}: {self}>"
@@ -166,9 +167,12 @@ class Rule(ABC):
         return {"kind": self.kind, **self._fields(), **{key: value for key, value in marks.items() if value}}
 
 
-def listed(frame: Frame, rows: Indices, column: str, expected: list[Any]) -> list[Violation]:
-    found = zip(frame.row_names(rows), expected, shown(frame[column].take(rows)), strict=True)
-    return [Violation(row, column, wanted, actual) for row, wanted, actual in found]
+def listed(frame: Frame, rows: Indices, blamed: str | list[str], expected: list[Any]) -> list[Violation]:
+    """Violations that blame one column, or one for each row."""
+    names = np.broadcast_to(np.array(blamed, object), len(rows))
+    cells = {name: iter(shown(frame[name].take(rows[names == name]))) for name in set(names)}
+    found = zip(frame.row_names(rows), names, expected, strict=True)
+    return [Violation(row, name, wanted, next(cells[name])) for row, name, wanted in found]
 
 
 def shown_like(column: Column, numbers: Floats) -> list[Any]:

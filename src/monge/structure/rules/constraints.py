@@ -39,13 +39,6 @@ class Ordering(Rule):
     def _violations(self, frame: Frame, rows: Indices) -> list[Violation]:
         return listed(frame, rows, self.high, [f"at least {cell}" for cell in shown(frame[self.low].take(rows))])
 
-    def _fields(self) -> dict[str, Any]:
-        return {"low": self.low, "high": self.high}
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls(fields["low"], fields["high"])
-
 
 def _holds(frame: Frame, among: Column) -> Bools:
     """The rows in which the column of that name has one of these values."""
@@ -120,9 +113,9 @@ class Gaps(Rule):
         return Verdict(checked, checked & odd.any(axis=0))
 
     def _violations(self, frame: Frame, rows: Indices) -> list[Violation]:
-        culprits = self._odd(frame)[1].argmax(axis=0)[rows]
-        is_missing = (frame[self.together[culprit]].gaps[row] for culprit, row in zip(culprits, rows, strict=True))
-        return _blamed(frame, rows, self.together, culprits, ["a value" if gap else None for gap in is_missing])
+        blamed = [self.together[culprit] for culprit in self._odd(frame)[1].argmax(axis=0)[rows]]
+        expected = ["a value" if frame[name].gaps[row] else None for name, row in zip(blamed, rows, strict=True)]
+        return listed(frame, rows, blamed, expected)
 
     def _fields(self) -> dict[str, Any]:
         condition = {} if self.where is None else {"present" if self.present else "missing": named_cells(self.where)}
@@ -162,10 +155,6 @@ class OneHot(Rule):
             names = [f"the {len(names)} flags from {names[0]} to {names[-1]}"]
         return f"{'exactly' if self.exactly else 'at most'} one of {', '.join(names)} is set"
 
-    @staticmethod
-    def _cells(frame: Frame, names: tuple[str, ...]) -> Floats:
-        return np.array([frame[name].numbers for name in names])
-
     def _odd(self, cells: Floats) -> Bools:
         """The cells to blame: any that is no flag, each flag after a row's first, or the last if none is set."""
         odd: Bools = (cells != 0) & ((cells != 1) | (np.cumsum(cells != 0, axis=0) > 1))
@@ -173,18 +162,18 @@ class OneHot(Rule):
         return odd
 
     def _judge(self, frame: Frame) -> Verdict:
-        cells = self._cells(frame, self.flags)
+        cells = _numbers(frame, self.flags)
         checked = np.asarray(~np.isnan(cells).any(axis=0))
         return Verdict(checked, checked & self._odd(cells).any(axis=0))
 
     def _violations(self, frame: Frame, rows: Indices) -> list[Violation]:
-        cells = self._cells(frame, self.flags)[:, rows]
+        cells = _numbers(frame, self.flags)[:, rows]
         culprits = self._odd(cells).argmax(axis=0)
         expected = [int(cells[flag, place] == 0) for place, flag in enumerate(culprits)]
-        return _blamed(frame, rows, self.flags, culprits, expected)
+        return listed(frame, rows, [self.flags[flag] for flag in culprits], expected)
 
     def _fill(self, frame: Frame, like: Column, hint: Any = None) -> Column:
-        rest = 1 - self._cells(frame, self.sources).sum(axis=0)
+        rest = 1 - _numbers(frame, self.sources).sum(axis=0)
         return like.with_numbers(np.where((rest == 0) | (rest == 1), rest, np.nan))
 
     def _fields(self) -> dict[str, Any]:
@@ -195,13 +184,5 @@ class OneHot(Rule):
         return cls(tuple(fields["columns"]), bool(fields["exactly"]), target=fields.get("target"))
 
 
-def _blamed(
-    frame: Frame, rows: Indices, names: tuple[str, ...], culprits: Indices, expected: list[Any]
-) -> list[Violation]:
-    """Violations in which each row blames a column of its own, given as a place in `names`."""
-    found: dict[int, Violation] = {}
-    for culprit in np.unique(culprits):
-        places = np.flatnonzero(culprits == culprit)
-        own = listed(frame, rows[places], names[culprit], [expected[place] for place in places])
-        found.update(zip(places, own, strict=True))
-    return [found[place] for place in range(len(rows))]
+def _numbers(frame: Frame, names: tuple[str, ...]) -> Floats:
+    return np.array([frame[name].numbers for name in names])

@@ -9,19 +9,7 @@ import numpy as np
 
 from monge.arrays import Bools, Floats, Indices
 from monge.errors import InputError
-from monge.structure.expressions import (
-    Apply,
-    Expression,
-    Name,
-    Number,
-    evaluate,
-    inputs,
-    is_defined,
-    isolate,
-    names,
-    nodes,
-    slopes,
-)
+from monge.structure.expressions import Expression, Name, Number, isolate
 from monge.structure.parsing import parse
 from monge.structure.rules.base import Rule, Verdict, Violation, listed, shown_like
 from monge.structure.rules.reading import read_precision
@@ -32,7 +20,7 @@ from monge.table.precision import SINGLE, Precision
 
 def play(difference: Expression, values: Mapping[Name, Floats], centre: Floats, name: Name, error: Floats) -> Floats:
     """How far an expression moves from its value, `centre`, when one column moves by its error, either way."""
-    up, down = (evaluate(difference, {**values, name: values[name] + sign * error}) for sign in (1, -1))
+    up, down = (difference.evaluate({**values, name: values[name] + sign * error}) for sign in (1, -1))
     moved: Floats = np.nan_to_num(np.fmax(np.abs(up - centre), np.abs(down - centre)))
     return moved
 
@@ -48,24 +36,24 @@ class Equation(Rule):
         return self.text
 
     @cached_property
-    def difference(self) -> Apply:
+    def difference(self) -> Expression:
         if len(sides := parse(self.text)) != 2:
             raise InputError(f"The formula {self.text!r} needs one equals sign.")
-        return Apply("-", sides)
+        return Expression("-", *sides)
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(name.column for name in names(self.difference)))
+        return tuple(dict.fromkeys(name.column for name in self.difference.names))
 
     @property
     def numbers(self) -> int:
-        powers = sum(isinstance(node, Apply) and node.operation == "^" for node in nodes(self.difference))
-        return sum(isinstance(node, Number) for node in nodes(self.difference)) - powers * (self.kind == "quadratic")
+        powers = sum(node.operation == "^" for node in self.difference.nodes)
+        return sum(isinstance(node, Number) for node in self.difference.nodes) - powers * (self.kind == "quadratic")
 
     def _judge(self, frame: Frame) -> Verdict:
-        values = inputs(self.difference, frame)
-        left, right = (evaluate(side, values) for side in self.difference.operands)
-        checked = np.broadcast_to(is_defined(self.difference, values), len(frame))
+        values = self.difference.inputs(frame)
+        left, right = (side.evaluate(values) for side in self.difference.operands)
+        checked = np.broadcast_to(self.difference.is_defined(values), len(frame))
         residual = np.broadcast_to(left - right, len(frame))
         miss = np.abs(residual)
         suspect = checked & (left != right)
@@ -94,15 +82,8 @@ class Equation(Rule):
         return np.where(np.abs(rounded - numbers) <= max(noise, 1e-11) * (1 + np.abs(numbers)), rounded, numbers)
 
     def _fields(self) -> dict[str, Any]:
-        def spelled(precisions: Mapping[str, Precision]) -> dict[str, Any]:
-            return {name: fields for name, precision in precisions.items() if (fields := precision.to_json())}
-
-        return {
-            "formula": self.text,
-            "target": self.target,
-            "rounding": spelled(self.rounding),
-            "stored": spelled(self.stored),
-        }
+        rounding, stored = _spelled(self.rounding), _spelled(self.stored)
+        return {"formula": self.text, "target": self.target, "rounding": rounding, "stored": stored}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any], **more: Any) -> Self:
@@ -141,7 +122,7 @@ class Formula(Equation):
 
     @property
     def undetermined(self) -> dict[str, float] | None:
-        found = slopes(self.difference)
+        found = self.difference.slopes
         if not found or any(name.part for name in found):
             return None
         length = float(np.linalg.norm(list(found.values())))
@@ -150,8 +131,8 @@ class Formula(Equation):
     def _predict(self, frame: Frame, column: str) -> Floats:
         function = self.solved(column)
         assert function is not None
-        values = inputs(function, frame)
-        numbers = self._tidy(column, np.broadcast_to(evaluate(function, values), len(frame)))
+        values = function.inputs(frame)
+        numbers = self._tidy(column, np.broadcast_to(function.evaluate(values), len(frame)))
         if self.otherwise is not None and column == self.subject:
             numbers[np.isnan(numbers) & ~np.isnan(list(values.values())).any(axis=0)] = self.otherwise
         return numbers
@@ -192,10 +173,10 @@ class Quadratic(Equation):
     def roots(self, frame: Frame) -> tuple[Floats, Floats]:
         """The midpoint of the two solutions, and their distance from it. Where there is none, the nearest miss."""
         unknown = Name(self._unknown)
-        values = {name: name.read(frame).numbers for name in names(self.difference) if name != unknown}
+        values = {name: name.read(frame).numbers for name in self.difference.names if name != unknown}
         middle, reach = np.zeros(len(frame)), np.ones(len(frame))
         for _ in range(4):  # three points give a parabola, and better ones are chosen from it
-            low, mid, high = (evaluate(self.difference, values | {unknown: middle + k * reach}) for k in (-1, 0, 1))
+            low, mid, high = (self.difference.evaluate(values | {unknown: middle + k * reach}) for k in (-1, 0, 1))
             bend, slope = (low + high) / 2 - mid, (high - low) / 2
             flat = np.abs(bend) <= 1e-9 * np.abs(mid)
             half = np.sqrt(np.maximum(slope**2 - 4 * bend * mid, 0)) / np.abs(2 * bend) * reach
@@ -207,15 +188,18 @@ class Quadratic(Equation):
         """Whether each row takes the greater solution."""
         return frame[self._unknown].numbers >= self.roots(frame)[0]
 
-    def predict(self, frame: Frame, greater: Bools | None) -> Floats:
+    def _predict(self, frame: Frame, greater: Bools | None) -> Floats:
         middle, half = self.roots(frame)
         return self._tidy(self._unknown, middle + (half if greater is None else np.where(greater, half, -half)))
 
     def _fill(self, frame: Frame, like: Column, hint: Any = None) -> Column:
-        return like.with_numbers(self.predict(frame, hint))
+        return like.with_numbers(self._predict(frame, hint))
 
     def _violations(self, frame: Frame, rows: Indices) -> list[Violation]:
         part = frame.select(self.columns).take(rows)
-        return listed(
-            frame, rows, self._unknown, shown_like(frame[self._unknown], self.predict(part, self._hint(part)))
-        )
+        expected = self._predict(part, self._hint(part))
+        return listed(frame, rows, self._unknown, shown_like(frame[self._unknown], expected))
+
+
+def _spelled(precisions: Mapping[str, Precision]) -> dict[str, Any]:
+    return {name: fields for name, precision in precisions.items() if (fields := precision.to_json())}

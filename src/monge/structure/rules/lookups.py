@@ -119,13 +119,6 @@ class Copy(_ByValue):
     def _fill(self, frame: Frame, like: Column, hint: Any = None) -> Column:
         return pick(frame[self.source], np.arange(len(frame)), like)
 
-    def _fields(self) -> dict[str, Any]:
-        return {"target": self.target, "source": self.source}
-
-    @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls(fields["source"], target=fields["target"])
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Lookup(_ByValue):

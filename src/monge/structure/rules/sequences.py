@@ -7,7 +7,6 @@ import numpy as np
 
 from monge.arrays import Bools, Floats, Indices
 from monge.errors import InputError
-from monge.structure.expressions import evaluate, inputs, names
 from monge.structure.parsing import parse, spell
 from monge.structure.rules.base import Rule, Verdict, Violation, listed, shown_like
 from monge.structure.rules.reading import read_precision
@@ -47,7 +46,7 @@ class Sequence(Rule):
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self._column, *(name.column for name in names(parse(self.step)[0]))
+        return self._column, *(name.column for name in parse(self.step)[0].names)
 
     @property
     def numbers(self) -> int:
@@ -85,7 +84,7 @@ class Sequence(Rule):
 
     def _steps(self, frame: Frame) -> Floats:
         step = parse(self.step)[0]
-        return np.broadcast_to(evaluate(step, inputs(step, frame)), len(frame))
+        return np.broadcast_to(step.evaluate(step.inputs(frame)), len(frame))
 
     def _climb(self, frame: Frame) -> Floats:
         """The sum of the steps up to each row."""
@@ -151,14 +150,7 @@ class Sequence(Rule):
         return listed(frame, rows, self._column, shown_like(actual, numbers))
 
     def _fields(self) -> dict[str, Any]:
-        fields: dict[str, Any] = {
-            "target": self.target,
-            "start": self.start,
-            "step": self.step,
-            "low": self.low,
-            "high": self.high,
-        }
-        fields |= {"stored": self.stored.to_json(), "tolerance": self.tolerance, "calendar": self.calendar}
+        fields = super()._fields() | {"stored": self.stored.to_json()}
         return {key: value for key, value in fields.items() if value not in (None, "")}
 
     @classmethod
@@ -174,8 +166,9 @@ class Sequence(Rule):
         return cls(start, fields["step"], low, high, stored, tolerance, calendar, target=fields["target"])
 
 
+@np.errstate(all="ignore")
 def _value(text: str) -> float:
     expression = parse(text)[0]
-    if names(expression):
+    if expression.names:
         raise InputError(f"{text!r} stands where a number or a time belongs.")
-    return float(evaluate(expression, {}))
+    return float(expression.evaluate({}))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monge.structure.expressions import Expression, Number, nodes
+from monge.structure.expressions import Expression, Number
 from monge.structure.search.fitting import Relation, regress
 from monge.table.calendar import UNITS, spell_time
 
@@ -66,7 +66,7 @@ def text_bits(text: str) -> float:
 
 
 def constant_bits(expression: Expression) -> float:
-    return sum(text_bits(node.text) for node in nodes(expression) if isinstance(node, Number))
+    return sum(text_bits(node.text) for node in expression.nodes if isinstance(node, Number))
 
 
 def shortest(low: float, high: float) -> float:

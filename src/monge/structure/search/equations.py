@@ -10,7 +10,7 @@ import numpy as np
 
 from monge.arrays import Bools
 from monge.progress import Progress
-from monge.structure.expressions import Name, squared
+from monge.structure.expressions import Name
 from monge.structure.parsing import parse
 from monge.structure.rules import Formula, Quadratic
 from monge.structure.rules.equations import Equation
@@ -20,9 +20,8 @@ from monge.structure.search.constants import Slack, constant_bits
 from monge.structure.search.evidence import formula_bits, is_too_long_to_round, weigh
 from monge.structure.search.families import Candidate, Families
 from monge.structure.search.fitting import SLACK, Relation, refine
-from monge.structure.search.phrasing.base import Phrasing
-from monge.structure.search.phrasing.formulas import formulas
-from monge.structure.search.phrasing.quadrics import quadrics
+from monge.structure.search.phrasing import Phrasing
+from monge.structure.search.quadrics import quadrics
 from monge.structure.search.rounding import Trial
 from monge.structure.search.survey import Survey
 from monge.structure.search.terms import alone, is_linear, term, variables_of
@@ -154,12 +153,12 @@ class _Search:
 
     def _word(self, relation: Relation) -> Found | None:
         phrasings = [Phrasing(self.survey, relation, slack) for slack in _SLACKS]
-        solved = [Formula(text) for text in dict.fromkeys(text for each in phrasings for text in formulas(each))]
+        solved = [Formula(text) for text in dict.fromkeys(text for each in phrasings for text in each.formulas())]
         if solved:
             return self._best(relation, [replace(rule, target=rule.subject) for rule in solved])
         texts = dict.fromkeys(text for each in phrasings for text in quadrics(each))
         return self._best(
-            relation, [Quadratic(text, target=squared(parse(text)[0])[-1]) for text in texts if "^" in text]
+            relation, [Quadratic(text, target=parse(text)[0].squared[-1]) for text in texts if "^" in text]
         )
 
     def _best(self, relation: Relation, rules: list[Equation]) -> Found | None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from monge.arrays import Bools, Floats, Indices
-from monge.structure.expressions import Apply, Expression, Name, Number, evaluate, nodes, slopes, squared
+from monge.structure.expressions import Expression, Name, Number
 from monge.structure.rules import Formula, Quadratic
 from monge.structure.rules.equations import Equation
 from monge.structure.search.bits import MARGIN, MOST_EXCEPTIONS, Found, entropy, exception_bits
@@ -24,7 +24,7 @@ _LEAST_SPREAD = 0.3  # the variance of what `floor` cuts off, as a share of that
 
 def formula_bits(expression: Expression, name_bits: float) -> float:
     bits = constant_bits(expression)
-    for node in nodes(expression):
+    for node in expression.nodes:
         if isinstance(node, Name):
             bits += name_bits + 3 * bool(node.part)
         elif not isinstance(node, Number):
@@ -76,12 +76,12 @@ def _hides_a_step(trial: Trial) -> bool:
     Such a term fits the rows at hand and no more. A sum that was really cut off loses fractions of every size.
     """
     right = trial.rule.difference.operands[1]
-    if not isinstance(right, Apply) or right.operation not in ("floor", "ceil"):
+    if right.operation not in ("floor", "ceil"):
         return False
     (inner,) = right.operands
-    if len(trial.values) == 2 or _are_equal_in_size(slopes(inner)):
+    if len(trial.values) == 2 or _are_equal_in_size(inner.slopes):
         return False
-    cut_off = evaluate(inner, trial.values) - trial.values[trial.subject]
+    cut_off = inner.evaluate(trial.values) - trial.values[trial.subject]
     return bool(12 * np.var(cut_off[trial.holds]) < _LEAST_SPREAD)
 
 
@@ -102,7 +102,7 @@ def _needs_every_column(trial: Trial) -> bool:
     """A column that cancels, as in a * b / b, leaves the equation true when its cells change places."""
     limit = 2 * trial.tolerance + 1e-9 * np.abs(trial.values[trial.subject])
     for name, cells in {} if trial.rule.undetermined else trial.values.items():
-        moved = np.abs(evaluate(trial.rule.difference, trial.values | {name: np.roll(cells, len(cells) // 3)}))
+        moved = np.abs(trial.rule.difference.evaluate(trial.values | {name: np.roll(cells, len(cells) // 3)}))
         if (np.isfinite(moved) & (moved > limit) & trial.holds).sum() < 3:
             return False
     return True
@@ -170,7 +170,7 @@ def _finished(trial: Trial) -> Equation:
     }
     rule = replace(trial.rule, rounding=trial.rounding(), stored=stored)
     if not isinstance(rule, Formula):
-        return replace(rule, stored={name: stored[name] for name in squared(rule.difference) if name in stored})
+        return replace(rule, stored={name: stored[name] for name in rule.difference.squared if name in stored})
     values, counts = _undefined(trial)
     if 2 * counts.max(initial=0) > counts.sum():
         rule = replace(rule, otherwise=float(values[counts.argmax()]))

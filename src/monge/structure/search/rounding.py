@@ -6,18 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from monge.arrays import Bools, Floats
-from monge.structure.expressions import (
-    Apply,
-    Expression,
-    Name,
-    Number,
-    evaluate,
-    inputs,
-    is_defined,
-    names,
-    nodes,
-    slopes,
-)
+from monge.structure.expressions import Expression, Name, Number
 from monge.structure.rules import Formula
 from monge.structure.rules.equations import Equation, play
 from monge.structure.search.constants import constant_bits
@@ -40,10 +29,10 @@ class Trial:
     def __init__(self, survey: Survey, rule: Equation, frame: Frame, rows: int | None = None) -> None:
         self.survey, self.rule, self.frame = survey, rule, frame
         self.subject = Name(rule.subject if isinstance(rule, Formula) else str(rule.target))
-        values = inputs(rule.difference, frame)
-        self.checked = is_defined(rule.difference, values) & np.isfinite(list(values.values())).all(axis=0)
+        values = rule.difference.inputs(frame)
+        self.checked = rule.difference.is_defined(values) & np.isfinite(list(values.values())).all(axis=0)
         self.values = {name: cells[self.checked] for name, cells in values.items()}
-        self.residual = evaluate(rule.difference, self.values)
+        self.residual = rule.difference.evaluate(self.values)
         self.miss = np.nan_to_num(np.abs(self.residual), nan=np.inf, posinf=np.inf)
         self.variables = {name: survey.by_name[name] for name in values if not name.part}
         self.own = self.variables[self.subject]
@@ -126,8 +115,8 @@ class Trial:
     @property
     def _is_count(self) -> bool:
         """Whether the subject is a whole number got by dividing, as in quantity = amount / price."""
-        quotients = (node for node in nodes(self.rule.difference) if isinstance(node, Apply) and node.operation == "/")
-        return self.own.is_whole and any(names(node.operands[1]) for node in quotients)
+        quotients = (node for node in self.rule.difference.nodes if node.operation == "/")
+        return self.own.is_whole and any(node.operands[1].names for node in quotients)
 
     def play(self, name: Name, precision: Precision) -> Floats:
         if (name, precision) not in self._plays:
@@ -160,7 +149,7 @@ class Trial:
         account = self.account
         if self.level == "subject" and constant_bits(self.rule.difference) > _FITTED and not self.own.is_whole:
             account = self.accounts["subject, with fitted constants"]
-        weights = np.array(list((slopes(self.rule.difference) or {self.subject: 0.5}).values()))
+        weights = np.array(list((self.rule.difference.slopes or {self.subject: 0.5}).values()))
         may_outgrow = isinstance(self.rule, Formula) and not self._is_on_grid and (weights % 1).any()  # unlike a sum
         if not self.level and self.own.precision.step and may_outgrow and not self._is_count and not self.own.is_timed:
             account = account | {self.subject: self.own.precision.decimal}

@@ -88,7 +88,7 @@ class Survey:
             distinct = column.distinct.numbers
             is_repeat = name.part == "date" and len(distinct) == len(self.sample[name.column].distinct)
             if np.isfinite(distinct).sum() > 1 and not is_repeat:
-                counts = np.sort(np.bincount(column.codes[~column.gaps]))[:-1]
+                counts = np.sort(column.counts)[:-1]
                 likeness = float(counts @ (counts - 1) / max(counts.sum() * (counts.sum() - 1), 1))
                 usual = float(distinct[mode(column)])
                 self.variables.append(Variable(name, column.kind, _precision(column), len(distinct), usual, likeness))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from monge.structure.search.constants import Constant, Speller, decimal, digits, simplest, snap, through
-from monge.structure.search.phrasing.base import Phrasing
+from monge.structure.search.phrasing import Phrasing
 from monge.structure.search.terms import ONE, alone, term
 from monge.structure.search.wording import Summand, join
 
@@ -16,13 +16,14 @@ def quadrics(phrasing: Phrasing) -> Iterator[str]:
     squares = {v: parts.index(alone(term(v, v))) for v in phrasing.variables if alone(term(v, v)) in parts}
     if not squares or max(degrees.values()) > 2 or any(a.function for _, _, each in phrasing.terms for a, _ in each):
         return
-    if len(phrasing.variables) == 2 and min(degrees.values()) == 2:  # a pair of lines
-        return
+    may_be_lines = len(phrasing.variables) == 2 and 1 not in degrees.values()
     crossed = len(squares) < sum(degree == 2 for degree in degrees.values())
     lines = {v: parts.index(alone(term(v))) for v in squares if alone(term(v)) in parts and not crossed}
     for unit in list(squares.values())[:3]:
         with suppress(OverflowError, ZeroDivisionError):
-            yield _quadric(phrasing, unit, squares, lines, degrees)
+            text = _quadric(phrasing, unit, squares, lines, degrees)
+            if not (may_be_lines and text.endswith(" = 0")):
+                yield text
 
 
 def _quadric(

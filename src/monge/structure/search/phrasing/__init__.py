@@ -1,1 +1,0 @@
-"""The ways to write a relation down: solved for each column that allows it, or else as a quadric."""
