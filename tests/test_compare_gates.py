@@ -55,9 +55,11 @@ def test_names_that_repeat_are_copies_and_categories_are_not(heading, locale, co
     assert monge.compare(real, renamed, rules=False, fail_on="copies").copies.count == 300
 
 
-def test_a_category_of_unknown_words_is_no_copy():
+def test_unknown_words_are_copies_until_they_are_called_a_category():
     words = [first + second for first in ("Zyx", "Qwo", "Vrk", "Xth") for second in ("ulq", "eqz", "oxv", "iqx", "azq")]
-    assert copied(A.assign(clade=R(0).choice(words, 300)), B.assign(clade=R(1).choice(words, 300))) == {}
+    sides = A.assign(clade=R(0).choice(words, 300)), B.assign(clade=R(1).choice(words, 300))
+    assert copied(*sides) == {"clade": 20}
+    assert not monge.compare(*sides, types={"clade": "category"}, fail_on="copies").failures
 
 
 @pytest.mark.parametrize(
@@ -143,3 +145,10 @@ def test_without_a_p_value_the_whole_distance_counts_against_the_threshold():
 def test_a_timeline_names_the_data_sets_that_fail():
     results = timeline(A, {"May": B, "June": B.assign(age=B.age + 20)}, threshold=0.5, rules=False)
     assert [failure.partition(":")[0] for failure in results.failures] == ["June"]
+
+
+def test_names_in_no_known_language_are_copies_too():
+    random = np.random.default_rng(0)
+    names = ["".join(random.choice(list("ሀለሐመሠረሰቀበተ"), 5)) for _ in range(100)]
+    real, new = ({"ስም": np.repeat(names, 6).tolist(), "x": random.random(600)} for _ in range(2))
+    assert "ስም" in monge.compare(real, new, fail_on="copies").failures[0]

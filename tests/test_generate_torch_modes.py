@@ -1,4 +1,4 @@
-"""Models of images and points give the same answers whatever mode the caller has put PyTorch in."""
+"""Models give the same answers whatever mode the caller has put PyTorch in."""
 
 from contextlib import contextmanager, nullcontext
 
@@ -43,6 +43,12 @@ def image_answers(folder):
     return [*drawn, model.log_density(IMAGES), model.posterior(IMAGES), model.score(IMAGES)["p_value"]]
 
 
+def table_answers(folder):
+    table = {"x": POINTS[:, 0], "y": POINTS[:, 1], "kind": ["a", "b"] * 20}
+    model = reloaded(monge.fit(table, "kind", steps=3), folder)
+    return [model.sample(3, given={"x": (0, None)}, seed=0)["y"], model.log_density(table)]
+
+
 def gan_answers(folder):
     return [reloaded(monge.fit(POINTS, method="wgan", steps=3), folder).sample(3, seed=0)]
 
@@ -51,7 +57,7 @@ def translation_answers(folder):
     return [reloaded(monge.translate(POINTS, POINTS + 1, steps=4), folder).forward(POINTS)]
 
 
-@pytest.mark.parametrize("answers", [image_answers, gan_answers, translation_answers])
+@pytest.mark.parametrize("answers", [table_answers, image_answers, gan_answers, translation_answers])
 def test_the_mode_changes_no_answer(answers, tmp_path):
     usual = answers(tmp_path)
     for name, mode in MODES.items():

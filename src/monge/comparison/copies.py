@@ -31,7 +31,7 @@ def find_copies(pooling: Pooling, sides: tuple[Indices, Indices], is_gate: bool)
     strangers = [column for column in other if column.name not in schema.frame]
     fields = [field for field in schema if not field.is_measure and (field.name in other or strangers)]
     fields = [field for field in fields if is_gate or _may_name_subjects(field)]
-    names = [field.name for field in fields if field.names_rows or schema.verdict(field.name).names_people]
+    names = [field.name for field in fields if field.names_rows or _may_name_people(schema, field.name)]
     # A column that is gone may be there under another heading.
     pairs = [(name, theirs) for name in names for theirs in ([other[name]] if name in other else strangers)]
     columns = [found for name, theirs in pairs if (found := _copied_column(schema, name, theirs))]
@@ -76,6 +76,12 @@ def is_beyond_chance(shares: Sequence[float], counts: Sequence[int]) -> bool:
 
 def _may_name_subjects(field: Field) -> bool:
     return field.names_rows or len(field.column.distinct) > max(_MANY_VALUES, len(field.column) / _FEW_ROWS_EACH)
+
+
+def _may_name_people(schema: Schema, name: str) -> bool:
+    verdict = schema.verdict(name)
+    is_subject = verdict.role == "key" and schema.subjects is not None and name in schema.subjects.key
+    return verdict.names_people or verdict.role == "personal" or is_subject
 
 
 def _copied_column(schema: Schema, name: str, theirs: Column) -> CopiedColumn | None:

@@ -16,12 +16,11 @@ from monge.arrays import Array
 from monge.errors import InputError, option
 from monge.files.write import check_outputs
 from monge.generate.checkpoint import Checkpoint
-from monge.generate.layers import choose_device
+from monge.generate.layers import choose_device, plain_torch
 from monge.generate.training import Run, Split, Task, train
 from monge.generate.workers import ALONE, Workers
 from monge.progress import Progress, progress_bar
 
-_SEEDS = 2**63
 TABLE_SECONDS, IMAGE_SECONDS = 300.0, 1200.0
 
 
@@ -46,13 +45,13 @@ class Job:
         for name, value in {"seconds": seconds, "steps": steps}.items():
             if value is not None and not value > 0:
                 raise InputError(f"{option(name)} is {value}. Give a number above 0.")
-        if not 0 <= seed < _SEEDS:
-            raise InputError(f"{option('seed')} is {seed}. Give a number from 0 to {_SEEDS - 1}.")
+        if seed < 0:
+            raise InputError(f"{option('seed')} is {seed}. Give a number from 0 up.")
         path = None if checkpoint is None or workers.rank else Path(checkpoint)
         check_outputs([path] if path else [], [])
         job = cls(seed, seconds, time.monotonic() + seconds, steps, path, choose_device(device), progress, workers)
         quiet = progress or workers.rank
-        with nullcontext(progress) if quiet else progress_bar() as report:
+        with nullcontext(progress) if quiet else progress_bar() as report, plain_torch():
             yield replace(job, progress=report)
 
     @property

@@ -10,7 +10,6 @@ import numpy as np
 
 from monge.arrays import Floats
 from monge.errors import InputError
-from monge.files import check_outputs
 
 _APPLICATION = int.from_bytes(b"mnge")
 _DIGEST = 16  # bytes
@@ -28,6 +27,8 @@ Record = Callable[[list[Tile]], None]
 @contextmanager
 def open_journal(path: Path) -> Iterator[tuple[Iterator[Tile], Record]]:
     """The tiles so far, and a call that adds some. SQLite keeps the file whole wherever the process ends."""
+    from monge.files import check_outputs  # which loads Arrow
+
     check_outputs([path], [])
     try:
         with closing(sqlite3.connect(path.resolve(), timeout=60)) as database:

@@ -50,7 +50,8 @@ def rare_share(counts: np.ndarray) -> float:
 
 def is_part_of_name(column: Column) -> bool:
     """Whether a personal column holds given or family names alone, which tell people apart only together."""
-    return column.kind == "text" and Looks(column).share("name", "unknown word", "words", "place") > _MOST
+    is_text = column.kind == "text" and not column.gaps.all()
+    return is_text and Looks(column).share("name", "unknown word", "words", "place") > _MOST
 
 
 def stray_personal_values(column: Column) -> Bools:

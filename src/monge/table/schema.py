@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from monge.arrays import Bools
-from monge.errors import InputError
+from monge.errors import InputError, InputTypeError
 from monge.table.column import Column
 from monge.table.field import Field, Role
 from monge.table.frame import Frame
@@ -208,6 +208,8 @@ class Schema:
 
 def named_types(names: list[str], types: Mapping[Any, str] | None) -> dict[str, str]:
     """The user's `types`, under the exact names of their columns."""
+    if not isinstance(types, Mapping | None):
+        raise InputTypeError("`types` takes a word for each column, such as {'zip': 'category'}.")
     return {name: word for key, word in (types or {}).items() for name in find_columns(names, [key])}
 
 

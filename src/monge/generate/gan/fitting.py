@@ -13,7 +13,7 @@ from monge.generate.gan.model import GanModel
 from monge.generate.gan.networks import Generator, players
 from monge.generate.images import review
 from monge.generate.job import Job, generator
-from monge.generate.layers import device_of, plain_torch, seeded
+from monge.generate.layers import device_of, seeded
 from monge.generate.points import Axes
 from monge.generate.training import Split, Task, hold_out
 from monge.measure.sliced import sliced_wasserstein
@@ -55,7 +55,6 @@ class GanTask(Task):
         return self.data.batch(rows, device), fake, places
 
 
-@plain_torch()
 def fit_gan(data: Dataset, job: Job) -> GanModel:
     split = hold_out(data.places[:, None], job.seed)
     classes = len(data.classes.counts)

@@ -17,7 +17,7 @@ from monge.generate.images.density import Mixture
 from monge.generate.images.model import ImageModel, surprises
 from monge.generate.images.texts import Embedded, Reader
 from monge.generate.job import Job
-from monge.generate.layers import plain_torch, seeded
+from monge.generate.layers import seeded
 from monge.generate.novelty import Novelty
 from monge.generate.training import Split, hold_out
 from monge.measure.loop import diagnose
@@ -29,7 +29,6 @@ _SMALL_CLASS = 10
 _DOUBTED, _SURE = 0.01, 0.9  # a sample is steered if its label is less likely than in 99% of real images, and than this
 
 
-@plain_torch()
 def fit_images(data: Dataset, text_model: str, job: Job) -> ImageModel:
     assert isinstance(data.form, Canvas)
     workers = job.workers

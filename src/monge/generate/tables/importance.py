@@ -11,11 +11,11 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from scipy.special import logsumexp, ndtr, softmax
 
 from monge.arrays import Bools, Floats, Indices
 from monge.generate.checkpoint import Checkpoint
+from monge.generate.layers import plain_torch
 from monge.generate.tables.chain import Chain
 from monge.generate.tables.chain_task import ChainTask
 from monge.generate.tables.codec import Encoded
@@ -143,7 +143,7 @@ def _taught(networks: Networks, leading: tuple[int, ...], events: tuple[Event, .
     )
     task = ChainTask(Encoded(states, codes, codes, codes, guides), training, held_out, _STEPS, 0, leading)
     task.rate = _RATE
-    with torch.inference_mode(False), torch.enable_grad():
+    with plain_torch():
         proposer = deepcopy(chain)
         train(proposer, task, math.inf, Checkpoint(None, ""), None)
     judged = states[held_out], codes[held_out], chain.order, leading

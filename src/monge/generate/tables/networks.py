@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from monge.arrays import Array, Bools, Floats, Indices
 from monge.generate.flow import Flow
-from monge.generate.layers import seeded
+from monge.generate.layers import plain_torch, seeded
 from monge.generate.tables.chain import Chain
 from monge.generate.tables.codec import Codec, Encoded
 from monge.generate.tables.mixture import choose
@@ -90,6 +90,7 @@ class Networks(nn.Module):
         known, unused = np.isin(np.indices(states.shape)[1], told), np.random.default_rng(0)
         return self._walk(chain, states, codes, known, order, None, unused, scored=True)  # type: ignore[no-any-return]
 
+    @plain_torch()
     @torch.inference_mode()
     def _walk(
         self,
@@ -131,14 +132,14 @@ class Networks(nn.Module):
                 if scored:
                     total += torch.where(open_rows & ~told[:, k], parts.log_density(values[:, k]), 0)
             self._guide(k, drawn, values, guides, numbers)
-        return Walk(drawn.cpu().numpy(), *(each.double().cpu().numpy() for each in (values, guides, total)))
+        return Walk(drawn.cpu().numpy(), *(each.cpu().double().numpy() for each in (values, guides, total)))
 
     def _guide(self, k: int, states: Tensor, codes: Tensor, guides: Tensor, numbers: dict[int, Floats]) -> None:
         """Decode a variable that others may copy, and show each of them where its value lies."""
         links, variables = self.chain.links, self.codec.variables
         if any(link.source == k for link in links):
             own = states[:, k].cpu().numpy()
-            numbers[k] = variables[k].decode(own, codes[:, k].double().cpu().numpy())
+            numbers[k] = variables[k].decode(own, codes[:, k].cpu().double().numpy())
             for link in links:
                 if link.variable == k and link.source in numbers:
                     numbers[k] = np.where(own == link.state, numbers[link.source], numbers[k])
@@ -146,6 +147,7 @@ class Networks(nn.Module):
                 if link.source == k:
                     guides[:, place] = self._tensor(self.codec.guide(link, numbers[k]))
 
+    @plain_torch()
     @torch.inference_mode()
     def draw_flow(self, states: Indices, codes: Floats, random: np.random.Generator) -> Floats:
         """`codes`, with those that the flow draws."""
@@ -159,7 +161,7 @@ class Networks(nn.Module):
             codes[:, self.codec.flowing] = self.flow.sample(noise, context, active).cpu().numpy()
         return codes
 
-    @torch.no_grad()
+    @plain_torch()
     def log_density(self, rows: Encoded, given: list[int], unseen: float) -> tuple[Floats, Floats]:
         """Of the variables that are not `given`, which lead the order, in own units and in those of the codes.
 

@@ -23,7 +23,7 @@ from monge.generate.images.codec import Codec, learn_codec
 from monge.generate.images.collection import decode_for_training
 from monge.generate.job import IMAGE_SECONDS, TABLE_SECONDS, Job
 from monge.generate.labels import Classes
-from monge.generate.layers import plain_torch, seeded
+from monge.generate.layers import seeded
 from monge.generate.points import Axes, in_one_geometry, is_coordinate
 from monge.generate.training import Run, Split, hold_out
 from monge.generate.translation.bridge import Bridge, BridgeTask
@@ -105,7 +105,6 @@ def translate(
     return translation
 
 
-@plain_torch()
 def _learn(sides: list[Dataset], cycle: str, job: Job) -> Translation:
     splits = [hold_out(side.places[:, None], job.seed, _MOST_REVIEWED) for side in sides]
     with job.checkpoint(cycle, *(side.samples.numpy() for side in sides)) as kept:
