@@ -474,3 +474,16 @@ def test_loose_equations_do_not_crowd_out_a_firm_one(monkeypatch):
     word = equations._Search._word
     monkeypatch.setattr(equations._Search, "_word", lambda *given: worded.append(given) or word(*given))
     assert "amount = price * count" in map(str, monge.inspect(table).rules) and len(worded) < 70
+
+
+def test_single_precision_is_recognised_after_a_file_kept_15_digits():
+    price = np.random.default_rng(0).integers(26000, 300000, 200)
+    logs = [float(f"{each:.15g}") for each in np.log(price).astype(np.float32).tolist()]
+    assert list(map(str, monge.inspect({"price": price, "lprice": logs}).rules)) == ["lprice = log(price)"]
+
+
+def test_an_infinite_constant_is_not_spelled_like_a_column():
+    from monge.structure.search.constants import digits
+
+    with pytest.raises(OverflowError):
+        digits(np.inf)

@@ -77,8 +77,9 @@ def precision_of(values: Floats) -> Precision:
     if not len(values):
         return Precision(1.0)
     with np.errstate(all="ignore"):
-        short = _is_multiple(values, _last_digit(values, 8), DOUBLE / 20)  # as 3.5 is, which float32 holds by chance
-        narrow = (values.astype(np.float32) == values).mean() > 0.9 and (short | (values % 1 == 0)).mean() < 0.9
+        is_single = np.abs(values.astype(np.float32) - values) <= DOUBLE * values  # a file may keep 15 digits of it
+        short = _is_multiple(values, _last_digit(values, 8), DOUBLE)  # as 3.5 is, which float32 holds by chance
+        narrow = is_single.mean() > 0.9 and (short | (values % 1 == 0)).mean() < 0.9
         found = Precision(noise=SINGLE if narrow else DOUBLE)
         slack, most = (SINGLE / 4, 6) if narrow else (DOUBLE / 20, _MOST_DIGITS)
 

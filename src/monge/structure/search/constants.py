@@ -81,7 +81,8 @@ def shortest(low: float, high: float) -> float:
 
 
 def digits(value: float) -> str:
-    size = abs(float(value))
+    if not math.isfinite(size := abs(float(value))):
+        raise OverflowError("a constant past float64")
     return "" if size == 1 else repr(size).removesuffix(".0")
 
 

@@ -30,12 +30,12 @@ _PASSES, _SECOND_OPINIONS = 8, 24
 # Simple constants may fit worse by least squares, and still hold in every row.
 _SLACKS = (Slack(0, 0.1), Slack(2, 0.002), Slack(0.5, 0), Slack(SLACK, 0), Slack(0, 0))
 _COMPUTED = 10  # bits in favour of a subject that has all its digits, or is a difference of times
-# Columns that nearly determine each other fit thousands of long equations, loosely. So the search counts the fits of
-# least squares that bring no firm rule, and after _PATIENCE of them it follows up plain sums and short formulas only.
+# Columns that nearly determine each other fit thousands of long equations. So the search counts the least-squares
+# fits that bring no plain, firm rule. After _PATIENCE of them it follows up only firm sums and short formulas.
 _PATIENCE = 1200
 _FITS_TO_REFINE = 3
 _FIRM = 4  # bits a row that the weakest term saves
-_SHORT = 2  # terms
+_SHORT = 3  # parts
 
 
 def find_equations(survey: Survey, basis: Basis, progress: Progress) -> None:
@@ -61,6 +61,8 @@ def find_equations(survey: Survey, basis: Basis, progress: Progress) -> None:
             while shorter := search.examine(list(_eliminations(survey, basis))):
                 basis.choose(shorter)
     for targets, allowed in islice(_second_opinions(survey, basis), _SECOND_OPINIONS):
+        if search.patience < 0:
+            break
         families = Families(survey, targets, allowed)
         basis.choose([found for batch in (families.linear(), *families.nonlinear()) for found in search.examine(batch)])
 
@@ -115,6 +117,39 @@ class _Search:
         self.seen.add(key)
         return is_new
 
+    def examine(self, candidates: list[Candidate]) -> list[Found]:
+        by_length = sorted(candidates, key=lambda candidate: len(candidate.terms))
+        relations = filter(None, map(self._refine, by_length))
+        return list(filter(None, map(self._follow_up, relations)))
+
+    def _refine(self, candidate: Candidate) -> Relation | None:
+        is_short = len(candidate.terms) < _SHORT and len(candidate.pivot) == 1
+        if self.patience < 0 and not is_short and not is_linear([candidate.pivot, *map(alone, candidate.terms)]):
+            return None
+        if not self._is_new((candidate.pivot, frozenset(candidate.terms))):
+            return None
+        if (relation := refine(self.survey, candidate)) is None:
+            self.patience -= _FITS_TO_REFINE
+        return relation
+
+    def _follow_up(self, relation: Relation) -> Found | None:
+        variables, size = variables_of(*relation.parts), len(relation.parts)
+        if not self._is_new(frozenset(relation.parts)) or self._is_idle(relation):
+            return None
+        if self.survey.is_one_category(variables):  # which has a plainer rule
+            return None
+        is_firm = relation.firmness >= _FIRM
+        if self.patience < 0 and not is_firm and size > _SHORT:
+            return None
+        best = self._word(relation)
+        bits_a_column = self.survey.name_bits + 8
+        is_plain = best and (is_linear(relation.parts) or best.bits < bits_a_column * len(best.rule.columns))
+        if is_plain:
+            self.known.append((set(variables), size))
+        if not (is_plain and is_firm):
+            self.patience -= size * len(variables)
+        return best
+
     def _is_idle(self, relation: Relation) -> bool:
         """Whether a curve has too many terms for its rows, or has all the columns of a shorter rule.
 
@@ -123,33 +158,6 @@ class _Search:
         variables, size = set(variables_of(*relation.parts)), len(relation.parts)
         repeats = any(own < variables or (own == variables and own_size < size) for own, own_size in self.known)
         return not is_linear(relation.parts) and (repeats or size > 5 + relation.rows / 8)
-
-    def examine(self, candidates: list[Candidate]) -> list[Found]:
-        by_length = sorted(candidates, key=lambda candidate: len(candidate.terms))
-        return list(filter(None, map(self._follow_up, by_length)))
-
-    def _follow_up(self, candidate: Candidate) -> Found | None:
-        is_short = len(candidate.terms) <= _SHORT and len(candidate.pivot) == 1
-        if self.patience < 0 and not is_short and not is_linear([candidate.pivot, *map(alone, candidate.terms)]):
-            return None
-        if not self._is_new((candidate.pivot, frozenset(candidate.terms))):
-            return None
-        relation = refine(self.survey, candidate)
-        if relation is None:
-            self.patience -= _FITS_TO_REFINE
-            return None
-        variables, size = variables_of(*relation.parts), len(relation.parts)
-        if not self._is_new(frozenset(relation.parts)) or self._is_idle(relation):
-            return None
-        is_firm = relation.firmness >= _FIRM
-        if self.survey.is_one_category(variables) or (self.patience < 0 and not is_firm and size > _SHORT + 1):
-            return None
-        best = self._word(relation)
-        if not best or not is_firm:
-            self.patience -= size * len(variables)
-        if best and (is_linear(relation.parts) or best.bits < (self.survey.name_bits + 8) * len(best.rule.columns)):
-            self.known.append((set(variables), size))
-        return best
 
     def _word(self, relation: Relation) -> Found | None:
         phrasings = [Phrasing(self.survey, relation, slack) for slack in _SLACKS]
