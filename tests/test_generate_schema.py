@@ -224,3 +224,20 @@ def test_times_in_dateutils_zones_are_sampled(zone):
 def test_ignored_columns_are_not_read():
     table = pd.DataFrame({"x": np.arange(40) % 7, "tags": [["a", "b"]] * 40})
     assert list(monge.fit(table, ignore=["tags"], steps=2).sample(3)) == ["x"]
+
+
+def test_a_whole_total_is_drawn_and_its_mean_worked_out():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"total": random.integers(1000, 90_000, 400), "area": random.uniform(50, 900, 400)})
+    table["mean"] = table["total"] / table["area"]
+    new = monge.fit(table, steps=3).sample(200, seed=0)
+    assert (new["mean"] * new["area"]).to_numpy() == pytest.approx(new["total"].to_numpy(), rel=1e-9)
+
+
+def test_gaps_that_come_together_but_for_a_few_rows_need_no_training():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(1000, 24))).add_prefix("x")
+    table[random.random(1000) < 0.5] = np.nan
+    table.iloc[:2] = np.where(random.random((2, 24)) < 0.5, np.nan, 0.5)
+    gaps = monge.fit(table, steps=1).sample(200, seed=0).isna()
+    assert set(gaps.sum(axis=1)) == {0, 24}

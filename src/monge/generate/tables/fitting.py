@@ -64,14 +64,15 @@ def fit_table(
     recoding = Recoding.from_json(json.loads(json.dumps(recoding.to_json())))
     subjects = schema.subjects
     tied = [(each.marks, each.fmt.name) for each in recoding.marked]
-    networks = learning.build(codec, rows.states, tied, subjects, job)
+    breaches = codec.breaches(frame)
+    networks = learning.build(codec, rows.states, breaches == 0, tied, subjects, job)
     split = hold_out(rows.states, job.seed, subjects=None if subjects is None else subjects.of_rows)
     with job.checkpoint((leading, saved), rows.states, rows.low) as checkpoint:
         networks, runs = learning.learn(networks, frame, rows, split, checkpoint, job)
         classes = len(codec.formats[label].like) if label else 1
         scored = max(_MOST_SCORED // classes, _FEWEST_SCORED) if job.left > 0 else _FEWEST_SCORED
         densities = scoring.joint(networks, frame.take(split[1][:scored]), label, job.progress)
-        oddities = np.bincount(codec.breaches(frame) + (rows.states == UNSEEN).sum(1))
+        oddities = np.bincount(breaches + (rows.states == UNSEEN).sum(1))
         return TableModel(
             networks,
             recoding,

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from scipy.special import ndtr, ndtri
 
-from monge.arrays import Array, Floats, Indices
+from monge.arrays import Array, Bools, Floats, Indices
 from monge.generate.checkpoint import Checkpoint
 from monge.generate.flow_task import Examples, FlowTask
 from monge.generate.job import Job
@@ -101,17 +101,23 @@ def with_traits(codec: Codec, frame: Frame, states: Indices) -> Codec:
     return replace(codec, variables=variables)
 
 
-def build(codec: Codec, states: Indices, tied: list[tuple[str, str]], subjects: Subjects | None, job: Job) -> Networks:
-    """Untrained networks. In each pair of `tied` columns, states that never met never will, however rare they are."""
+def build(
+    codec: Codec, states: Indices, is_regular: Bools, tied: list[tuple[str, str]], subjects: Subjects | None, job: Job
+) -> Networks:
+    """Untrained networks. In each pair of `tied` columns, states that never met never will, however rare they are.
+
+    States that meet only in rows that break a rule, which are not `is_regular`, count as never meeting.
+    """
     sizes = [len(variable.states) for variable in codec.variables]
     leading = [k for name in codec.timeline + codec.leading for k in codec.places[name]]
     rest = sorted(range(len(sizes)), key=lambda k: codec.variables[k].column in codec.pseudonymous)
     order = [k for k in dict.fromkeys(leading + rest) if sizes[k] > 1 or codec.variables[k].chained]
     tied_variables = [(codec.places[one][0], codec.places[other][0]) for one, other in tied]
-    clashes = find_clashes(states, sizes, tied_variables)
+    regular = np.where(is_regular[:, None], states, UNSEEN)
+    clashes = find_clashes(regular, sizes, tied_variables)
     if subjects and codec.population:  # that a few subjects lack a combination is chance, and would tell on them
         is_fixed = np.repeat([each.column in codec.population.fixed for each in codec.variables], sizes)
-        by_subject = find_clashes(states[np.unique(subjects.first_rows)], sizes, tied_variables)
+        by_subject = find_clashes(regular[np.unique(subjects.first_rows)], sizes, tied_variables)
         is_confirmed = np.isin(clashes @ [sum(sizes), 1], by_subject @ [sum(sizes), 1])
         clashes = clashes[is_confirmed | ~is_fixed[clashes].any(axis=1)]
     rows, smooth = len(states), len(codec.flowing)

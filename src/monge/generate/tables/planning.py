@@ -23,6 +23,8 @@ from monge.table.schema import Schema
 _MOST_LEVELS = 1000
 _SHUFFLES, _CONFINED = 15, 1.5  # of a running total's steps, and how much farther they must lead than in their order
 _MOST_RARE = 0.5  # of the rows of a lookup's key
+_TRIALS, _MOST_BROKEN = 500, 0.9  # rows that a formula is tried on, and the share that may be drawn again
+_LARGEST_FILLED = 1e150
 _ROUNDING = 1e-4  # of a range, by which a sequence of floats may miss its end
 _SUBJECT_BONUS = 3  # times as many repeats as a formula's own target may have, and stay its target
 
@@ -106,9 +108,10 @@ def plan(
     usable = [rule for rule in rules if _usable(rule, identifiers)]
     kept = [safe for rule in usable if (safe := _without_rare(rule, frame, once, formats))]
     kept += [Sequence(str(fresh_start(frame[name])), "1", target=name) for name in sorted(numbered)]
-    for k, rule in enumerate(kept):
-        if isinstance(rule, Formula):
-            kept[k] = _best_target(rule, kept[:k] + kept[k + 1 :], frame, roles, given)
+    for formula in [rule for rule in kept if isinstance(rule, Formula)]:
+        place = kept.index(formula)
+        turned = _best_target(formula, kept[:place] + kept[place + 1 :], frame, formats, given)
+        kept[place : place + 1] = [turned] if turned else []
     held = []
     for rule in kept:
         gives_amount = isinstance(rule, Equation) and roles.get(str(rule.target)) == "number"
@@ -186,27 +189,45 @@ def _without_rare(rule: Rule, frame: Frame, once: Frame, formats: Mapping[str, F
 
 
 def _best_target(
-    rule: Formula, others: list[Rule], frame: Frame, roles: Mapping[str, Role], given: Collection[str]
-) -> Rule:
-    """Fill the column that repeats its values least: a sum of drawn numbers has no spikes and no round numbers."""
+    rule: Formula, others: list[Rule], frame: Frame, formats: Mapping[str, Format], given: Collection[str]
+) -> Rule | None:
+    """Fill the column that repeats its values least: a sum of drawn numbers has no spikes and no round numbers.
+
+    None if no column can be filled so that the formula holds.
+    """
 
     def reluctance(name: str) -> tuple[bool, bool, bool, float, str]:
         is_target = name == rule.target
-        if name in given or roles[name] == "category":
+        if name in given or formats[name].role == "category":
             return True, not is_target, name in given, 0.0, name
         counts = frame[name].counts
         repeats = float((counts**2).sum() / max(counts.sum(), 1) ** 2)
         return False, False, False, repeats / _SUBJECT_BONUS if is_target else repeats, name
 
-    if rule.undetermined is None:  # a quotient would seldom come out at the column's precision
+    is_sum = rule.undetermined is not None
+    if not is_sum and _survives_rounding(rule, frame, formats):  # a quotient seldom comes out at a column's precision
         return rule
     for name in sorted(set(rule.solvable) - {other.target for other in others}, key=reluctance):
         try:
             _ordered([*others, turned := replace(rule, target=name)])
         except CycleError:
             continue
-        return turned
-    return rule
+        if is_sum or _survives_rounding(turned, frame, formats):
+            return turned
+    return rule if is_sum else None
+
+
+def _survives_rounding(rule: Formula, frame: Frame, formats: Mapping[str, Format]) -> bool:
+    """Whether the formula still holds in some new rows, once its target has the column's precision."""
+    random = np.random.default_rng(0)
+    mixed = Frame([frame[name].take(random.integers(len(frame), size=_TRIALS)) for name in rule.sources], _TRIALS)
+    fmt = formats[str(rule.target)]
+    if fmt.role != "number" or fmt.timed:
+        return True
+    filled = rule.fill(mixed, fmt.like)
+    numbers = np.where(np.abs(filled.numbers) < _LARGEST_FILLED, filled.numbers, np.nan)
+    checked, broken = rule.judge(Frame([*mixed, fmt.write(numbers)], _TRIALS))
+    return bool(broken.sum() <= _MOST_BROKEN * checked.sum())
 
 
 def _ordered(rules: Iterable[Rule]) -> list[Rule]:
