@@ -44,22 +44,15 @@ class Breach:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Check:
-    """How a table fares under a set of rules. It iterates over the violations, and `ok` is the verdict.
-
-    Attributes:
-        breaches: One for each rule that some row breaks.
-        rows: The labels of all those rows, in the table's order.
-        skipped: The rules that could not be checked, for the reasons in `unusable`, by column.
-        notes: What the reader of a file left out or assumed.
-    """
+    """How a table fares under a set of rules. It iterates over the violations, and `ok` is the verdict."""
 
     rules: list[Rule]
-    breaches: list[Breach]
-    rows: list[Any]
+    breaches: list[Breach]  # one for each rule that some row breaks
+    rows: list[Any]  # the labels of all those rows, in the table's order
     length: int
-    skipped: list[Rule]
-    unusable: dict[str, str]
-    notes: Sequence[str] = ()
+    skipped: list[Rule]  # that could not be checked
+    unusable: dict[str, str]  # the reasons for that, by column
+    notes: Sequence[str] = ()  # what the reader of a file left out or assumed
 
     @property
     def ok(self) -> bool:
@@ -163,11 +156,7 @@ class Rules:
         return None if wanted == found or by_spelling or frame[name].gaps.all() else f"holds {found}, not {wanted}"
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write a rule file. It holds no rows, and no values that belong to someone."""
-        write_rules(Path(path), self._to_save(), self.types)
-
-    def _to_save(self) -> list[Rule]:
-        return self.rules
+        write_rules(Path(path), self.rules, self.types)
 
     @staticmethod
     def load(path: str | PathLike[str]) -> "Rules":

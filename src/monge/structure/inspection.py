@@ -53,27 +53,16 @@ class Corrections:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Inspection(Rules):
-    """What `inspect` found.
+    """What `inspect` found. Its `rules` are an independent set, simplest first."""
 
-    Attributes:
-        rules: An independent set, simplest first.
-        implied: Exact lookups that add nothing to `rules`.
-        numbers_stored: The cells of the table that are not gaps.
-        numbers_needed: The cells of the free columns, the rules' constants, and two for each exception.
-        layout: The table's columns, without their cells.
-        roles, column_notes: What each column was taken for, and what more there is to say of some.
-        redacted: For each rule that has private values, what `save` writes in its place, if anything.
-        withheld_columns: The columns that those values are from.
-    """
-
-    implied: list[Rule]
-    numbers_stored: int
-    numbers_needed: int
-    layout: Frame
+    implied: list[Rule]  # exact lookups that add nothing to them
+    numbers_stored: int  # the cells that are not gaps
+    numbers_needed: int  # the cells of the free columns, the rules' constants, and two for each exception
+    layout: Frame  # the table's columns, without their cells
     roles: dict[str, Role]
     column_notes: dict[str, str]
-    redacted: dict[Rule, Rule | None]
-    withheld_columns: list[str]
+    redacted: dict[Rule, Rule | None]  # for each rule with private values, what `save` writes instead, if anything
+    withheld_columns: list[str]  # that those values are from
 
     @property
     def length(self) -> int:
@@ -101,9 +90,6 @@ class Inspection(Rules):
     def bits_needed(self) -> int:
         """Beside the numbers needed, one bit a row for each rule that has two solutions."""
         return sum(rule.checked for rule in self.rules if rule.kind == "quadratic")
-
-    def _to_save(self) -> list[Rule]:
-        return [left for rule in self.rules if (left := self.redacted.get(rule, rule))]
 
     @property
     def withheld(self) -> list[str]:
@@ -162,6 +148,10 @@ class Inspection(Rules):
         for name in names:
             if fault := self._fault(frame, name, rule):
                 raise InputError(f"Column {name!r} {fault}, and the rule {rule} needs it.")
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a rule file. It holds no rows, and no values that belong to someone."""
+        Rules([left for rule in self.rules if (left := self.redacted.get(rule, rule))], self.types).save(path)
 
     def save_report(self, path: str | PathLike[str], *, title: str = "Rules") -> None:
         """Write one offline HTML page."""

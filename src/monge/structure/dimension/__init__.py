@@ -12,7 +12,6 @@ from monge.structure.dimension.cloud import as_cloud
 from monge.structure.dimension.neighbours import FEWEST_ROWS, SCALES, Neighbours, look_around
 from monge.structure.dimension.quadratics import rows_to_fit
 from monge.structure.dimension.result import Dimension, Scale
-from monge.structure.dimension.rows import read_rows
 from monge.structure.dimension.sources import read_source
 from monge.structure.dimension.verdict import Verdict, decide, readings
 
@@ -55,28 +54,27 @@ def dimension(
         >>> dimension(np.c_[np.cos(turn), np.sin(turn)])
         Dimension(1, from 1 to 1)
     """
-    rng = np.random.default_rng(seed)
-    rows = read_rows(read_source(x, types, ignore, reading, progress), bool(standardize), rng)
-    cloud = as_cloud(rows, standardize, rng)
+    source = read_source(x, types, ignore, reading, progress)
+    cloud = as_cloud(source, standardize, np.random.default_rng(seed))
     (size, span), most = cloud.points.shape, cloud.most
     scales: tuple[Scale, ...] = ()
     if size < FEWEST_ROWS or not span:
-        verdict = Verdict(span, 0, most if size > 1 or rows.count > 1 else rows.width, "span")
+        verdict = Verdict(span, 0, most if size > 1 or source.rows > 1 else source.width, "span")
     else:
         around = look_around(cloud.points)
         verdict, scales = decide(cloud.points, cloud.columns, around, most), _scales(around, cloud.unit, most)
     low, high = verdict.low, verdict.high
     needed = max(_ENOUGH_ROWS, 4 * rows_to_fit(round(verdict.estimate)) // 3)
-    too_few = size < needed if span else rows.count < _ENOUGH_ROWS
+    too_few = size < needed if span else source.rows < _ENOUGH_ROWS
     if too_few:
         # Any surface of more than about √n dimensions can bend through these rows unseen.
         low = min(low, max(min(verdict.estimate / 2, math.sqrt(size)), 1))
         high = high if verdict.basis == "patches" and size >= _ENOUGH_ROWS else max(high, most)
-        rows.notes.append(f"Too few rows to tell: this dimension takes about {needed:,} distinct rows to test.")
+        source.notes.append(f"Too few rows to tell: this dimension takes about {needed:,} distinct rows to test.")
     elif verdict.mixed:
-        rows.notes.append("Parts of the data seem to differ in dimension. The interval spans them.")
+        source.notes.append("Parts of the data seem to differ in dimension. The interval spans them.")
     elif scales and (finest := scales[0]).low > 1.2 * verdict.estimate and verdict.basis != "neighbours":
-        rows.notes.append(f"At the finest scale, noise or tight folds raise the reading to {finest.estimate:.1f}.")
+        source.notes.append(f"At the finest scale, noise or tight folds raise the reading to {finest.estimate:.1f}.")
     interval = math.floor(10 * min(low, verdict.estimate)) / 10, math.ceil(10 * max(high, verdict.estimate)) / 10
     return Dimension(
         estimate=float(verdict.estimate),
@@ -84,12 +82,12 @@ def dimension(
         basis=verdict.basis,
         scales=scales,
         too_few_rows=too_few,
-        rows=rows.count,
-        columns=rows.width,
+        rows=source.rows,
+        columns=source.width,
         rows_used=size,
         span=span,
         standardized=cloud.standardized,
-        notes=tuple(rows.notes),
+        notes=tuple(source.notes),
     )
 
 

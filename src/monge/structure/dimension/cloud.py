@@ -7,8 +7,8 @@ from scipy.linalg import eigh
 
 from monge.arrays import Floats, Indices
 from monge.structure.dimension.neighbours import squared_distances
-from monge.structure.dimension.rows import Rows
-from monge.structure.dimension.sources import as_floats
+from monge.structure.dimension.rows import sample_rows
+from monge.structure.dimension.sources import Source, as_floats
 
 _ROUNDING = 1e-12  # of the largest variance: no direction below it is real
 _MOST_MEASUREMENTS = 63  # columns; more are pixels or an embedding, with one unit
@@ -27,15 +27,16 @@ class Cloud:
     standardized: bool
 
 
-def as_cloud(rows: Rows, standardize: bool | None, rng: np.random.Generator) -> Cloud:
-    columns, units = _varying(as_floats(rows.sample))
+def as_cloud(source: Source, standardize: bool | None, rng: np.random.Generator) -> Cloud:
+    sample = sample_rows(source, bool(standardize), rng)
+    columns, units = _varying(as_floats(sample))
     if not columns.size:
         return Cloud(columns, columns, 0, 1.0, False)
-    narrow = rows.is_flat and rows.width <= _MOST_MEASUREMENTS
+    narrow = source.array.ndim <= 2 and source.width <= _MOST_MEASUREMENTS
     if standardize is None:
-        standardize = rows.is_table or (narrow and _units_differ(np.log(_spreads(columns)) + np.log(units)))
+        standardize = source.is_table or (narrow and _units_differ(np.log(_spreads(columns)) + np.log(units)))
     if standardize:
-        rows.notes.append("Each column was divided by its spread.")
+        source.notes.append("Each column was divided by its spread.")
         spreads = _spreads(columns)
         columns = columns.clip(-_WILDEST * spreads, _WILDEST * spreads) / spreads
     else:
@@ -43,7 +44,7 @@ def as_cloud(rows: Rows, standardize: bool | None, rng: np.random.Generator) -> 
     lengths = np.linalg.norm(columns, axis=1)
     fence = _FAR * np.quantile(lengths, 0.95, method="lower")
     if fence and (far := lengths > fence).any():
-        rows.notes.append(f"Rows far from all the rest were left out: {far.sum():,}.")
+        source.notes.append(f"Rows far from all the rest were left out: {far.sum():,}.")
         columns = columns[~far]
     size = float(np.abs(columns).max())
     columns /= size
@@ -53,7 +54,7 @@ def as_cloud(rows: Rows, standardize: bool | None, rng: np.random.Generator) -> 
         nearest = np.sort(squared_distances(points[:_PROBES], points), axis=1)[:, 1 : _MOST_COPIES + 2]
         if radius := _copy_radius(nearest, points):
             kept = _apart(points, radius)
-            rows.notes.append(f"Rows that nearly repeat another count once: {len(points) - len(kept):,} left out.")
+            source.notes.append(f"Rows that nearly repeat another count once: {len(points) - len(kept):,} left out.")
             columns = columns[kept] - columns[kept].mean(axis=0)
             points = _principal(columns)[0]
         elif columns.shape[1] <= _MOST_MEASUREMENTS:
@@ -61,7 +62,7 @@ def as_cloud(rows: Rows, standardize: bool | None, rng: np.random.Generator) -> 
             columns, points = columns + shifts, points + shifts @ axes  # within the span, so linear rules survive
     count, span = points.shape
     # If each row adds a direction, more rows might too.
-    most = span if span < count - 1 else columns.shape[1] + rows.width - rows.sample.shape[1]
+    most = span if span < count - 1 else columns.shape[1] + source.width - sample.shape[1]
     return Cloud(points, columns, most, size * (1.0 if standardize else float(units.max())), standardize)
 
 

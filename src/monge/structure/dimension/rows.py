@@ -1,8 +1,5 @@
 """From an array to a sample of distinct rows."""
 
-import math
-from dataclasses import dataclass
-
 import numpy as np
 
 from monge.arrays import Array, Floats, Indices
@@ -15,21 +12,12 @@ _WIDEST = 4096  # columns; wider arrays are projected
 _CHUNK = 1 << 18  # cells read at once
 
 
-@dataclass
-class Rows:
-    sample: Array  # distinct rows in random order
-    count: int
-    width: int
-    is_table: bool
-    is_flat: bool  # whether a row is a vector, not an image
-    notes: list[str]
-
-
-def read_rows(source: Source, keep_columns: bool, rng: np.random.Generator) -> Rows:
-    array, count, is_table, notes = source
+def sample_rows(source: Source, keep_columns: bool, rng: np.random.Generator) -> Array:
+    """Distinct rows in random order, as vectors."""
+    array, _, is_table, notes = source
+    width = source.width
     if array.dtype == object:
         array = (array - array[0]).astype(np.float64)
-    width = math.prod(array.shape[1:])
     distinct = _distinct(array, width)
     if repeats := len(array) - len(distinct):
         notes.append(f"Repeated rows count once: {repeats:,} left out.")
@@ -38,10 +26,8 @@ def read_rows(source: Source, keep_columns: bool, rng: np.random.Generator) -> R
         notes.append(f"A random {most:,} of the {len(distinct):,} distinct rows were measured.")
     chosen = rng.choice(distinct, min(most, len(distinct)), replace=False)
     if width > _WIDEST and not (is_table or keep_columns):
-        sample = _projected(array, chosen, width, rng)
-    else:
-        sample = array[chosen].reshape(-1, width)
-    return Rows(sample, count, width, is_table, array.ndim <= 2, notes)
+        return _projected(array, chosen, width, rng)
+    return np.reshape(array[chosen], (-1, width))
 
 
 def _projected(array: Array, chosen: Indices, width: int, rng: np.random.Generator) -> Floats:

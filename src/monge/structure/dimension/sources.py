@@ -26,6 +26,10 @@ class Source(NamedTuple):
     is_table: bool
     notes: list[str]
 
+    @property
+    def width(self) -> int:
+        return self.array.size // len(self.array)
+
 
 def read_source(
     x: Any, types: Mapping[Any, str] | None, ignore: Sequence[str], reading: Reading, progress: Progress | None

@@ -38,23 +38,16 @@ class Rule(ABC):
 
     The public methods take a table as it is stored. Each kind's own methods get its `amounts`, and may
     overflow or divide by zero without a warning.
-
-    Attributes:
-        target: The column that the rule determines. None if it only constrains rows.
-        exceptions: The rows of the inspected table that break it.
-        checked: The number of rows of that table that it applies to.
-        sentinels: By column, the values such as -999 that it takes for gaps.
-        date_digits: The columns whose numbers it takes for dates, such as 20190415.
     """
 
     kind: ClassVar[str]
     json_keys: ClassVar[tuple[str, ...]]
     is_arithmetic: ClassVar[bool] = False  # whether its columns must hold numbers or times
-    target: str | None = None
-    exceptions: list[Violation] = field(default_factory=list)
-    checked: int = 0
-    sentinels: Mapping[str, Column] = field(default_factory=dict)
-    date_digits: Mapping[str, DateDigits] = field(default_factory=dict)
+    target: str | None = None  # the column that it determines; None if it only constrains rows
+    exceptions: list[Violation] = field(default_factory=list)  # in the inspected table
+    checked: int = 0  # the rows of that table that it applies to
+    sentinels: Mapping[str, Column] = field(default_factory=dict)  # values such as -999 that it takes for gaps
+    date_digits: Mapping[str, DateDigits] = field(default_factory=dict)  # columns of dates such as 20190415
 
     @property
     @abstractmethod

@@ -39,21 +39,18 @@ class Sequence(Rule):
     stored: Precision = field(default_factory=Precision)
     tolerance: float = 0.0
     calendar: str = ""  # one of CALENDARS, for times whose steps are even on a calendar only
-
-    @property
-    def _column(self) -> str:
-        return str(self.target)
+    target: str = field(default="", kw_only=True)
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return self._column, *(name.column for name in parse(self.step)[0].names)
+        return self.target, *(name.column for name in parse(self.step)[0].names)
 
     @property
     def numbers(self) -> int:
         return 1 + (not self.sources) + 2 * (self.low is not None)
 
     def __str__(self) -> str:
-        name = spell(self._column)
+        name = spell(self.target)
         falls = self.step.startswith("-")
         if self.low is not None:
             first, last = (self.high, self.low) if falls else (self.low, self.high)
@@ -69,7 +66,7 @@ class Sequence(Rule):
         return f"{name} = {formula}{notes.get(self.calendar, '')}"
 
     def _cells(self, frame: Frame) -> Floats:
-        column = frame[self._column]
+        column = frame[self.target]
         return on_calendar(local_seconds(column), self.calendar) if self.calendar else column.numbers
 
     def _as_column(self, numbers: Floats, like: Column) -> Column:
@@ -140,14 +137,14 @@ class Sequence(Rule):
         cells, expected = self._cells(frame), self._predict(frame, self._hint(frame), "left")
         outside = np.abs(self._wrapped(cells) - cells) > 0
         apart = self._apart(cells, expected, self._size(cells, self._climb(frame)))
-        checked = ~frame[self._column].gaps
+        checked = ~frame[self.target].gaps
         checked[checked] = ~self._after_unknown(frame, np.flatnonzero(checked))
         return Verdict(checked, checked & (apart | outside))
 
     def _violations(self, frame: Frame, rows: Indices) -> list[Violation]:
-        expected, actual = self._predict(frame, self._hint(frame), "left")[rows], frame[self._column]
+        expected, actual = self._predict(frame, self._hint(frame), "left")[rows], frame[self.target]
         numbers = self._as_column(expected, actual).numbers if self.calendar else self.stored.round(expected)
-        return listed(frame, rows, self._column, shown_like(actual, numbers))
+        return listed(frame, rows, self.target, shown_like(actual, numbers))
 
     def _fields(self) -> dict[str, Any]:
         fields = super()._fields() | {"stored": self.stored.to_json()}

@@ -61,10 +61,9 @@ def find_equations(survey: Survey, basis: Basis, progress: Progress) -> None:
             while shorter := search.examine(list(_eliminations(survey, basis))):
                 basis.choose(shorter)
     for targets, allowed in islice(_second_opinions(survey, basis), _SECOND_OPINIONS):
-        if search.patience < 0:
-            break
         families = Families(survey, targets, allowed)
-        basis.choose([found for batch in (families.linear(), *families.nonlinear()) for found in search.examine(batch)])
+        batches = [families.linear(), *(families.nonlinear() if search.patience >= 0 else ())]
+        basis.choose([found for batch in batches for found in search.examine(batch)])
 
 
 def _second_opinions(survey: Survey, basis: Basis) -> Iterator[tuple[list[int], Bools]]:

@@ -43,6 +43,9 @@ def weigh(trial: Trial, firmness: float) -> Found | None:
     if _hides_a_step(trial):
         return None
     windows = trial.window(trial.subject)
+    is_blurred = own.precision.step and np.median(windows) > 1  # as by float32's noise, which long constants magnify
+    if is_blurred and is_too_long_to_round(rule, count, firmness):
+        return None
     reach = windows * own.precision.error(cells)
     if isinstance(rule, Quadratic) and not np.nanmedian(rule.roots(trial.frame)[1][trial.checked] / reach) > 4:
         return None  # two branches that rounding cannot tell apart are one thick line

@@ -30,11 +30,12 @@ def quantile(values: Floats, share: float) -> Floats:
     return np.take_along_axis(np.sort(values), (counts * share).astype(int), axis=-1)
 
 
-def _standardise(values: Floats, errors: Floats) -> tuple[Floats, Floats, Bools, Floats]:
+def _standardise(values: Floats, errors: Floats) -> tuple[list[Array], Floats]:
+    """The values, their errors and the cells that are present, in units of each row's spread; and those spreads."""
     values = values - quantile(values, 0.5)
     spread = np.nan_to_num(quantile(np.where(values == 0, np.nan, np.abs(values)), 0.85), nan=1.0)
     present = np.abs(values) <= _WILD * spread
-    return np.where(present, values / spread, 0), np.where(present, errors / spread, 0), present, spread
+    return [np.where(present, values / spread, 0), np.where(present, errors / spread, 0), present], spread
 
 
 def pursue(features: tuple[Floats, Floats], targets: tuple[Floats, Floats], allowed: Bools, steps: int) -> Fits:
@@ -45,30 +46,30 @@ def pursue(features: tuple[Floats, Floats], targets: tuple[Floats, Floats], allo
     count, length = targets[0].shape
     starts = 1 if length >= _SMALL else 4
     steps = max(min(steps, len(features[0]), length // 2), 1)
-    x, x_errors, x_present, feature_spread = _standardise(*features)
+    x, feature_spread = _standardise(*features)
     repeats = np.repeat(np.arange(count), starts)
-    y, y_errors, y_present, y_spread = _standardise(targets[0][repeats], targets[1][repeats])
-    first = y_present & ((np.random.default_rng(0).random(y.shape) < 0.75) | (np.arange(len(y)) % starts == 0)[:, None])
-    allowed = allowed[repeats]
+    y, y_spread = _standardise(targets[0][repeats], targets[1][repeats])
+    in_start = np.random.default_rng(0).random((len(repeats), length)) < 0.75
+    in_start[::starts] = True
 
     size = max(_AT_ONCE // length, 1)
     blocks = [
-        _fit(x, x_errors, x_present, y[rows], y_errors[rows], y_present[rows], first[rows], allowed[rows], steps)
-        for rows in (slice(low, low + size) for low in range(0, len(y), size))
+        _fit(x, [each[rows] for each in y], in_start[rows], allowed[repeats[rows]], steps)
+        for rows in (slice(low, low + size) for low in range(0, len(repeats), size))
     ]
     path, weights, is_exact, score = map(np.concatenate, zip(*blocks, strict=True))
     best = np.arange(count) * starts + score.reshape(count, starts).argmin(axis=1)
     return Fits(path[best], (weights * y_spread / feature_spread[path, 0])[best], is_exact[best])
 
 
-def _fit(
-    x: Floats, x_errors: Floats, x_present: Bools,
-    y: Floats, y_errors: Floats, y_present: Bools, first: Bools, allowed: Bools, steps: int,
-) -> tuple[Indices, Floats, Bools, Floats]:  # fmt: skip
+def _fit(features: list[Array], targets: list[Array], in_start: Bools, allowed: Bools, steps: int) -> tuple[Array, ...]:
+    """The fields of `Fits`, and a score by which the best start is chosen."""
+    x, x_errors, x_present = features
+    y, y_errors, y_present = targets
     path, coefficients = np.full((len(y), steps), -1), np.zeros((len(y), steps))
     is_exact, miss = np.zeros(len(y), bool), np.full(len(y), np.inf)
     x_gaps = (~x_present).astype(np.float64)
-    active, weights = np.arange(len(y)), first.astype(np.float64)
+    active, weights = np.arange(len(y)), (in_start & y_present).astype(np.float64)
     for round_ in range(_ROUNDS):
         chosen, fitted, constant = _select(x, y[active], weights, allowed[active], steps)
         path[active], coefficients[active] = chosen, fitted
