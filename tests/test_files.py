@@ -176,6 +176,8 @@ def cells_of(table):
         ["Preis", "1,5", "2,25", "3,75"],
         ["Preis in Euro", "1.234,5", "2", "-3,75 €"],
         ["Preis", "1 234,5", "12 345,25"],
+        ["Preis netto", "1,5 €", "2,25 €", "3,75 €"],
+        ["market share", "12 %", "7 %"],
     ],
 )
 @pytest.mark.parametrize("decimal", [None, ","])

@@ -250,6 +250,11 @@ def test_years_of_two_digits_lie_together_and_the_century_is_said(table, years, 
     assert any("two-digit years" in note for note in frame.notes) != bool(options)
 
 
+def test_no_year_is_put_in_the_far_future_on_a_guess(table):
+    with pytest.raises(InputError, match="first_year"):
+        to_frame(table([f"15-Mar-{year:02}" for year in (5, 31, 62, 99)]))
+
+
 def test_a_century_in_doubt_is_asked_for_unless_another_file_shows_it(table):
     with pytest.raises(InputError, match=r"past or the future.*first_year=1930"):
         to_frame(table(["31-Jan-48"]))

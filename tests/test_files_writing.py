@@ -94,6 +94,13 @@ def test_standard_output_is_utf8_whatever_its_own_encoding(monkeypatch):
     assert stream.buffer.getvalue() == "city\nŁódź\n".encode()
 
 
+def test_standard_output_may_take_text_only(monkeypatch):
+    stream = io.StringIO()
+    monkeypatch.setattr("sys.stdout", stream)
+    write_frames([as_frame({"city": ["Łódź"]})], "-")
+    assert stream.getvalue() == "city\nŁódź\n"
+
+
 @pytest.mark.parametrize("name", ["t.tsv.gz", "t.csv"])
 def test_text_reads_back(tmp_path, name):
     write_frames(chunks(), tmp_path / name)

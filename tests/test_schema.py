@@ -203,3 +203,16 @@ def test_made_up_values_are_distinct_and_never_real(locale, kind):
     assert len(set(made_up)) == 5000
     assert not any(name in "\n".join(made_up) for name in real)
     assert "#" not in made_up[0]
+
+
+def test_one_hot_flags_are_found_wherever_they_stand():
+    levels = pd.DataFrame({"hue": R(0).choice(list("abc"), 200), "size": R(1).choice(list("lms"), 200)})
+    table = pd.get_dummies(levels)[["hue_a", "size_l", "hue_b", "size_m", "hue_c", "size_s"]]
+    assert schema(table).one_hot == [("hue_a", "hue_b", "hue_c"), ("size_l", "size_m", "size_s")]
+
+
+def test_text_of_digits_is_dates_only_if_all_of_it_spells_days():
+    days = pd.date_range("2019-04-15", periods=40, freq="9D").strftime("%Y%m%d").tolist()
+    found = schema({"day": days, "code": [*days[1:], "20191345"]})
+    assert (found["day"].date_digits, found.frame["code"].kind) == ("yyyymmdd", "text")
+    assert found.frame.native()["day"] == days

@@ -12,6 +12,7 @@ _NEVER_IN_TEXT = "\x1f"
 _QUOTED_CELL = re.compile(rf'"(?<![^\n{_SEPARATORS}]")[^"]*(?:""[^"]*)*"')
 _QUOTED = "\ue000"  # stands for a quoted cell, whose content tells nothing of the separator
 _LEFT_UNSPLIT = re.compile(rf"[;\t|]|,(?! )|^[-\d.,]+ [-\d., ]+$|.{_QUOTED}|{_QUOTED}.")
+_SIGN_APART = re.compile(r"^[^-+\d ]+ |\d [^-+\d ]+$")  # as in € 5 or 12 %
 _CELLS_JUDGED_IN_A_ROW = 50
 
 Rows = list[list[str]]
@@ -64,6 +65,8 @@ def _is_one_column(lines: list[str], mark: str, decimal: str | None) -> bool:
 
     has_heading = mark not in lines[0]  # or it is a title, above a table
     if mark == " ":
+        if len(lines) > 1 and all(is_number(line) and _SIGN_APART.search(line) for line in lines[1:]):
+            return True
         starts_full = not has_heading and len(split[0]) == max(widths) and any(map(is_number, chain(*split)))
         return not (starts_full or _QUOTED in lines[-1].split()[:-1] or _looks_like_a_table(split))
     if not has_heading or _looks_like_a_table(split):

@@ -47,7 +47,10 @@ def write_frames(frames: Iterable[Frame], path: str | Path) -> None:
     if str(path) == "-":
         with naming_errors("standard output"):
             sys.stdout.flush()
-            sys.stdout.buffer.writelines(text)
+            if hasattr(sys.stdout, "buffer"):
+                sys.stdout.buffer.writelines(text)
+            else:  # as in a notebook
+                sys.stdout.writelines(map(bytes.decode, text))
             sys.stdout.flush()
         return
     with replacing(path) as scratch, scratch.open("wb") as file:

@@ -1,6 +1,8 @@
-"""Neighbouring flags of which at most one is set in a row. They are one category, as `get_dummies` spreads it."""
+"""Flags of which at most one is set in a row. They are one category, as `get_dummies` spreads it."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from os.path import commonprefix
 
 import numpy as np
@@ -14,17 +16,34 @@ _SHORTEST_PREFIX = 2
 
 def find_one_hot(frame: Frame) -> list[tuple[str, ...]]:
     """The groups. Rows with no flag set have the level that was dropped, or a gap."""
+    flags = {column.name: column for column in frame if _is_flag(column)}
+    named = _whole_by_name(flags.values())
+    for name in chain(*named):
+        del flags[name]
     runs: list[list[Column]] = [[]]
     taken = np.zeros(len(frame), bool)
     for column in frame:
-        is_flag = _is_flag(column)
+        is_flag = column.name in flags
         if not is_flag or (taken & (column.values != 0)).any() or _starts_another(runs[-1], column):
             runs.append([])
             taken = np.zeros(len(frame), bool)
         if is_flag:
             runs[-1].append(column)
             taken |= column.values != 0
-    return [tuple(column.name for column in run) for run in runs if len(run) > 1 and _is_no_chance(run)]
+    neighbours = [tuple(column.name for column in run) for run in runs if len(run) > 1 and _is_no_chance(run)]
+    return sorted(named + neighbours, key=lambda group: frame.names.index(group[0]))
+
+
+def _whole_by_name(flags: Iterable[Column]) -> list[tuple[str, ...]]:
+    """Groups such as `city_Oslo` and `city_Rome` with one flag set in every row, wherever their columns stand."""
+    by_stem = defaultdict(list)
+    for flag in flags:
+        by_stem[flag.name.rpartition("_")[0]].append(flag)
+    return [
+        tuple(flag.name for flag in group)
+        for stem, group in by_stem.items()
+        if stem and np.all(sum(flag.values != 0 for flag in group) == 1) and _is_no_chance(group)
+    ]
 
 
 def as_levels(flags: Sequence[Column], name: str) -> Column:

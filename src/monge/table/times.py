@@ -179,7 +179,9 @@ def likely_first_year(short_years: set[int]) -> int | None:
     # Years such as 45 and 62 belong together, so the century turns in the longest stretch without any.
     stretches = np.diff(years, prepend=years[-1] - 100)
     longest = stretches.argmax()
-    return int(1900 + years[longest] - (stretches[longest] - 1) // 2)
+    first = int(1900 + years[longest] - (stretches[longest] - 1) // 2)
+    last = (first + (years - first) % 100).max()
+    return first if last < _USUAL_FIRST_YEAR + 100 else None  # 62 is not 2062 on a guess
 
 
 def _minutes_ahead(zone: str) -> int:

@@ -15,6 +15,7 @@ import pyarrow as pa
 from monge.errors import InputError, option
 from monge.table.arrow import from_arrow, to_arrow
 from monge.table.column import Column
+from monge.table.digit_dates import find_date_digits
 from monge.table.numbers import SAMPLE_ROWS, is_number
 from monge.table.parsing import NOUNS, Conventions, guess_of, read_as, read_keeping_text, read_written, written
 from monge.table.patterns import is_in
@@ -125,14 +126,17 @@ class StoredColumn:
         return any(is_number(word) or _TIME_OR_BOOLEAN.fullmatch(word) for word in spread)
 
     def _holds_codes(self) -> bool:
-        """Whether text that spells numbers names things: bare digits, or versions such as 1.1 and 1.10."""
+        """Whether text that spells numbers names things: bare digits but for dates, or versions such as 1.1 and 1.10."""
         cells = self.cells
         if self.column.storage.is_mixed or not cells.numbers.are_plain:
             return False
         if is_in(cells.words, [*_GAPS_UNKNOWN_TO_PANDAS, *cells.extra_gaps]).any():
             return False
         words = cells.filled.drop_null().unique()
-        return bool((cells.numbers.whole | cells.gaps).all()) or len(words.cast(pa.float64()).unique()) < len(words)
+        numbers = words.cast(pa.float64()).unique()
+        if (cells.numbers.whole | cells.gaps).all():
+            return find_date_digits(from_arrow(self.name, numbers)) != "yyyymmdd"  # six digits may be postcodes
+        return len(numbers) < len(words)
 
     def read(self, guess: Guess, conventions: Conventions, *, is_asked: bool) -> Column:
         """The column as this type. One in memory keeps another type, and its text is read only if that is its own."""
