@@ -80,6 +80,15 @@ def test_digits_stay_dates(contracts):
         model.sample(1, given={"signed": 20200231})
 
 
+def test_digits_stay_times_and_a_range_includes_just_its_ends():
+    times = pd.Timestamp("2019-01-01") + pd.to_timedelta(R(0).integers(0, 30 * 86_400, 200), "s")
+    days = R(1).permutation(times.strftime("%Y%m%d").astype(int))
+    model = monge.fit({"seen": times.strftime("%Y%m%d%H%M%S").astype(int).to_numpy(), "due": days}, steps=20)
+    new = model.sample(300, given={"due": (20190110, 20190112)}, seed=0)
+    pd.to_datetime(np.asarray(new["seen"]).astype(str), format="%Y%m%d%H%M%S")
+    assert set(new["due"]) == {20190110, 20190111, 20190112}
+
+
 @pytest.fixture(scope="module", params=[False, True], ids=["all levels", "one dropped"])
 def dummies(request, tmp_path_factory):
     r = R(0)

@@ -126,7 +126,7 @@ class StoredColumn:
         return any(is_number(word) or _TIME_OR_BOOLEAN.fullmatch(word) for word in spread)
 
     def _holds_codes(self) -> bool:
-        """Whether text that spells numbers names things: bare digits but for dates, or versions such as 1.1 and 1.10."""
+        """Whether text that spells numbers names things: digits that are no dates, or versions like 1.1 and 1.10."""
         cells = self.cells
         if self.column.storage.is_mixed or not cells.numbers.are_plain:
             return False
@@ -135,7 +135,7 @@ class StoredColumn:
         words = cells.filled.drop_null().unique()
         numbers = words.cast(pa.float64()).unique()
         if (cells.numbers.whole | cells.gaps).all():
-            return find_date_digits(from_arrow(self.name, numbers)) != "yyyymmdd"  # six digits may be postcodes
+            return find_date_digits(from_arrow(self.name, numbers)) in (None, "yyyymm")  # six digits may be postcodes
         return len(numbers) < len(words)
 
     def read(self, guess: Guess, conventions: Conventions, *, is_asked: bool) -> Column:

@@ -4,6 +4,7 @@ Dates that are written as digits become dates. A sentinel becomes a gap, so that
 formula, and a column of marks beside it tells which it was. The flags of a one-hot group become one category.
 """
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,7 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from monge.arrays import Floats, Indices
+from monge.arrays import Indices
 from monge.errors import InputError
 from monge.generate.tables.formats import Format
 from monge.structure.rules import Gaps, Rule
@@ -65,12 +66,17 @@ class Marked:
 
     def as_dates_between(self, low: float, high: float) -> tuple[float, float]:
         """A range of digits, whose ends need be no dates, in seconds."""
-        assert self.digits
-        days = np.arange("1800", "2201", dtype="M8[D]")
-        dates = Column("", days, np.zeros(len(days), bool))
-        digits = as_digits(dates, self.digits, Column("", np.zeros(0), np.zeros(0, bool))).values
-        inside: Floats = dates.numbers[(digits >= low) & (digits <= high)]
-        return inside.min(initial=np.inf), inside.max(initial=-np.inf)
+        digits = self.digits
+        assert digits
+        no_gap = np.zeros(1, bool)
+
+        def spelled(second: int) -> float:
+            time = Column("", np.array([second], "M8[s]"), no_gap)
+            return float(as_digits(time, digits, Column("", np.zeros(1), no_gap)).values[0])
+
+        seconds = range(*np.array(["1800", "2201"], "M8[s]").view(np.int64).tolist())
+        inside = seconds[bisect_left(seconds, low, key=spelled) : bisect_right(seconds, high, key=spelled)]
+        return (inside[0], inside[-1]) if inside else (np.inf, -np.inf)
 
     @property
     def rule(self) -> Rule:
