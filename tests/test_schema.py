@@ -38,11 +38,23 @@ def test_names_are_personal_under_any_heading(heading, locale, rows, people):
         [", ".join(name.upper().split()[::-1]) for name in drawn(8, "de_DE")],
         ["J. Okafor", "M. Lindqvist", "P. Rossi", "A. Haddad"],
         ["አበበ ቢቂላ", "ጥሩነሽ ዲባባ", "ኃይሌ ገብረሥላሴ", "ደራርቱ ቱሉ"],  # languages that Faker has no names for
+        [f"Rent from {name} for May" for name in drawn(30)],
+        ["SMITH/JOHN", "GARCIA/MARIA", "ROSSI/LUCA", "NOWAK/ANNA"],
+        ["CORP\\jsmith", "CORP\\mgarcia", "CORP\\lrossi"],
+        ["Maria Garcia - Head of Support", "Luca Rossi - Field Service Engineer"],
+        ["முருகன்", "செல்வி", "கார்த்திக்", "லட்சுமி", "அருண்", "பிரியா", "சுரேஷ்", "கவிதா"],
         ["Tumanako Ngarimu", "Hinewai Paratene", "Rawinia Tamihere", "Wiremu Ruatapu"],
     ],
 )
 def test_names_are_personal_however_they_are_written(names):
     assert schema(patients("x", names, 50)).role("x") == "personal"
+
+
+@pytest.mark.parametrize("locale", ["en_US", "en_GB", "de_DE", "fr_FR", "ru_RU", "zh_CN"])
+def test_street_addresses_are_personal_unless_they_are_of_things(locale):
+    streets = drawn(30, locale, "street_address")
+    assert schema(visits({"x": streets}, 50)).role("x") == "personal"
+    assert schema(visits({"station": streets}, 50)).public("station").all()
 
 
 def test_a_heading_does_not_outweigh_the_values():
@@ -60,6 +72,7 @@ def test_a_heading_does_not_outweigh_the_values():
         ("Konto", "K-%d", 100, 50),
         ("ssn", lambda k: 123_456_789 + k, 15, 40),
         ("mobile", "415555%dx", 5, 60),
+        ("x", "13.800.13-%d", 30, 60),
         ("x", "write to ann%d@x.org", 5, 60),
         ("x", "+1 415 555 %d", 5, 60),
         ("x", "(415) 555-%d", 5, 60),
@@ -87,6 +100,15 @@ def test_identifiers_that_repeat_are_still_hidden(name, pattern, values, rows):
         ("answer", numbered("I agree with most of what statement %d says about it", 5), 60),
         ("firmware", ["10.2.1.4", "10.2.1.5", "10.3.0.1"], 200),
         ("part", ["120-450-001", "120-450-002", "130-200-017"], 200),
+        ("app version", ["10.15.7.45", "10.15.8.102", "11.0.1.77"], 200),
+        ("part_no", ["012-450-001", "120-450-0020", "013-220-001"], 200),
+        ("x", numbered("SKU-%d", 80), 30),
+        ("x", ["12 Month Plan", "24 Month Plan", "1 Year Contract", "2 Day Shipping"], 50),
+        ("x", ["San Diego", "San Jose", "Santa Clara", "St. Louis", "Fort Wayne"], 50),
+        ("x", ["Заказ оплачен", "Заказ отменён", "Передан курьеру"], 50),
+        ("x", ["남성", "여성"], 50),
+        ("Farbe", ["Rot", "Blau", "Grün", "Schwarz", "Weiß", "Braun"], 50),
+        ("medication", ["Metformin Hydrochloride", "Atorvastatin Calcium", "Insulin Glargine"], 50),
         ("x", ["Adelie", "Chinstrap", "Gentoo"], 50),
         ("x", ["Black", "White", "Green", "Brown"], 50),
         ("x", ["Fair", "Good", "Very Good", "Premium", "Ideal"], 50),
@@ -119,6 +141,22 @@ def test_subjects_are_found_with_or_without_a_key(columns, rows):
     assert (pd.factorize(found.subjects.of_rows)[0] == pd.factorize(table["born"])[0]).all()
     assert not found.public("born").any()
     assert found.is_private("born")
+
+
+def test_regulars_are_found_among_subjects_who_come_once():
+    found = schema(visits(earners(), np.where(np.arange(100) % 5, 1, 8)))
+    assert found.subjects.count == 20
+    assert not found.public("salary").any()
+
+
+def test_rows_that_lack_the_key_do_not_make_a_subjects_values_common():
+    names = drawn(100)
+    table = visits(earners() | {"who": names}, 12)
+    table["drug"] = np.where(table["who"] == names[0], "rare", R(0).choice(["a", "b"], len(table)))
+    found = schema(table.assign(who=table["who"].mask(R(1).random(len(table)) < 0.4)))
+    assert not found.public("salary").any()
+    assert found.public("drug").tolist() == [True, True, False]
+    assert np.count_nonzero(~found.echoes("drug")[table["drug"] == "rare"]) == 1
 
 
 def test_subjects_are_found_by_values_that_are_common_one_by_one():

@@ -13,6 +13,7 @@ _BETWEEN_WORDS = re.compile(r"'s\b|[\s\d!-&(-/:-@\[-`{-~·・，、]+")  # noqa:
 _GIVEN = re.compile(r"(male_)?first_\w*names\w*")
 _FAMILY = re.compile(r"(unisex_|male_)?last_\w*names\w*")
 _PLACES = re.compile("countries|states|provinces|regions|prefectures|counties")
+_CITIES = re.compile("(metropolitan_)?cities|(real_)?city_names")
 _WORDS = re.compile(r"word_list|parts_of_speech|jobs|(all|safe)_colors")
 _PARTS_OF_PLACES = re.compile("street_suffixes|city_prefixes|city_suffixes")
 # Words of scales and forms that Faker's lists lack.
@@ -61,7 +62,9 @@ def places() -> frozenset[str]:
 
     cities = [city for *_, city, _, _ in Provider.land_coords]
     cities += [zone.split("/")[-1] for *_, zone in Provider.land_coords]
-    return frozenset(" ".join(words_of(place)) for place in cities + _listed(_providers("address").values(), _PLACES))
+    addresses = _providers("address").values()
+    towns = _phrases(_listed(addresses, _CITIES)) - given_names() - family_names()
+    return _phrases(cities + _listed(addresses, _PLACES)) | towns
 
 
 @cache
@@ -74,6 +77,10 @@ def everyday_words() -> frozenset[str]:
     # The other lists are taken from running text, so names have slipped into them.
     others = _listed([each for topic in ("lorem", "job", "color") for each in _providers(topic).values()], _WORDS)
     return _vocabulary([*words, *dates, _FORM_WORDS]) | (_vocabulary(others) - given_names() - family_names())
+
+
+def _phrases(texts: Iterable[str]) -> frozenset[str]:
+    return frozenset(" ".join(words_of(text)) for text in texts)
 
 
 def _vocabulary(texts: Iterable[str]) -> frozenset[str]:

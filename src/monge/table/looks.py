@@ -8,8 +8,9 @@ from monge.table import lexicon
 from monge.table.column import Column
 
 Look = Literal[
-    "email", "phone", "account", "full name", "name", "like a name", "unknown word", "place", "words", "prose", "code"
-]
+    "email", "phone", "account", "street address", "full name", "name", "like a name", "unknown word", "place", "words",
+    "prose", "code",
+]  # fmt: skip
 
 CONTACTS: tuple[Look, ...] = "email", "phone", "account"
 
@@ -24,13 +25,21 @@ _ACCOUNT = re.compile(
     r"|(?i:[\da-f]{8}(-?[\da-f]{4}){4}[\da-f]{8,})"  # UUIDs and hashes
     r"|(?i:([\da-f]{0,4}:){4,7}[\da-f]{1,4})"  # IPv6 and hardware addresses
 )
+_UNIT = r"(?i:minute|hour|day|week|month|year|pack|piece|star|bed|bedroom|door|inch|and)s?\b"
+_STREET_ADDRESS = re.compile(
+    rf"^((?i:flat|apt\.?|unit|suite) \w+,? )?\d+[a-zA-Z]?,? (?!{_UNIT})[A-Z]\w\w+[ '-][A-Z][^\W\d]"  # 12 High Street
+    r"|(?i:(stra(ss|ß)e|str\.|weg|gasse|platz|allee|straat|laan|gatan|vägen|vej|gade|veien|katu) \d)"
+    r"|(?i:^(?=.*\d).*\b(rue|avenue|boulevard|chemin|calle|avenida|via|rua|ul|ул|пер|пр|наб|бул|алл)\b\.? \w)"
+    r"|[路街巷弄].*\d|\d(丁目|番地)|[로길] ?\d"
+)
 _IP_ADDRESS = re.compile(r"\d{2,3}(\.[12]?\d?\d){3}")
 _LARGEST_VERSION_PART = 31  # 10.2.1.4 may be a version, and 192.168.0.7 is none
 UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3]+")  # Chinese, Japanese and Korean
 _CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{3})")
 _INITIAL = re.compile(r"(^|\s)[^\W\d_a-z]\.")
-_SENTENCE_CASE = re.compile(r"[A-Z][a-z]+([ -][a-z]+)+")  # as Iris setosa is, and no name
+_SAINT = re.compile(r"(?i)(san|santa|s[aã]o|saint|st|fort|los|las)[ .-]+\w+")  # as places are called
 _PATH = re.compile(r"\S+/\S+|[A-Z]{2,}(\.[A-Z]{2,})+")  # as America/Denver and SP.POP.GROW are
+_HOME = re.compile(r"(/home/|/Users/|[A-Z]{2,}\\)\w")  # a login follows
 _ABRIDGED = re.compile(r"\w+(_\w+|[a-z][A-Z]\w*)|[A-Z]{2,}[a-z]\w*")  # as bbq_ckn, CollgCr and NAmes are
 _NO_NAME = re.compile(r"[\d<>=%$€£&+#*:;?!]")
 _TITLES = frozenset({"mr", "mrs", "ms", "miss", "dr", "prof", "sir", "jr", "sr", "ii", "iii", "md", "phd", "dds"})
@@ -38,6 +47,7 @@ _MOST_READ = 300  # values, spread over a column, that speak for all of it
 _MOST_WORDS_OF_A_NAME = 5
 _LEAST_WORDS_OF_PROSE = 8
 _LONGEST_ABBREVIATION = 3
+_LONGEST_STREET_ADDRESS = 80  # characters
 _SHORTEST_IN_A_LOGIN = 3  # letters of a name
 
 
@@ -51,6 +61,10 @@ class Looks:
 
     def share(self, *looks: Look) -> float:
         return sum(self._counts[look] for look in looks) / len(self.texts)
+
+    @property
+    def is_lower_case(self) -> bool:
+        return 2 * sum(map(str.islower, self.texts)) > len(self.texts)
 
     def mostly(self, *looks: Look) -> bool:
         return 2 * self.share(*looks) > 1
@@ -66,11 +80,14 @@ def look_of(text: str) -> Look:
     if _IP_ADDRESS.fullmatch(text) and max(map(int, text.split("."))) > _LARGEST_VERSION_PART:
         return "account"
     words = lexicon.words_of(_CAMEL_HUMP.sub(" ", text))
+    if _STREET_ADDRESS.search(text[:_LONGEST_STREET_ADDRESS]):
+        return "street address"
     if len(words) >= _LEAST_WORDS_OF_PROSE:
         return "prose"
-    if not words or (len(words) == 1 and _is_abbreviation(text, words[0])):
+    is_mostly_digits = 2 * sum(map(str.isdigit, text)) > len(text)
+    if not words or is_mostly_digits or (len(words) == 1 and _is_abbreviation(text, words[0])):
         return "code"
-    if " ".join(words) in lexicon.places():
+    if " ".join(words) in lexicon.places() or _SAINT.fullmatch(text):
         return "place"
     if len(words) == 1 and UNSPACED.fullmatch(words[0]):
         return _look_of_unspaced(words[0])
@@ -100,13 +117,15 @@ def _look_of_words(text: str, words: list[str]) -> Look:
     has_both_parts = bool(given and family) and len(given | family) >= max(2, len(whole) - 1)
     is_addressed = could_be_name and (words[0] in _TITLES or bool(_INITIAL.search(text)))
 
+    if _has_full_name(whole) or _HOME.match(text):
+        return "full name"
     if _PATH.fullmatch(text):
         return "code"
     if len(whole) - len(unusual) > 1 and len(whole) > 2:  # as in Lenox Hill West
         return "words"
     if (names and has_both_parts) or (is_addressed and (given or family)):
         return "full name"
-    if _SENTENCE_CASE.fullmatch(text):
+    if len(words) > 1 and could_be_name and text[0].isupper() and text[1:].islower():  # as Iris setosa is
         return "words"
     if not unusual:
         return "like a name" if has_both_parts and could_be_name and text.istitle() else "words"
@@ -124,12 +143,18 @@ def _look_of_words(text: str, words: list[str]) -> Look:
 def is_plainly_personal(text: str) -> bool:
     """Whether a value names a person even among others that do not."""
     look = look_of(text)
-    if look != "full name" or UNSPACED.fullmatch(text):
+    if look not in ("full name", "prose") or UNSPACED.fullmatch(text):
         return look in (*CONTACTS, "full name")
-    *rest, last = [word for word in lexicon.words_of(text) if word not in _TITLES] or [""]
-    first, last = (last, rest[0]) if "," in text and rest else (rest[0] if rest else "", last)
-    is_given = len(first) <= 1 or (first in lexicon.given_names() and first not in lexicon.everyday_words())
-    return is_given and last in lexicon.family_names()
+    words = lexicon.words_of(text)
+    is_addressed = look == "full name" and (words[0] in _TITLES or len(words[0]) == 1)
+    return is_addressed or _has_full_name([word for word in words if len(word) > 1])
+
+
+def _has_full_name(words: list[str]) -> bool:
+    """Whether a given name stands beside a family name, as in "Rent from Priya Patel" and "PATEL/PRIYA"."""
+    given = [len(word) > 2 and word in lexicon.given_names() and not _is_everyday(word) for word in words]
+    family = [len(word) > 2 and word in lexicon.family_names() for word in words]
+    return any((given[k] and family[k + 1]) or (family[k] and given[k + 1]) for k in range(len(words) - 1))
 
 
 def _is_login(word: str) -> bool:

@@ -132,7 +132,8 @@ def _layout_of(texts: list[str], made_up_name: str) -> str:
     words = [lexicon.words_of(text) for text in texts]
     if most(len(each) > 1 for each in words):
         return "{given} {family}"
-    return "{given}" if most(lexicon.given_names().issuperset(each) for each in words) else "{family}"
+    given, family = (sum(map(names.issuperset, words)) for names in (lexicon.given_names(), lexicon.family_names()))
+    return "{given}" if given > family else "{family}"
 
 
 def _cased(names: list[str], model: str) -> list[str]:

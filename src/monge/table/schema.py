@@ -85,7 +85,7 @@ class Schema:
     def _verdict_alone(self, name: str) -> Verdict:
         """Before the table's subjects are known."""
         if name not in self._verdicts:
-            self._verdicts[name] = judge(self[name], self._measures)
+            self._verdicts[name] = judge(self[name], self.frame, self._measures)
         return self._verdicts[name]
 
     @cached_property
@@ -104,10 +104,12 @@ class Schema:
         name_parts = [column for column in people if is_part_of_name(column)]
         by_people = [[column] for column in people] + ([name_parts] if len(name_parts) > 1 else [])
         found = _finest_first(by_people) + _finest_first([[column] for column in keys])
+        # Rows without a key may still be one subject's, which only their amounts can show.
+        complete = [each for each in found if not any(self.frame[name].gaps.any() for name in each.key)]
         loose = [
             column
             for column in self._measures
-            if not self[column.name].asked and not any(each.fixes(column) for each in found)
+            if not self[column.name].asked and not any(each.fixes(column) for each in complete)
         ]
         unnamed = find_unnamed(loose, categories)
         return found if unnamed is None else [*found, unnamed]
@@ -152,7 +154,7 @@ class Schema:
         is_shared = column.counts >= FEWEST_SUBJECTS
         fewest = _FEWEST_FOR_A_THING if self._is_thing(name) else FEWEST_SUBJECTS
         for subjects in self._owners(name):
-            is_first = ~subjects.repeats(column) & ~column.gaps
+            is_first = ~subjects.may_repeat(column) & ~column.gaps
             is_shared &= np.bincount(column.codes[is_first], minlength=len(is_shared)) >= fewest
         return is_shared
 
@@ -189,7 +191,7 @@ class Schema:
         echoes = np.zeros(len(column), bool)
         for subjects in self._owners(name):
             is_own = subjects.fixes(column) and not self._is_thing(name)
-            echoes |= subjects.repeats(column) & (is_own | ~is_shared)
+            echoes |= (subjects.repeats(column) & is_own) | (subjects.may_repeat(column) & ~is_shared)
         return echoes
 
     @property

@@ -1,9 +1,9 @@
 """Which rows belong to one subject, such as a person with several visits, whether or not a column names them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
+from itertools import chain, combinations, islice
 from typing import Self
 
 import numpy as np
@@ -17,7 +17,9 @@ _MOST_SLIPS = 0.1  # in a column that stays the same within a subject, as a shar
 _MOSTLY, _NEARLY_ALL = 0.6, 0.9
 _ABOUT_ONE = 1.1
 _MOST_VALUES_OF_A_THING = 3
-_MOST_OF_ONE_SUBJECT = 0.25  # of the rows
+_MOST_OF_ONE_SUBJECT, _LEAST_OF_REGULARS = 0.25, 0.05  # shares of the rows
+_KEYLESS_PER_REPEAT = 5  # rows, up to which they may all be of the subjects that repeat their value
+_MOST_UNRELATED = 0.7  # a correlation of ranks
 _LEAST_IRREGULARITY = 0.5  # of steps between values: 0 on a scale, and 1.1 among values that were drawn at random
 _MOST_CANDIDATES, _MOST_PAIRED = 8, 4
 _BEYOND_CHANCE = 5  # times as many pairs of rows that agree
@@ -29,6 +31,7 @@ class Subjects:
 
     key: tuple[str, ...]
     of_rows: Indices  # numbered from 0
+    lacks_key: Bools  # for each row
 
     @classmethod
     def by(cls, columns: Sequence[Column]) -> Self:
@@ -37,7 +40,7 @@ class Subjects:
             joint = _numbered(joint * len(column.distinct) + column.codes)
         has_gap = np.any([column.gaps for column in columns], axis=0)
         own = np.where(has_gap, len(joint) + np.arange(len(joint)), joint)
-        return cls(tuple(column.name for column in columns), _numbered(own))
+        return cls(tuple(column.name for column in columns), _numbered(own), has_gap)
 
     @cached_property
     def sizes(self) -> Indices:
@@ -70,15 +73,30 @@ class Subjects:
         is_repeat[np.unique(pairs, return_index=True)[1]] = False
         return is_repeat
 
+    def may_repeat(self, column: Column) -> Bools:
+        """Those, and the cells without a key whose value a subject repeats so often that they may be its own."""
+        is_repeat = self.repeats(column)
+        if not self.lacks_key.any():
+            return is_repeat
+        places = column.codes + 1
+        repeats, keyless = (np.bincount(places, cells) for cells in (is_repeat, self.lacks_key))
+        return is_repeat | (self.lacks_key & ~column.gaps & (keyless <= _KEYLESS_PER_REPEAT * repeats)[places])
+
 
 def find_unnamed(measures: Sequence[Column], categories: Sequence[Column]) -> Subjects | None:
     """Subjects that no column names, but whose own amounts and dates recur, such as a salary beside a birth date."""
-    recurring = sorted(filter(_recurs, measures), key=lambda column: -len(column.distinct))
+    finest_first = sorted(measures, key=lambda column: -len(column.distinct))
     # What recurs with a category, as a price does with a product, belongs to that and to no subject.
     things = [each for each in categories if len(each.distinct) >= FEWEST_FOR_A_POPULATION]
     others = [*measures, *categories]
-    candidates = [column for column in recurring[:_MOST_CANDIDATES] if not _belongs_to_any(column, things, measures)]
-    return next(_by_one_column(candidates, others), None) or next(_by_two_columns(candidates, others), None)
+
+    def candidates(fits: Callable[[Column], bool]) -> list[Column]:
+        finest = islice(filter(fits, finest_first), _MOST_CANDIDATES)
+        return [column for column in finest if not _belongs_to_any(column, things, measures)]
+
+    recurring = candidates(_recurs)
+    found = next(chain(_by_one_column(recurring, others), _by_two_columns(recurring, others)), None)
+    return found or next(_by_regulars(candidates(_has_regulars), measures), None)
 
 
 def own_measures(column: Column, measures: Sequence[Column]) -> list[Column]:
@@ -122,6 +140,28 @@ def _by_two_columns(candidates: Sequence[Column], others: Sequence[Column]) -> I
         fixed = [other for other in others if subjects.fixes(other) and not any(one.fixes(other) for one in singles)]
         if len(fixed) > 1 or any(other.is_category for other in fixed):  # one more amount may be their sum
             yield subjects
+
+
+def _by_regulars(candidates: Sequence[Column], measures: Sequence[Column]) -> Iterator[Subjects]:
+    """Where most subjects come once, values that recur prove less. Unrelated ones must recur with them."""
+    for column in filter(_is_irregular, candidates):
+        own = own_measures(column, measures)
+        unrelated = [other for other in own if _is_unrelated(column, other)]
+        has_date = any(each.kind == "time" for each in (column, *unrelated))
+        if unrelated and (has_date or len(unrelated) == len(own)):  # else all may follow from one tariff
+            yield Subjects.by([column])
+
+
+def _is_unrelated(column: Column, other: Column) -> bool:
+    rows = ~column.gaps & ~other.gaps
+    return bool(abs(np.corrcoef(column.codes[rows], other.codes[rows])[0, 1]) < _MOST_UNRELATED)
+
+
+def _has_regulars(column: Column) -> bool:
+    counts = column.counts
+    if len(counts) < FEWEST_FOR_A_POPULATION:
+        return False
+    return bool(counts[counts > 2].sum() - counts.max() >= _LEAST_OF_REGULARS * counts.sum())
 
 
 def _recurs(column: Column) -> bool:
