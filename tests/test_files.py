@@ -186,6 +186,12 @@ def test_one_column_with_separators_in_its_cells(read, lines, decimal):
     assert (table.header, table.text(0)) == (lines[:1], lines[1:])
 
 
+def test_the_lines_of_a_quoted_cell_tell_nothing_of_the_separator(read):
+    note = "\n".join(["- growing of rice"] * 45)
+    table = read("code,note,size\n" + f'A,"{note}",1\n' * 3)
+    assert (table.header, table.text(1)) == (["code", "note", "size"], [note] * 3)
+
+
 def test_a_comma_between_thousands_is_no_separator(read):
     assert read("people\n1,234,567\n2,250,000\n").numbers([0]).tolist() == [[1_234_567], [2_250_000]]
 

@@ -27,6 +27,7 @@ from monge.files.table import Table
 from monge.table.numbers import TEXT
 
 _FIRST_LINES = 60  # show the format and the separator; few, since a title makes their block slow to split
+_MOST_LINES_IN_A_CELL = 1000
 _MARKED_ENCODINGS = "utf-8-sig", "utf-16", "utf-32"
 _DAMAGED_ARCHIVE = zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError
 _JSON_ENDINGS = ".json", ".jsonl", ".ndjson"
@@ -97,6 +98,8 @@ def _open_bytes(path: Path) -> io.BufferedReader | gzip.GzipFile:
 def _text_table(text: io.TextIOWrapper, source: str, options: ReadOptions) -> Table:
     skipped = sum(1 for _ in zip(range(options.skip or 0), text, strict=False))
     start = "".join(islice(text, _FIRST_LINES))
+    if start.count('"') % 2:  # the lines of a quoted cell that is cut off would pass for rows
+        start += _up_to_closing_quote(text)
     if JSON_START.match(start) or source.lower().removesuffix(".gz").endswith(_JSON_ENDINGS):
         start += text.read()
         try:
@@ -113,6 +116,15 @@ def _text_table(text: io.TextIOWrapper, source: str, options: ReadOptions) -> Ta
     page = split_text(start, text, skipped + 1, separator, source)
     # Semicolons and tabs are what spreadsheets write where 1.234 is over a thousand.
     return find_table(page, source, options, None if separator in ";\t" else ".")
+
+
+def _up_to_closing_quote(text: io.TextIOWrapper) -> str:
+    lines = []
+    for line in islice(text, _MOST_LINES_IN_A_CELL):
+        lines.append(line)
+        if line.count('"') % 2:
+            break
+    return "".join(lines)
 
 
 def _read_workbook(path: Path, options: ReadOptions) -> Table:
