@@ -4,8 +4,10 @@ from scipy.special import bdtrc
 
 from monge.comparison.pooling import Pooling
 from monge.comparison.results import UNCHECKED_RULES, BrokenRule, Note
+from monge.progress import quietly
 from monge.structure.checking import Breach, Rules
-from monge.structure.inspection import MOST_COLUMNS, inspect
+from monge.structure.inspection import MOST_COLUMNS
+from monge.structure.search import find_rules
 from monge.table.schema import Schema
 
 _MOST_COLUMNS_UNASKED = 200  # more are pixels or features, and take long to search
@@ -35,9 +37,10 @@ def check_rules(
         return [], [Note(None, UNCHECKED_RULES, f"No rules were sought, since {reference.name} has {lack}.")]
     if names not in known:
         types = {name: word for name, word in pooling.types.items() if name in names}
-        found = inspect(Schema(reference.frame.select(names), types))
+        found, _ = find_rules(Schema(reference.frame.select(names), types), quietly)
+        kinds = {name: reference.frame[name].kind for name in names}
         # A sequence is about the order of the rows, which a comparison ignores.
-        known[names] = Rules([rule for rule in found.rules if rule.kind != "sequence"], found.types)
+        known[names] = Rules([rule for rule in found if rule.kind != "sequence"], kinds)
     check = known[names].judge(other.frame)
     broken = [
         BrokenRule(

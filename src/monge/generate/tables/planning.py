@@ -11,6 +11,7 @@ from monge.generate.tables import relations
 from monge.generate.tables.disguise import fresh_start
 from monge.generate.tables.filling import KeptRules
 from monge.generate.tables.formats import NEGLIGIBLE, Format, Role
+from monge.generate.tables.marginals import FEW_VALUES
 from monge.structure.rules import Case, Formula, Gaps, Lookup, Rule, Sequence
 from monge.structure.rules.equations import Equation
 from monge.table.cells import codes_among
@@ -182,7 +183,7 @@ def _without_rare(rule: Rule, frame: Frame, once: Frame, formats: Mapping[str, F
     if isinstance(rule, Sequence) and rule.sources and frame[str(rule.target)].kind in ("integer", "float"):
         opening = np.nan_to_num(frame[str(rule.target)].numbers[:FEWEST_SUBJECTS].mean())
         to_one_digit = float(f"{opening:.0e}")
-        return replace(rule, start=f"{to_one_digit:.15g}")
+        return replace(rule, start=f"{np.clip(to_one_digit, *formats[str(rule.target)].bounds):.15g}")
     if rule.kind == "constant" and 0 < (~once[str(rule.target)].gaps).sum() < FEWEST_SUBJECTS:
         return None
     return rule
@@ -204,30 +205,38 @@ def _best_target(
         repeats = float((counts**2).sum() / max(counts.sum(), 1) ** 2)
         return False, False, False, repeats / _SUBJECT_BONUS if is_target else repeats, name
 
-    is_sum = rule.undetermined is not None
-    if not is_sum and _survives_rounding(rule, frame, formats):  # a quotient seldom comes out at a column's precision
-        return rule
-    for name in sorted(set(rule.solvable) - {other.target for other in others}, key=reluctance):
+    # A quotient seldom comes out at a column's precision, so only a sum is turned without need.
+    names = sorted(set(rule.solvable) - {other.target for other in others}, key=reluctance)
+    for name in names if rule.undetermined is not None else [str(rule.target), *names]:
         try:
             _ordered([*others, turned := replace(rule, target=name)])
         except CycleError:
             continue
-        if is_sum or _survives_rounding(turned, frame, formats):
+        if _survives_rounding(turned, frame, formats):
             return turned
-    return rule if is_sum else None
+    return rule if _survives_rounding(rule, frame, formats) else None
 
 
 def _survives_rounding(rule: Formula, frame: Frame, formats: Mapping[str, Format]) -> bool:
     """Whether the formula still holds in some new rows, once its target has the column's precision."""
-    random = np.random.default_rng(0)
-    mixed = Frame([frame[name].take(random.integers(len(frame), size=_TRIALS)) for name in rule.sources], _TRIALS)
     fmt = formats[str(rule.target)]
-    if fmt.role != "number" or fmt.timed:
+    if fmt.role != "number" or fmt.utc_offsets:
         return True
-    filled = rule.fill(mixed, fmt.like)
-    numbers = np.where(np.abs(filled.numbers) < _LARGEST_FILLED, filled.numbers, np.nan)
-    checked, broken = rule.judge(Frame([*mixed, fmt.write(numbers)], _TRIALS))
+    random = np.random.default_rng(0)
+    sources = [_trial_values(frame[name], formats[name], random) for name in rule.sources]
+    filled = rule.fill(Frame(sources, _TRIALS), fmt.like)
+    filled = replace(filled, gaps=~(np.abs(filled.numbers) < _LARGEST_FILLED))
+    checked, broken = rule.judge(Frame([*sources, fmt.write(fmt.read(filled))], _TRIALS))
     return bool(broken.sum() <= _MOST_BROKEN * checked.sum())
+
+
+def _trial_values(column: Column, fmt: Format, random: np.random.Generator) -> Column:
+    """Some of a column's cells or, for floats that a model would smooth, numbers between them."""
+    cells = column.take(random.integers(len(column), size=_TRIALS))
+    if fmt.role != "number" or column.kind != "float" or len(column.distinct) <= FEW_VALUES:
+        return cells
+    numbers = cells.numbers
+    return fmt.write(numbers + (np.roll(numbers, 1) - numbers) * random.random(_TRIALS))
 
 
 def _ordered(rules: Iterable[Rule]) -> list[Rule]:
