@@ -57,8 +57,9 @@ def test_street_addresses_are_personal_unless_they_are_of_things(locale):
     assert schema(visits({"station": streets}, 50)).public("station").all()
 
 
-def test_a_heading_does_not_outweigh_the_values():
-    assert schema(patients("product", drawn(30), 50)).role("product") == "personal"
+@pytest.mark.parametrize("kind", ["name", "first_name"])
+def test_a_heading_does_not_outweigh_the_values(kind):
+    assert schema(patients("product", drawn(30, kind=kind), 50)).role("product") == "personal"
 
 
 @pytest.mark.parametrize(

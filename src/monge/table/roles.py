@@ -112,7 +112,8 @@ def _plainly_hidden(field: Field, looks: Looks) -> Verdict | None:
 def _holds_names(field: Field, looks: Looks) -> bool:
     full, any_name = looks.share("full name"), looks.share("full name", "name", "like a name")
     if _is_headed_as_kind(field.column):  # places and firms are often named after people
-        return full >= _SOME and looks.share("full name", "like a name") > _HALF and any_name > _MOST
+        are_full = full >= _SOME and looks.share("full name", "like a name") > _HALF
+        return any_name > _MOST and (are_full or (looks.share("name") > _HALF and len(looks.texts) > _FEW_VALUES))
     if full >= _SOME and any_name >= _HALF:
         return True
     if looks.is_lower_case or len(looks.texts) <= _TOO_FEW_TO_TELL:
