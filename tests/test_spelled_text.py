@@ -1,6 +1,7 @@
 """Text in memory that is read as times or numbers, through rules, models and files."""
 
 import datetime as dt
+import re
 from decimal import Decimal
 
 import numpy as np
@@ -66,3 +67,13 @@ def test_samples_and_conditions_have_the_spelling_of_the_table(orders):
 def test_labels_stay_as_they_are_written():
     pytest.importorskip("torch")
     assert as_labels(["10%", "20%"], 2, "image").tolist() == ["10%", "20%"]
+
+
+@pytest.mark.parametrize("zone", ["", "Z", "+0100"])
+def test_times_in_the_basic_format_of_iso_8601(zone):
+    cells = [f"201503{day:02}T10{day:02}00{zone}" for day in range(1, 29)]
+    frame = as_frame({"at": cells})
+    assert np.diff(frame["at"].numbers).tolist() == [86_460] * 27
+    assert frame.native() == {"at": cells}
+    new = monge.fit({"at": cells}, steps=1).sample(40)["at"]
+    assert all(re.fullmatch(rf"\d{{8}}T\d{{6}}{re.escape(zone)}", cell) for cell in new)

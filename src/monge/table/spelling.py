@@ -17,7 +17,7 @@ from monge.arrays import Array
 from monge.table.column import Column, Kind, spell_offset
 from monge.table.numbers import SAMPLE_ROWS
 from monge.table.patterns import groups
-from monge.table.times import TIME, order_of
+from monge.table.times import TIME, extended, is_basic, order_of
 
 _CODE = re.compile(r"(%[-^:\d]?[A-Za-z])")
 _NUMBER = re.compile(r"(?P<before>[^\d.,]*)(?P<digits>[\d.,].*?)(?P<after>[^\d.,]*)")
@@ -35,6 +35,8 @@ def find_spelling(words: pa.Array, column: Column, *, order: str, mark: str) -> 
     """The pattern of some words, without nulls, that were read as this column."""
     if not len(words):
         return {"time": "%Y-%m-%d", "duration": "%H:%M:%S", "boolean": "false;true"}.get(column.kind, "###0.")
+    if column.kind == "time" and is_basic(words):
+        return find_spelling(extended(words), column, order=order, mark=mark).replace("-%", "%").replace(":%", "%")
     longest = np.argmax(pc.binary_length(words))  # so that no fraction of a second is left out
     sample = words.take([*range(0, len(words), len(words) // SAMPLE_ROWS + 1), longest])
     if column.kind == "boolean":

@@ -21,6 +21,8 @@ _USUAL_FIRST_YEAR = 1950  # of the hundred that two digits stand for
 _NEAR_FUTURE = 10  # years
 _DAYS_OF_NANOSECONDS = 100_000  # either side of 1970, that the unit has room for
 ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?(Z|[+-]\d\d:?\d\d)?)?"
+BASIC = r"(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)"
+_WORDS_TRIED = 100
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _ORDINAL = r"\d\d?(?:st|nd|rd|th|\.)?"
 _YEAR = r"\d\d(?:\d\d)?"
@@ -81,6 +83,16 @@ class Durations:
         return _coarsest(days.astype("m8[D]") + clock.view("m8[ns]"))
 
 
+def is_basic(words: pa.Array) -> bool:
+    """Whether times are in the basic format of ISO 8601, as 20150301T100000Z is."""
+    return bool(matches(words[:_WORDS_TRIED], f"{BASIC}.*").any())
+
+
+def extended(words: pa.Array) -> pa.Array:
+    """With the dashes and colons that the basic format leaves out."""
+    return pc.replace_substring_regex(words, f"^{BASIC}", r"\1-\2-\3T\4:\5:\6") if is_basic(words) else words
+
+
 def _read_iso(words: pa.Array) -> pa.Array | None:
     """The words as timestamps, if all are in ISO 8601."""
     if matches(words, ISO).sum() + words.null_count == len(words):
@@ -94,7 +106,7 @@ class Times:
     """Dates with or without a clock. An order, such as dmy, says how to read those that start with a small number."""
 
     def __init__(self, words: pa.Array) -> None:
-        self._words = words
+        self._words = words = extended(words)
         self._iso = _read_iso(words)
         parts = groups(words if self._iso is None else words[:0], TIME)
         self._days, self._clocks, self._zones = (_distinct(parts[name]) for name in ("day", "clock", "zone"))

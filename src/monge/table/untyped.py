@@ -20,9 +20,9 @@ from monge.table.numbers import SAMPLE_ROWS, is_number
 from monge.table.parsing import NOUNS, Conventions, guess_of, read_as, read_keeping_text, read_written, written
 from monge.table.patterns import is_in
 from monge.table.text import Guess, Written
-from monge.table.times import DURATION, TIME
+from monge.table.times import BASIC, DURATION, TIME
 
-_TIME_OR_BOOLEAN = re.compile(f"(?i){TIME}|{DURATION}|true|false")
+_TIME_OR_BOOLEAN = re.compile(f"(?i){TIME}|{BASIC}.*|{DURATION}|true|false")
 _WORDS_TO_TRY = 50
 _GAPS_UNKNOWN_TO_PANDAS = ["?", "-", "–", "—", "\\N"]  # for which `read_csv` leaves numbers as text
 
