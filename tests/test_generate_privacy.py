@@ -99,6 +99,12 @@ def test_the_salaries_of_a_few_people_are_not_learnt_by_heart():
     assert np.median(misses) > 0.01 * np.ptp(own["salary"])
 
 
+def test_a_made_up_name_is_not_real_in_another_column():
+    names = drawn(240, kind="first_name")
+    new = monge.fit({"mother": names[:120], "child": names[120:]}, steps=1).sample(120, seed=0)
+    assert {*new["mother"], *new["child"]}.isdisjoint(names)
+
+
 def test_a_subjects_rows_are_held_out_together():
     subjects = R(0).permutation(np.repeat(np.arange(60), R(1).integers(1, 12, 60)))
     states = np.c_[subjects % 3, subjects == 7]

@@ -168,9 +168,10 @@ def test_a_loaded_model_is_the_same_model(shop, tmp_path):
     assert loaded.sample(0).dtypes.equals(shop.new.dtypes)
 
 
-def test_a_file_of_format_1_still_means_the_same():
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_file_still_means_the_same(version):
     """If this fails, a change to the networks or the codec needs a new version of the file."""
-    model, expected = monge.load(FILES / "format-1.monge"), pd.read_csv(FILES / "format-1.csv")
+    model, expected = monge.load(FILES / f"format-{version}.monge"), pd.read_csv(FILES / f"format-{version}.csv")
     assert model.log_density(expected) == pytest.approx(expected["log_density"].to_numpy(), abs=1e-3)
     assert len(model.sample(5, seed=0)) == 5
     assert "trained on" in repr(model)

@@ -179,6 +179,13 @@ def test_a_value_that_one_subject_repeats_is_not_public():
     assert schema(table).public("drug").tolist() == [True, True, False]
 
 
+def test_a_value_counts_by_the_fewest_subjects_of_any_one_kind():
+    year = np.repeat([1988, 1989, 1990], 12)
+    table = visits({"patient_id": np.arange(36), "year": year}, 10)
+    table["carer"] = np.array(drawn(18))[(table["year"] - 1988) * 6 + R(0).integers(6, size=360)]
+    assert table["year"][~schema(table).echoes("year")].value_counts().tolist() == [6, 6, 6]
+
+
 def test_scales_and_their_functions_are_no_subjects():
     age, dose = R(0).integers(18, 80, 900), R(1).integers(1, 40, 900)
     assert schema({"age": age, "log": np.log(age), "dose": dose, "both": age * dose, "old": age > 65}).subjects is None

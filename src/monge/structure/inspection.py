@@ -190,11 +190,8 @@ def inspect(
         >>> inspect({"C": celsius, "F": [1.8 * each + 32 for each in celsius]}).rules
         [<formula: F = 1.8 * C + 32>]
     """
-    if isinstance(table, Schema):  # from `fit` and `compare`, which have read the table already
-        schema = table
-    else:
-        schema = Schema(read_frames([table], ["table"], reading, ignore=ignore)[0], types)
-    frame = schema.frame
+    (frame,) = read_frames([table], ["table"], reading, ignore=ignore)
+    schema = Schema(frame, types)
     if not len(frame) or not frame.columns:
         raise InputError(f"The table has {len(frame)} rows and {len(frame.columns)} columns. Give one that has cells.")
     if len(frame.columns) > MOST_COLUMNS:

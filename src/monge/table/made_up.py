@@ -33,22 +33,22 @@ class MadeUp:
         return cls(f"{name}#{{number}}")
 
     @classmethod
-    def like(cls, column: Column) -> Self:
-        """In the kind, the language and the layout of a column's values."""
+    def like(cls, column: Column, others: Sequence[Column] = ()) -> Self:
+        """In the kind, the language and the layout of a column's values, with no name that it or the `others` have."""
         if column.kind != "text" or column.gaps.all():
             return cls.numbered(column.name)
         looks = Looks(column)
         if looks.mostly("email"):
-            given, family = _unused_names(_FALLBACK_LOCALE, column)
+            given, family = _unused_names(_FALLBACK_LOCALE, column, others)
             return cls("{given}.{family}{number}@example.com", _cased(given, "a"), _cased(family, "a"))
         if looks.mostly("phone"):
             return cls("+1 555 {digits}")  # no area has that code
         if looks.mostly("account") and _UUID.fullmatch(looks.texts[0]):
             return cls("{uuid}")
         if looks.mostly("full name", "name", "like a name"):
-            given, family = _unused_names(_locale_of(looks.texts), column)
+            given, family = _unused_names(_locale_of(looks.texts), column, others)
             if min(len(given), len(family)) < _FEWEST_NAMES:
-                given, family = _unused_names(_FALLBACK_LOCALE, column)
+                given, family = _unused_names(_FALLBACK_LOCALE, column, others)
             if given and family:
                 model = "".join(looks.texts)
                 return cls(_layout_of(looks.texts, family[0]), _cased(given, model), _cased(family, model))
@@ -96,10 +96,10 @@ def _parts(text: str) -> list[str]:
     return words + halves
 
 
-def _unused_names(locale: str, column: Column) -> tuple[list[str], list[str]]:
+def _unused_names(locale: str, column: Column, others: Sequence[Column]) -> tuple[list[str], list[str]]:
     texts = column.distinct.cells()
-    used = {part for text in texts for word in lexicon.words_of(text) for part in _parts(word)}
-    whole = {" ".join(lexicon.words_of(text)) for text in texts}
+    whole = {" ".join(lexicon.words_of(text)) for each in {column, *others} for text in each.distinct.cells()}
+    used = {part for text in whole for part in _parts(text)}
     scripts = {_script(text) for text in texts[:: 1 + len(texts) // _MOST_NAMES]}
 
     def is_unused(name: str) -> bool:

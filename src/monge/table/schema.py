@@ -191,13 +191,17 @@ class Schema:
         echoes = np.zeros(len(column), bool)
         for subjects in self._owners(name):
             is_own = subjects.fixes(column) and not self._is_thing(name)
-            echoes |= (subjects.repeats(column) & is_own) | (subjects.may_repeat(column) & ~is_shared)
+            found = (subjects.repeats(column) & is_own) | (subjects.may_repeat(column) & ~is_shared)
+            # Each value is counted by the grouping that leaves the fewest of its rows.
+            places = column.codes + 1
+            leaves_fewer = np.bincount(places, found) > np.bincount(places, echoes)
+            echoes = np.where(leaves_fewer[places], found, echoes)
         return echoes
 
     @property
     def notes(self) -> dict[str, str]:
         """What each column was taken for, where its type does not say it all: sentinels, dates and one-hot groups."""
-        notes = {group[0]: f"with the next {len(group) - 1}, the flags of one category." for group in self.one_hot}
+        notes = {group[0]: f"the first of {len(group)} flags of one category." for group in self.one_hot}
         for field in self:
             said = [f"dates, written as {field.date_digits}"] if field.date_digits else []
             if len(field.sentinels):

@@ -33,11 +33,12 @@ class Disguise:
         random = np.random.default_rng([seed, 9])
         columns, stand_ins = [], {}
         roles: dict[str, Role] = {}
+        people = [each for each in schema.frame if each.kind == "text" and schema.role(each.name) == "personal"]
         for field in schema:
             name, column = field.name, field.column
             roles[name] = "number" if field.is_measure else "category"
             if schema.is_hidden(name):
-                stand_ins[name] = MadeUp.like(column)
+                stand_ins[name] = MadeUp.like(column, people)
                 if _takes_pseudonyms(schema, name):
                     column = _renamed(column, stand_ins[name], schema.is_shared(name), random)
                 else:

@@ -23,8 +23,9 @@ from monge.generate.tables.population import Population
 from monge.generate.tables.recoding import Recoding, unused_name
 from monge.generate.tables.variable import UNSEEN
 from monge.generate.training import hold_out
-from monge.structure.inspection import inspect
+from monge.progress import quietly
 from monge.structure.rules import Rule
+from monge.structure.search import find_rules
 from monge.table.frame import Frame, as_frame
 from monge.table.names import find_column, find_columns
 from monge.table.roles import FEWEST_SUBJECTS, rare_share
@@ -45,7 +46,8 @@ def fit_table(
     recoding = Recoding.fit(schema, label)
     frame = recoding.inward(disguise.frame)
     marks = [each.marks for each in recoding.marked]
-    found = inspect(frame.select([name for name in frame.names if name not in marks]), progress=job.progress).rules
+    unmarked = frame.select([name for name in frame.names if name not in marks])
+    found, _ = find_rules(Schema(unmarked), job.progress or quietly)
     population, frame = Population.fit(schema, disguise, frame, job.seed)
     once = disguise.counted_once(frame)
     leading = _leading(recoding, label, conditions)
