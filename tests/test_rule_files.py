@@ -321,9 +321,9 @@ def test_local_dates_hold_in_parquet_and_in_csv(run):
 
 def test_the_answer_says_what_a_rule_file_withholds(run):
     visits()[["resident", "diagnosis", "zone", "borough"]].to_csv("visits.csv", index=False)
-    (line,) = [line for line in run("inspect visits.csv").splitlines() if "withholds" in line]
+    (line,) = [line for line in run("inspect visits.csv --save a.json").splitlines() if "private" in line]
     assert "resident" in line and "zone" not in line
-    assert "withholds" not in run("inspect visits.csv --category resident")
+    assert "private" not in run("inspect visits.csv --category resident --save a.json")
 
 
 def test_a_pickled_inspection_holds_no_rows():

@@ -53,7 +53,6 @@ def _run(args: argparse.Namespace) -> None:
     from monge.files.sources import read_frames
     from monge.report import dimension as dimension_view
     from monge.report import rules as rules_view
-    from monge.structure.dimension import dimension
     from monge.structure.inspection import inspect
 
     check_ending(args.save, [".json"])
@@ -72,9 +71,9 @@ def _run(args: argparse.Namespace) -> None:
             (table,) = read_frames([args.file], ["table"], reading, ignore=args.ignore)
             found = inspect(table, types=types, progress=progress)
             if args.dimension or args.plot:
-                measured = dimension(replace(table, notes=()), types=types)
+                measured = _dimension(replace(table, notes=()), types=types)
         else:
-            measured = dimension(args.file, types=types, ignore=args.ignore, progress=progress, **reading)
+            measured = _dimension(args.file, types=types, ignore=args.ignore, progress=progress, **reading)
 
     answer: dict[str, Any] = {}
     texts = []
@@ -93,3 +92,9 @@ def _run(args: argparse.Namespace) -> None:
         answer = {"notes": measured.notes, **answer, "dimension": dimension_view.as_json(measured)}
         texts.append(dimension_view.as_text(measured))
     print(json.dumps(answer, allow_nan=False) if args.json else "\n\n".join(filter(None, texts)))
+
+
+def _dimension(x: Any, **options: Any) -> Any:
+    from monge.structure.dimension import dimension  # which loads SciPy
+
+    return dimension(x, **options)

@@ -14,6 +14,7 @@ from monge.table.arrow import to_arrow
 from monge.table.cells import codes_among
 from monge.table.column import Column
 from monge.table.field import Field, Role
+from monge.table.headings import THING, hints
 from monge.table.schema import Schema
 
 _STANDARD_ERRORS = 3  # by which a share must pass what chance gives
@@ -75,7 +76,8 @@ def is_beyond_chance(shares: Sequence[float], counts: Sequence[int]) -> bool:
 
 
 def _may_name_subjects(field: Field) -> bool:
-    return field.names_rows or len(field.column.distinct) > max(_MANY_VALUES, len(field.column) / _FEW_ROWS_EACH)
+    has_many_values = len(field.column.distinct) > max(_MANY_VALUES, len(field.column) / _FEW_ROWS_EACH)
+    return field.names_rows or (has_many_values and not hints(field.name, THING) and not field.is_codes)
 
 
 def _may_name_people(schema: Schema, name: str) -> bool:

@@ -73,11 +73,6 @@ def headline(found: Inspection) -> list[str]:
     ]
 
 
-def withholding(found: Inspection) -> list[str]:
-    names = ", ".join(found.withheld_columns)
-    return [f"A saved rule file withholds the entries of {names} that may belong to someone."] if names else []
-
-
 def as_text(found: Inspection, everything: bool = False) -> str:
     lines = headline(found)
     groups = {
@@ -98,7 +93,7 @@ def as_text(found: Inspection, everything: bool = False) -> str:
     if open_weights := list(filter(None, map(regression_note, found.rules))):
         lines += ["", "A linear regression on these columns predicts the same after adding to its weights:"]
         lines += [printable(f"  {note}") for note in open_weights]
-    if notes := [*found.notes, *withholding(found)]:
+    if notes := found.notes:
         lines += ["", *map(printable, notes)]
     return "\n".join(lines)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from graphlib import TopologicalSorter
 from os import PathLike
 from pathlib import Path
@@ -59,10 +60,21 @@ class Inspection(Rules):
     numbers_stored: int  # the cells that are not gaps
     numbers_needed: int  # the cells of the free columns, the rules' constants, and two for each exception
     layout: Frame  # the table's columns, without their cells
-    roles: dict[str, Role]
     column_notes: dict[str, str]
-    redacted: dict[Rule, Rule | None]  # for each rule with private values, what `save` writes instead, if anything
-    withheld_columns: list[str]  # that those values are from
+    schema: Schema  # which holds the table, and so is left out of a pickle
+
+    @cached_property
+    def roles(self) -> dict[str, Role]:
+        """Worked out on request, since judging text takes longer than inspecting a small table."""
+        return {name: self.schema.role(name) for name in self.columns}
+
+    @cached_property
+    def redacted(self) -> dict[Rule, Rule | None]:
+        """For each rule with private values, what `save` writes instead, if anything."""
+        return {rule: left for rule in self.rules if (left := without_private_values(rule, self.schema)) is not rule}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"roles": self.roles, "redacted": self.redacted, "schema": None}
 
     @property
     def length(self) -> int:
@@ -200,8 +212,6 @@ def inspect(
             f"Give fewer or, for embeddings and images, use {option('dimension', flag='--no-rules')}."
         )
     rules, implied = find_rules(schema, progress or quietly)
-    redacted = {rule: left for rule in rules if (left := without_private_values(rule, schema)) is not rule}
-    withheld = {name for rule in redacted for name in [*filter(schema.is_private, rule.columns)] or rule.columns}
     return Inspection(
         rules,
         types={column.name: column.kind for column in frame},
@@ -209,10 +219,8 @@ def inspect(
         numbers_stored=sum(map(_count_cells, frame)),
         numbers_needed=_numbers_needed(frame, rules),
         layout=_layout(frame),
-        roles={name: schema.role(name) for name in frame.names},
         column_notes=schema.notes,
-        redacted=redacted,
-        withheld_columns=[name for name in frame.names if name in withheld],
+        schema=schema,
     )
 
 

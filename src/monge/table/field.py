@@ -107,6 +107,12 @@ class Field:
         words = [max(len(text.split()), sum(map(len, UNSPACED.findall(text))) / 2) for text in texts]
         return bool(np.mean(words) >= _WORDS_OF_A_PHRASE)
 
+    @property
+    def is_codes(self) -> bool:
+        """Whether the values are capitals and digits, as N14228 is, and so no names."""
+        texts = map(str, self.column.distinct.take(slice(_TEXTS_JUDGED)).cells())
+        return all(text.isupper() and not text.isalpha() and text.isalnum() for text in texts)
+
     @cached_property
     def is_whole(self) -> bool:
         if self.column.kind != "float":
