@@ -250,3 +250,13 @@ def test_gaps_that_come_together_but_for_a_few_rows_need_no_training():
     table.iloc[:2] = np.where(random.random((2, 24)) < 0.5, np.nan, 0.5)
     gaps = monge.fit(table, steps=1).sample(200, seed=0).isna()
     assert set(gaps.sum(axis=1)) == {0, 24}
+
+
+def test_digits_and_flags_that_are_called_numbers_are_numbers_to_the_rules_too():
+    random = np.random.default_rng(0)
+    table = pd.get_dummies(pd.Series(random.choice(list("abc"), 200)), "is", dtype=int)
+    table["code"] = 20190400 + random.integers(1, 29, 200)
+    table["next"] = 2 * table["code"] + 1
+    new = monge.fit(table, types={"code": "number", "is_a,is_b,is_c": "number"}, steps=2).sample(100, seed=0)
+    assert (new["next"] == 2 * new["code"] + 1).all()
+    assert (new[["is_a", "is_b", "is_c"]].sum(axis=1) == 1).all()

@@ -334,3 +334,9 @@ def test_a_pickled_inspection_holds_no_rows():
     assert b"call me" not in pickled and table["weight"][5].tobytes() not in pickled
     copy = pickle.loads(pickled)
     assert repr(copy) == repr(found) and copy.restore(*copy.reduce(table)).equals(table)
+
+
+def test_a_table_without_rules_breaks_none():
+    table = pd.DataFrame(np.random.default_rng(0).random((50, 2)), columns=["a", "b"])
+    check = monge.inspect(table).check(table)
+    assert (check.ok, check.rules, check.length) == (True, [], 50)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from monge.cli.commands import Commands, new_command
 from monge.cli.reading import add_reading_options, reading_options
+from monge.errors import InputError
 
 
 def add_command(commands: Commands) -> None:
@@ -33,6 +34,9 @@ def _run(args: argparse.Namespace) -> int:
     from monge.report.rules import check_as_json, check_as_text
     from monge.structure.checking import Rules
 
-    check = Rules.load(args.rules).check(args.file, **reading_options(args))
+    rules = Rules.load(args.rules)
+    if not rules.rules:  # such a gate could never close
+        raise InputError(f"{args.rules} has no rules to check. Inspect a table with more rows, or write some in it.")
+    check = rules.check(args.file, **reading_options(args))
     print(json.dumps(check_as_json(check), allow_nan=False) if args.json else check_as_text(check, args.all))
     return 0 if check.ok else 1

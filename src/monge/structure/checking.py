@@ -83,15 +83,15 @@ class Rules:
             reading: How to read a file.
 
         Raises:
-            ValueError: Nothing can be checked: there are no rules or no rows, or no rule has its columns.
+            ValueError: Nothing can be checked: there are no rows, or no rule has its columns.
         """
         source = str(table) if is_path(table) else "the table"
-        if not self.rules:
-            raise InputError("There are no rules to check. Inspect a table with more rows, or write some in the file.")
         frame = self._read(table, reading)
         if not len(frame):
             raise InputError(f"There are no rows to check in {source}.")
         check = self.judge(frame)
+        if not self.rules:
+            return check
         if len(check.skipped) == len(self.rules):
             name, fault = next(iter(check.unusable.items()))
             raise InputError(f"No rule can be checked on {source}: column {name!r} {fault}. Is it the right file?")

@@ -47,7 +47,7 @@ def fit_table(
     frame = recoding.inward(disguise.frame)
     marks = [each.marks for each in recoding.marked]
     unmarked = frame.select([name for name in frame.names if name not in marks])
-    found, _ = find_rules(Schema(unmarked), job.progress or quietly)
+    found, _ = find_rules(Schema(unmarked, types), job.progress or quietly)
     population, frame = Population.fit(schema, disguise, frame, job.seed)
     once = disguise.counted_once(frame)
     leading = _leading(recoding, label, conditions)
