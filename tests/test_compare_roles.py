@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from people import people
 from scipy import stats
+from subjects import drawn, patients
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import monge
@@ -199,3 +200,11 @@ def test_an_ignored_column_stays_out_whatever_else_names_it(name):
 
 def test_an_ignored_column_is_not_read():
     assert compare(A.assign(tags=[[1, 2]] * 300), B.assign(tags=[[]] * 300), ignore=["tags"]).notes == []
+
+
+def test_other_people_are_no_change():
+    names = drawn(200)
+    sides = [patients("resident", names[k::2], 6).assign(pulse=np.random.default_rng(k).random(600)) for k in range(2)]
+    result = monge.compare(*sides)
+    assert not result.changed
+    assert "resident" not in [column.name for column in result.columns]

@@ -81,9 +81,7 @@ def _may_name_subjects(field: Field) -> bool:
 
 
 def _may_name_people(schema: Schema, name: str) -> bool:
-    verdict = schema.verdict(name)
-    is_subject = verdict.role == "key" and schema.subjects is not None and name in schema.subjects.key
-    return verdict.names_people or verdict.role == "personal" or is_subject
+    return schema.names_subjects(name) or schema.role(name) == "personal"
 
 
 def _copied_column(schema: Schema, name: str, theirs: Column) -> CopiedColumn | None:

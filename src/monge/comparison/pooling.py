@@ -23,6 +23,7 @@ from monge.comparison.results import ONE_SIDE, TYPES, Kind, Note
 from monge.comparison.sample import Sample
 from monge.comparison.spelling import percent
 from monge.errors import InputError, option
+from monge.table.cells import codes_among
 from monge.table.column import Column
 from monge.table.field import Field
 from monge.table.names import fold, listed
@@ -32,6 +33,7 @@ from monge.table.schema import Schema
 
 _KINDS: dict[str, Kind] = {"text": "category", "time": "time", "duration": "duration"}  # the rest are numbers
 _KIND_NAMES = {"number": "numbers", "time": "dates", "duration": "durations", "category": "text"}
+_NEARLY_ALL = 0.9
 _BEYOND_THE_CALENDAR = 1e13  # seconds. Sentinels among dates in digits stand there, since 0 and 99999999 are no dates.
 
 
@@ -159,6 +161,13 @@ class Pooling:
         ]
         return vector_feature(name, (ours, theirs), codes, names)
 
+    def _has_other_subjects(self, field: Field, theirs: Column) -> bool:
+        """As synthetic data has. That their names are new is no change."""
+        if field.is_measure or theirs.gaps.all():
+            return False
+        is_new = codes_among(theirs.distinct, field.column) < 0
+        return bool(is_new.mean() > _NEARLY_ALL) and self.schema.names_subjects(field.name)
+
     def _column(self, field: Field) -> Feature | None:
         name = field.name
         ours, theirs = field.column, self.other.frame[name]
@@ -169,7 +178,7 @@ class Pooling:
             self._note(name, "empty", f"empty in {self.reference.name}, so only whether a value is present counts.")
             return coded_feature(name, [ours.gaps, theirs.gaps], ["(present)"])
         theirs = self._read_like(ours, theirs)
-        if field.names_rows:
+        if field.names_rows or self._has_other_subjects(field, theirs):
             self.left_out.append(name)
             why = "free text, so left out. Embed it to compare it" if field.is_phrases else "an identifier, so left out"
             self._note(name, "identifier", f"{why}. Its gaps, repeats and copies are watched.")

@@ -78,6 +78,12 @@ class Schema:
             return Verdict("personal", "most of its values belong to one or two subjects", names_people=True)
         return verdict
 
+    def names_subjects(self, name: str) -> bool:
+        """Whether a column's values are people or the table's subjects, of whom another sample may have none."""
+        verdict = self.verdict(name)
+        is_key = verdict.role in ("key", "personal") and self.subjects is not None and name in self.subjects.key
+        return verdict.names_people or is_key
+
     def is_hidden(self, name: str) -> bool:
         """Whether none of a column's values may be stored or shown."""
         return self.role(name) not in _OPEN_ROLES

@@ -19,7 +19,7 @@ _ABOUT_ONE = 1.1
 _MOST_VALUES_OF_A_THING = 3
 _MOST_OF_ONE_SUBJECT, _LEAST_OF_REGULARS = 0.25, 0.05  # shares of the rows
 _KEYLESS_PER_REPEAT = 5  # rows, up to which they may all be of the subjects that repeat their value
-_MOST_UNRELATED = 0.7  # a correlation of ranks
+_MOST_UNRELATED, _HARDLY_RELATED = 0.7, 0.4  # correlations of ranks
 _LEAST_IRREGULARITY = 0.5  # of steps between values: 0 on a scale, and 1.1 among values that were drawn at random
 _MOST_CANDIDATES, _MOST_PAIRED = 8, 4
 _BEYOND_CHANCE = 5  # times as many pairs of rows that agree
@@ -145,16 +145,18 @@ def _by_two_columns(candidates: Sequence[Column], others: Sequence[Column]) -> I
 def _by_regulars(candidates: Sequence[Column], measures: Sequence[Column]) -> Iterator[Subjects]:
     """Where most subjects come once, values that recur prove less. Unrelated ones must recur with them."""
     for column in filter(_is_irregular, candidates):
-        own = own_measures(column, measures)
-        unrelated = [other for other in own if _is_unrelated(column, other)]
+        subjects = Subjects.by([column])
+        unrelated = [other for other in own_measures(column, measures) if _is_unrelated(column, other)]
         has_date = any(each.kind == "time" for each in (column, *unrelated))
-        if unrelated and (has_date or len(unrelated) == len(own)):  # else all may follow from one tariff
-            yield Subjects.by([column])
+        # Amounts that recur with it and also follow it may all come from one tariff, as a loan's payments do.
+        fixed = (each for each in measures if subjects.fixes(each) and not _is_monotone(column, each))
+        if unrelated and (has_date or all(_is_unrelated(column, each, _HARDLY_RELATED) for each in fixed)):
+            yield subjects
 
 
-def _is_unrelated(column: Column, other: Column) -> bool:
+def _is_unrelated(column: Column, other: Column, most: float = _MOST_UNRELATED) -> bool:
     rows = ~column.gaps & ~other.gaps
-    return bool(abs(np.corrcoef(column.codes[rows], other.codes[rows])[0, 1]) < _MOST_UNRELATED)
+    return bool(abs(np.corrcoef(column.codes[rows], other.codes[rows])[0, 1]) < most)
 
 
 def _has_regulars(column: Column) -> bool:
