@@ -260,3 +260,13 @@ def test_digits_and_flags_that_are_called_numbers_are_numbers_to_the_rules_too()
     new = monge.fit(table, types={"code": "number", "is_a,is_b,is_c": "number"}, steps=2).sample(100, seed=0)
     assert (new["next"] == 2 * new["code"] + 1).all()
     assert (new[["is_a", "is_b", "is_c"]].sum(axis=1) == 1).all()
+
+
+def test_a_running_total_stays_in_range_for_as_long_as_the_table():
+    change = np.random.default_rng(3).integers(-50, 51, 300)
+    table = pd.DataFrame({"change": change, "stock": 5000 + change.cumsum()})
+    model = monge.fit(table, steps=5)
+    for seed in range(10):
+        new = model.sample(300, seed=seed)
+        assert (new["stock"].diff() == new["change"])[1:].all()
+        assert new["stock"].between(table["stock"].min(), table["stock"].max()).all()

@@ -18,7 +18,7 @@ from monge.generate.tables.variable import UNSEEN
 from monge.progress import Progress, quietly
 from monge.structure.rules import Sequence
 from monge.table.cells import overwrite
-from monge.table.column import Column
+from monge.table.column import Column, concatenate
 from monge.table.frame import Frame
 
 _CHUNK = 8 * ROWS_AT_ONCE
@@ -28,6 +28,7 @@ _PATIENCE, _RAREST = 60_000, 1 / 3000  # after so many candidates, a smaller sha
 _HITS_A_ROUND = 0.7  # that the candidates for one row should give, at the rate so far
 _SMALLEST_ROUND, _MOST_SPARE = 512, 4  # candidates that cost no more than one, and for each row
 _ROUNDS_FOR_A_SUBJECT = 8  # after which a row that has not been filled goes to another
+_SPARE_CHUNKS, _TINY = 15, 1e-300
 _ROUNDS_WITHIN_BOUNDS = 40  # after which the last dates of a sequence may take what follows them past its bound
 
 
@@ -58,7 +59,10 @@ class Sampler:
             own = {name: condition.take(places) for name, condition in conditions.items()}
             request = Request(self.networks, own, len(places), self.pilot)
             request.check_together()
-            yield self._with_totals(self._chunk(request, cast, places, n)).take(slice(n - start))
+            frame = self._chunk(request, cast, places, n)
+            if start == 0 and cast is None:
+                frame = self._steered(frame, request, places, n)
+            yield self._with_totals(frame).take(slice(n - start))
 
     def _chunk(self, request: Request, cast: Cast | None, places: Indices, n: int) -> Frame:
         counters = self._counters(request, places)
@@ -94,6 +98,34 @@ class Sampler:
                 tried, found = tried // 16, found // 16  # what is left may be harder
             rows = np.repeat(pending, _candidates_each(len(pending), tried / (found + 1)))
         return Frame(columns, len(places))
+
+    def _steered(self, frame: Frame, request: Request, places: Indices, n: int) -> Frame:
+        """The first chunk, with another row wherever its own would lead a running total out of its range."""
+        codec = self.codec
+        totals = [name for name in codec.running if isinstance(codec.rules[name], Sequence)]
+        totals = [name for name in totals if set(codec.rules[name].sources).isdisjoint(codec.running)]
+        if not totals:
+            return frame
+        low, high = np.array([codec.formats[name].bounds for name in totals]).T
+
+        def path(rows: Frame) -> Floats:
+            return np.stack([codec.rules[name].fill(rows, codec.formats[name].like).numbers for name in totals], axis=1)
+
+        own = path(frame)[: codec.length]
+        if not ((own < low) | (own > high)).any():
+            return frame
+        spare = (Sampler(self.networks, self.random)._chunk(request, None, places, n) for _ in range(_SPARE_CHUNKS))
+        frames = [frame, *spare]
+        steps = np.nan_to_num(np.diff([path(each) for each in frames], axis=1))
+        level = np.nan_to_num(own[0])
+        chosen = np.zeros(len(frame), np.intp)
+        for row in range(1, len(own)):
+            levels = level + steps[:, row - 1]
+            excess = np.maximum(low - levels, levels - high).clip(min=0) / np.maximum(high - low, _TINY)
+            chosen[row] = excess.sum(axis=1).argmin()
+            level = levels[chosen[row]]
+        rows = chosen * len(frame) + np.arange(len(frame))
+        return Frame([concatenate([each[name] for each in frames]).take(rows) for name in frame.names], len(frame))
 
     def _counters(self, request: Request, places: Indices) -> list[Column]:
         """The sequences at these places. The request is told the times, for which the other columns are drawn."""
