@@ -234,6 +234,10 @@ def test_dates_as_digits(cells, digits):
     assert schema({"x": cells})["x"].date_digits == digits
 
 
+def test_a_column_that_is_called_a_number_has_no_sentinels():
+    assert not len(schema({"x": [3, 7, 12, 40, -999]}, x="number")["x"].sentinels)
+
+
 def test_one_hot_groups_and_independent_flags():
     random = R(0)
     levels = pd.DataFrame({"hue": random.choice(list("abcdef"), 200), "size": random.choice(list("sml"), 200)})

@@ -30,6 +30,7 @@ from monge.table.names import fold, listed
 from monge.table.one_hot import as_levels
 from monge.table.parsing import read_as
 from monge.table.schema import Schema
+from monge.table.sentinels import find_sentinels
 
 _KINDS: dict[str, Kind] = {"text": "category", "time": "time", "duration": "duration"}  # the rest are numbers
 _KIND_NAMES = {"number": "numbers", "time": "dates", "duration": "durations", "category": "text"}
@@ -282,10 +283,13 @@ def _as_numbers(sides: list[Column]) -> Floats:
 
 def _sentinels(field: Field, theirs: Column, amounts: Floats) -> dict[float, str]:
     """Those of both sides, and how they read. What lies among the reference's `amounts` is an amount on either."""
+    if field.asked:
+        return {}
     found = {}
-    for side in field, Field(theirs, None if field.date_digits else "measure"):
-        for sentinel in side.sentinels.tolist():
-            cell = side.column.take(np.flatnonzero(side.column.numbers == sentinel)[:1])
+    others = Field(theirs).sentinels if field.date_digits else find_sentinels(theirs)
+    for column, sentinels in (field.column, field.sentinels), (theirs, others):
+        for sentinel in sentinels.tolist():
+            cell = column.take(np.flatnonzero(column.numbers == sentinel)[:1])
             amount = field.amounts(cell).numbers[0]
             if not ((amounts <= amount).any() and (amounts >= amount).any()):
                 found[sentinel] = as_word(cell.cells()[0])

@@ -57,7 +57,7 @@ class Field:
     def sentinels(self) -> Floats:
         """The values that mark "unknown" or "never", as `Column.numbers` of the column as it is stored."""
         if not self.date_digits:
-            return find_sentinels(self.column) if self.is_measure else np.zeros(0)
+            return find_sentinels(self.column) if self.is_measure and not self.asked else np.zeros(0)
         values = self.column.distinct
         dates = as_dates(values, self.date_digits)
         return values.numbers[dates.gaps | np.isin(dates.numbers, find_sentinels(dates))]
