@@ -12,6 +12,7 @@ from monge.comparison.spelling import show_change
 from monge.files.write import write_text
 from monge.files.write_frames import write_frames
 from monge.table.frame import as_frame
+from monge.table.names import unused_name
 from monge.views import view
 
 Kind = Literal["number", "time", "duration", "category", "vector"]
@@ -254,9 +255,7 @@ class Distances:
 
     def save(self, path: str | Path) -> None:
         """Write the matrix as CSV or Parquet."""
-        corner = "name"
-        while corner in self.names:
-            corner += "_"
+        corner = unused_name("name", self.names)
         write_frames([as_frame({corner: self.names, **dict(zip(self.names, self.matrix, strict=True))})], Path(path))
 
     def save_report(self, path: str | Path) -> None:

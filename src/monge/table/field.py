@@ -1,4 +1,4 @@
-"""What one column shows by itself: its precision and sentinels, and whether it holds amounts or names."""
+"""What one column shows by itself: its sentinels, and whether it holds amounts or names."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,13 +11,12 @@ from monge.table import headings
 from monge.table.column import Column
 from monge.table.digit_dates import DateDigits, as_dates, find_date_digits
 from monge.table.looks import UNSPACED
-from monge.table.precision import decimals_of
 from monge.table.sentinels import find_sentinels
 
 Role = Literal["measure", "category", "key", "personal", "free text"]
 
 _ENOUGH_TO_TELL = 20  # cells
-_FEWEST_SUBJECTS = 13  # a `customer` with fewer values is a kind of customer
+_FEWEST_FOR_A_KEY = 13  # a `customer` with fewer values is a kind of customer
 _NEARLY_ALL = 0.9
 _MOST_ROWS_OF_A_KEY = 20  # for each value. With more, a column such as store_id holds categories.
 _LEAST_EXPECTED_REPEATS = 40  # that amounts would have, if they lay as close together as these
@@ -39,13 +38,6 @@ class Field:
     @property
     def name(self) -> str:
         return self.column.name
-
-    @cached_property
-    def decimals(self) -> int | None:
-        """The fewest that spell every number, or None if the column holds no numbers or they use all their digits."""
-        if self.column.kind != "float":
-            return 0 if self.column.kind == "integer" else None
-        return decimals_of(self.column.values[~self.column.gaps])
 
     @cached_property
     def date_digits(self) -> DateDigits | None:
@@ -122,7 +114,7 @@ class Field:
 
     @cached_property
     def is_headed_as_key(self) -> bool:
-        names_subjects = headings.hints(self.name, headings.SUBJECT) and len(self.column.distinct) >= _FEWEST_SUBJECTS
+        names_subjects = headings.hints(self.name, headings.SUBJECT) and len(self.column.distinct) >= _FEWEST_FOR_A_KEY
         return names_subjects or headings.hints(self.name, headings.KEY, headings.PERSON_KEY)
 
     @cached_property

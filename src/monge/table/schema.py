@@ -55,6 +55,7 @@ class Schema:
         self._fields = {column.name: Field(column, asked.get(column.name)) for column in frame}
         self._verdicts: dict[str, Verdict] = {}
         self._owner_lists: dict[str, list[Subjects]] = {}
+        self._shared: dict[str, Bools] = {}
 
     def __getitem__(self, name: str) -> Field:
         return self._fields[name]
@@ -156,6 +157,11 @@ class Schema:
 
     def is_shared(self, name: str) -> Bools:
         """For each of a column's distinct values, whether so many subjects have it that it points to none."""
+        if name not in self._shared:
+            self._shared[name] = self._find_shared(name)
+        return self._shared[name]
+
+    def _find_shared(self, name: str) -> Bools:
         column = self.frame[name]
         is_shared = column.counts >= FEWEST_SUBJECTS
         fewest = _FEWEST_FOR_A_THING if self._is_thing(name) else FEWEST_SUBJECTS

@@ -12,7 +12,7 @@ from monge.structure.rules import Sequence
 from monge.table.column import Column
 from monge.table.frame import Frame
 
-_FEWEST_SUBJECTS = 100  # in a small sample, if the table had as many
+_SMALLEST_CAST = 100  # subjects in a small sample, if the table had as many
 _FEWEST_CANDIDATES = 2000
 
 
@@ -64,7 +64,7 @@ class Cast:
     def _make(self, length: int) -> None:
         sizes = np.array(self.population.sizes)
         if self.population.grows:
-            count = max(round(len(sizes) * length / sizes.sum()), min(len(sizes), _FEWEST_SUBJECTS))
+            count = max(round(len(sizes) * length / sizes.sum()), min(len(sizes), _SMALLEST_CAST))
             sizes = sizes[np.sort(np.resize(self.random.permutation(len(sizes)), count))]
         candidates = self.draw(max(2 * len(sizes), _FEWEST_CANDIDATES))
         encoded = self.codec.encode(candidates)

@@ -20,14 +20,14 @@ from monge.generate.tables.filling import KeptRules
 from monge.generate.tables.formats import Format, Role, check_finite
 from monge.generate.tables.model import TableModel
 from monge.generate.tables.population import Population
-from monge.generate.tables.recoding import Recoding, unused_name
+from monge.generate.tables.recoding import Recoding
 from monge.generate.tables.variable import UNSEEN
 from monge.generate.training import hold_out
 from monge.progress import quietly
 from monge.structure.rules import Rule
 from monge.structure.search import find_rules
 from monge.table.frame import Frame, as_frame
-from monge.table.names import find_column, find_columns
+from monge.table.names import find_column, find_columns, unused_name
 from monge.table.roles import FEWEST_SUBJECTS, rare_share
 from monge.table.schema import Schema, named_types
 

@@ -14,9 +14,9 @@ from scipy.stats import rankdata
 
 from monge.arrays import Floats, Indices
 from monge.generate.tables.disguise import Disguise
-from monge.generate.tables.recoding import unused_name
 from monge.table.column import Column
 from monge.table.frame import Frame
+from monge.table.names import unused_name
 from monge.table.schema import Schema
 from monge.table.subjects import Subjects
 

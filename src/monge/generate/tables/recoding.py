@@ -5,7 +5,7 @@ formula, and a column of marks beside it tells which it was. The flags of a one-
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os.path import commonprefix
@@ -21,7 +21,7 @@ from monge.table.cells import overwrite, quoted
 from monge.table.column import Column
 from monge.table.digit_dates import DateDigits, as_dates, as_digits
 from monge.table.frame import Frame
-from monge.table.names import listed
+from monge.table.names import listed, unused_name
 from monge.table.one_hot import as_flags, as_levels
 from monge.table.schema import Schema
 
@@ -187,12 +187,6 @@ class Recoding:
         marked = [Marked(Format.from_json(x["column"]), x["marks"], x["digits"]) for x in saved.get("marked", [])]
         groups = [OneHot(x["name"], list(map(Format.from_json, x["flags"]))) for x in saved.get("one_hot", [])]
         return cls(marked, groups)
-
-
-def unused_name(name: str, taken: Collection[str]) -> str:
-    while name in taken:
-        name += "_"
-    return name
 
 
 def _places(text: Column, words: list[str]) -> Indices:

@@ -28,7 +28,8 @@ _PATIENCE, _RAREST = 60_000, 1 / 3000  # after so many candidates, a smaller sha
 _HITS_A_ROUND = 0.7  # that the candidates for one row should give, at the rate so far
 _SMALLEST_ROUND, _MOST_SPARE = 512, 4  # candidates that cost no more than one, and for each row
 _ROUNDS_FOR_A_SUBJECT = 8  # after which a row that has not been filled goes to another
-_SPARE_CHUNKS, _TINY = 15, 1e-300
+_SPARE_CHUNKS = 15  # from which a row is replaced if it would lead a running total out of its range
+_TINY = 1e-300  # stands for a range of no width, in a division
 _ROUNDS_WITHIN_BOUNDS = 40  # after which the last dates of a sequence may take what follows them past its bound
 
 
@@ -49,8 +50,9 @@ class Sampler:
         """At least one chunk, which is empty if `n` is 0."""
         conditions = conditions if n else {}
         population = self.codec.population
-        has_cast = population and population.keys and not conditions
-        cast = Cast(self.codec, population, self.single_rows, self.random) if population and has_cast else None
+        cast = None
+        if population and population.keys and not conditions:
+            cast = Cast(self.codec, population, self.single_rows, self.random)
         return self._chunks(n, conditions, cast)
 
     def _chunks(self, n: int, conditions: Mapping[str, Condition], cast: Cast | None) -> Iterator[Frame]:
@@ -147,7 +149,7 @@ class Sampler:
         for part in np.array_split(rows, -(-len(rows) // batch)):
             if request.conditions:
                 states, codes = source.draw(part, self.random)
-            else:  # only the timeline is given, which leads the order
+            else:  # at most the timeline and a subject's fixed columns are given, and no proposals are weighed
                 states, codes = self.networks.draw_chain(request.states[part], request.codes[part], None, self.random)
             drawn.append((states, self.networks.draw_flow(states, codes, self.random)))
         states, codes = map(np.concatenate, zip(*drawn, strict=True))
