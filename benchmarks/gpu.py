@@ -189,7 +189,7 @@ TABLES = {"assignment": assignment, "matcher": matcher, "pairing": pairing, "sin
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.gpu", description=__doc__)
     parser.add_argument("--only", action="append", choices=["tests", *TABLES], help="may be repeated")
-    parser.add_argument("--write", action="store_true", help="put the tables into docs/benchmarks-gpu.md")
+    parser.add_argument("--write", action="store_true", help="put the tables into docs/benchmarks/gpu.md")
     parser.add_argument("--autotune", action="store_true", help="let flash-sinkhorn compile hundreds of kernels first")
     arguments = parser.parse_args()
     if arguments.write and (arguments.only or not REAL):

@@ -19,7 +19,7 @@ _ACROSS = 20
 
 
 def _sheet(name: str, images: np.ndarray, columns: int = _ACROSS) -> None:
-    write_sheet(images.reshape(-1, *images.shape[-2:], 1), page.DOCS / f"{name}.png", columns)
+    write_sheet(images.reshape(-1, *images.shape[-2:], 1), page.PICTURES / f"{name}.png", columns)
 
 
 def _timed(call):

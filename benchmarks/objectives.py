@@ -76,7 +76,7 @@ def pure(options: Options) -> Iterator[list[str]]:
         loop(images[rows] / 255, labels[rows]).backward()
         optimizer.step()
         schedule.step()
-    write_sheet(np.r_[referee.test[:20], copies[:20]][..., None], page.DOCS / "pure_game.png", 20)
+    write_sheet(np.r_[referee.test[:20], copies[:20]][..., None], page.PICTURES / "pure_game.png", 20)
 
 
 @torch.no_grad()

@@ -9,6 +9,7 @@ from benchmarks.race import Result
 from benchmarks.suites import Cell
 
 DOCS = Path(__file__).parents[1] / "docs"
+PICTURES = DOCS / "pictures"
 TARGET = 2
 
 
@@ -51,7 +52,7 @@ def ratios(cells: list[Cell]) -> str:
 def publish(section: str, text: str) -> None:
     """Replace what stands between the section's two marks on the benchmark page that has them."""
     mark = f"<!-- {section} -->"
-    for path in DOCS.glob("benchmarks*.md"):
+    for path in DOCS.glob("benchmarks/*.md"):
         page = re.sub(f"{mark}.*{mark}", lambda _: f"{mark}\n\n{text}\n\n{mark}", path.read_text("utf-8"), flags=re.S)
         path.write_text(page, "utf-8")
 
@@ -78,4 +79,4 @@ def draw_chart(cells: list[Cell]) -> None:
     axes.tick_params(length=0)
     axes.legend(loc="center right")
     axes.set_title("monge.assign: speed over the fastest of SciPy, lap, lapcpp and POT", loc="right", fontsize=11)
-    figure.savefig(DOCS / "speed.png", dpi=130)
+    figure.savefig(PICTURES / "speed.png", dpi=130)

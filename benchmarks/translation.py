@@ -60,7 +60,9 @@ def translations(options: Options) -> Iterator[list[str]]:
         moved = model.forward(thin)
         got = captions.traits(moved, referee.read(moved)[1], referee.train)
         yield [*row, f"{(got[:, 2] == 2).mean():.0%} thick, {(got[:, 0] == labels).mean():.0%} the same digit"]
-    write_sheet(np.r_[thin[:20], moved[:20], model.backward(moved[:20])][..., None], page.DOCS / "translation.png", 20)
+    write_sheet(
+        np.r_[thin[:20], moved[:20], model.backward(moved[:20])][..., None], page.PICTURES / "translation.png", 20
+    )
 
 
 def critic(options: Options) -> Iterator[list[str]]:

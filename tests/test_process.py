@@ -179,19 +179,11 @@ def test_docstring_examples(module):
     assert tried > failed == 0
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "README.md",
-        *(
-            f"docs/{name}.md"
-            for name in ("python", "entropic", "distances", "gradients", "training", "rules", "compare", "dimension")
-        ),
-        "docs/closed-loop.md",
-        "docs/command.md",
-        "docs/gan.md",
-    ],
-)
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+WITH_EXAMPLES = [page for page in PAGES if ">>> " in page.read_text("utf-8") and page.name != "gpu.md"]
+
+
+@pytest.mark.parametrize("page", [path.relative_to(ROOT).as_posix() for path in WITH_EXAMPLES])
 def test_documented_examples(page):
     text = (ROOT / page).read_text("utf-8").replace("```", "")
     failed, tried = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, {}, page, page, 0))

@@ -1,4 +1,4 @@
-"""The model file: safetensors, with a JSON description and a checksum in its header. See docs/model-file.md."""
+"""The model file (docs/reference/model-file.md): safetensors, with a JSON description and a checksum in its header."""
 
 import hashlib
 import json
