@@ -3,13 +3,24 @@
 import sys
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from monge.arrays import Array
 
+if TYPE_CHECKING:
+    from torch import Tensor as Tensor
+else:
+    Tensor = Any
+
 _FLOAT32_BYTES = 4
+
+
+class TensorLike(Protocol):
+    """A tensor as an argument. Where PyTorch is not installed, `Tensor` would match an array too."""
+
+    requires_grad: bool
 
 
 def is_tensor(value: Any) -> bool:

@@ -15,10 +15,9 @@ class Grid(Points):
     Rows and columns of a result are pixels in the order of `ravel`.
 
     Args:
-        shape: The size of each of one to three axes.
+        shape: The size of each of one to three axes. Anything else raises `InputError`.
 
     Example:
-        >>> from monge import transport
         >>> transport(Grid((2, 2)), [[3, 0], [0, 0]], [[0, 1], [0, 2]]).cost
         5
     """

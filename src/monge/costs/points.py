@@ -36,7 +36,11 @@ class Points(Cost):
             (km along the Earth, from degrees of latitude and longitude).
 
     Raises:
-        ValueError: The shapes disagree, or a point is not finite or has no meaning under the metric.
+        InputError: The shapes disagree, or a point is not finite or has no meaning under the metric.
+
+    Example:
+        >>> assign(Points([[0, 0], [5, 5]], [[5, 6], [1, 0]])).pairs
+        [(0, 1), (1, 0)]
     """
 
     boxed = False  # both sides are in the order of `boxes.py`

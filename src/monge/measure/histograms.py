@@ -2,20 +2,27 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from monge.arrays import Floats
 from monge.arrays.convert import as_real
-from monge.arrays.tensors import as_loss
+from monge.arrays.tensors import Tensor, TensorLike, as_loss
 from monge.errors import InputError
 
 Slopes = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 
-def total_variation(p: Any, q: Any) -> float:
-    """The share of the mass that lies in other bins, from 0 to 1. Counts are divided by their sums.
+@overload
+def total_variation(p: TensorLike, q: Any) -> Tensor: ...
+@overload
+def total_variation(p: Any, q: Any) -> float: ...
+def total_variation(p: Any, q: Any) -> float | Tensor:
+    """The share of the mass that lies in other bins, from 0 to 1. Counts `p` and `q` are divided by their sums.
+
+    Raises:
+        InputError: The shapes differ, a count is negative or not finite, or a side has no mass.
 
     Example:
         >>> total_variation([3, 1, 0], [1, 1, 2])
@@ -26,10 +33,18 @@ def total_variation(p: Any, q: Any) -> float:
     )
 
 
-def kl_divergence(p: Any, q: Any) -> float:
+@overload
+def kl_divergence(p: TensorLike, q: Any) -> Tensor: ...
+@overload
+def kl_divergence(p: Any, q: Any) -> float: ...
+def kl_divergence(p: Any, q: Any) -> float | Tensor:
     """The mean under `p` of log(p / q), in nats. It is infinite if `q` is empty where `p` is not.
 
-    Counts are divided by their sums.
+    Counts are divided by their sums, and raise `InputError`, as in `total_variation`.
+
+    Example:
+        >>> round(kl_divergence([1, 0], [1, 1]), 3)
+        0.693
     """
 
     def slopes(p: Floats, q: Floats) -> tuple[Floats, Floats]:
@@ -38,10 +53,18 @@ def kl_divergence(p: Any, q: Any) -> float:
     return _compare(p, q, lambda p, q: _surprise(p, q).sum(), slopes)
 
 
-def js_divergence(p: Any, q: Any) -> float:
-    """The mean of each side's KL divergence from their mixture, in nats, from 0 to log 2.
+@overload
+def js_divergence(p: TensorLike, q: Any) -> Tensor: ...
+@overload
+def js_divergence(p: Any, q: Any) -> float: ...
+def js_divergence(p: Any, q: Any) -> float | Tensor:
+    """The mean KL divergence of `p` and `q` from their mixture, in nats: the square of SciPy's `jensenshannon`.
 
-    Counts are divided by their sums. SciPy's `jensenshannon` is its square root.
+    Counts are divided by their sums, and raise `InputError`, as in `total_variation`.
+
+    Example:
+        >>> round(js_divergence([1, 0], [0, 1]), 3)  # log 2, the most that it can be
+        0.693
     """
 
     def value(p: Floats, q: Floats) -> float:  # doubled, since half of a subnormal bin is 0

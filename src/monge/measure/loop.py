@@ -40,12 +40,16 @@ class Diagnosis:
     """What `diagnose` found, with z = f(x), x̂ = g(z) and ẑ = f(x̂). Pairs are before and after the loop.
 
     Attributes:
-        reconstruction_error: The mean of |x − x̂|². `unexplained` is that as a share of the variance of x.
-        self_consistency: The mean of |z − ẑ|², which is 0 at best. `inconsistency` is that as a share of z's variance.
+        reconstruction_error, unexplained: The mean of |x − x̂|², and that as a share of the variance of x.
+        self_consistency, inconsistency: The mean of |z − ẑ|², which is 0 at best, and that as a share of z's variance.
         classes: The rate and the distinct samples within each class, or of all samples if there are no labels.
         rate_reduction: The bits that the labels save.
         rate_distance: Between z and ẑ, summed over the classes.
         eps: The error that the rates allow.
+
+    Example:
+        >>> diagnose(lambda x: x, lambda z: z + 1, np.arange(8.0)).reconstruction_error
+        1.0
     """
 
     reconstruction_error: float
@@ -89,6 +93,9 @@ def diagnose(
         x: Samples along the first axis, best ones that were not trained on.
         labels: A class for each sample.
         eps: The error that the rates allow. The default is half the codes' spread within the classes.
+
+    Raises:
+        InputError: An output is not finite, or lacks a row for each sample, or the decoder's is not of `x`'s size.
 
     Example:
         >>> x = np.array([[0.0], [1], [2], [3], [10], [11], [12], [13]])

@@ -6,26 +6,33 @@ Coding Rate Reduction" (2020).
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from monge.arrays import Floats, Indices
 from monge.arrays.convert import as_real
-from monge.arrays.tensors import as_loss, is_tensor, needs_gradient, to_numpy
+from monge.arrays.tensors import Tensor, TensorLike, as_loss, is_tensor, needs_gradient, to_numpy
 from monge.errors import InputError
 
 # A factor, and the rows whose rate it multiplies, in parts that weigh the same.
 Term = tuple[float, list[Indices]]
 
 
-def coding_rate(z: Any, *, eps: float, centre: bool = True) -> float:
+@overload
+def coding_rate(z: TensorLike, *, eps: float, centre: bool = True) -> Tensor: ...
+@overload
+def coding_rate(z: Any, *, eps: float, centre: bool = True) -> float: ...
+def coding_rate(z: Any, *, eps: float, centre: bool = True) -> float | Tensor:
     """½ log₂ det(I + d / (n eps²) ZᵀZ), in bits, for n codes of d numbers.
 
     Args:
         z: Codes, shape (n, d), or (n,) for codes of one number.
         eps: The length of the error that is allowed, in the codes' units.
         centre: Measure from the codes' mean. Turn it off to train on codes of unit length.
+
+    Raises:
+        InputError: There are no codes, one is not finite, or `eps` is not above 0.
 
     Example:
         >>> round(coding_rate([-1, 1], eps=1), 6)
@@ -35,15 +42,30 @@ def coding_rate(z: Any, *, eps: float, centre: bool = True) -> float:
     return _sum_of_rates([(1.0, [np.arange(len(codes))])], [z], [codes], eps, centre)
 
 
-def rate_reduction(z: Any, labels: Any, *, eps: float, centre: bool = True) -> float:
-    """The coding rate of all codes, less each class's rate times its share: the bits that the labels save."""
+@overload
+def rate_reduction(z: TensorLike, labels: Any, *, eps: float, centre: bool = True) -> Tensor: ...
+@overload
+def rate_reduction(z: Any, labels: Any, *, eps: float, centre: bool = True) -> float: ...
+def rate_reduction(z: Any, labels: Any, *, eps: float, centre: bool = True) -> float | Tensor:
+    """The coding rate of all codes, less each class's rate times its share: the bits that `labels`, one a row, save.
+
+    `z`, `eps` and `centre` are as for `coding_rate`. A row without a label raises `InputError`.
+
+    Example:
+        >>> round(rate_reduction([-1, -1, 1, 1], ["a", "a", "b", "b"], eps=1), 6)
+        0.5
+    """
     codes = _as_codes(z, "z")
     classes = rows_by_class(labels, len(codes), "z").values()
     terms: list[Term] = [(1.0, [np.arange(len(codes))]), *((-len(rows) / len(codes), [rows]) for rows in classes)]
     return _sum_of_rates(terms, [z], [codes], eps, centre)
 
 
-def rate_distance(z: Any, z_hat: Any, labels: Any = None, *, eps: float, centre: bool = True) -> float:
+@overload
+def rate_distance(z: TensorLike, z_hat: Any, labels: Any = None, *, eps: float, centre: bool = True) -> Tensor: ...
+@overload
+def rate_distance(z: Any, z_hat: Any, labels: Any = None, *, eps: float, centre: bool = True) -> float: ...
+def rate_distance(z: Any, z_hat: Any, labels: Any = None, *, eps: float, centre: bool = True) -> float | Tensor:
     """The coding rate of two sets together, less the mean of their own rates, summed over the classes.
 
     The sets weigh the same in their union, so it is never negative. It sees means and covariances only.
@@ -52,6 +74,13 @@ def rate_distance(z: Any, z_hat: Any, labels: Any = None, *, eps: float, centre:
         z, z_hat: Codes, shapes (n, d) and (m, d).
         labels: One for each row of both sets, or a tuple of two arrays, one for each set.
         eps, centre: As for `coding_rate`.
+
+    Raises:
+        InputError: As for `coding_rate`, or the sets differ in d or in their classes.
+
+    Example:
+        >>> round(rate_distance([-1, -1], [1, 1], eps=1), 6)
+        0.5
     """
     codes = [_as_codes(z, "z"), _as_codes(z_hat, "z_hat")]
     (n, d), (m, d_hat) = codes[0].shape, codes[1].shape

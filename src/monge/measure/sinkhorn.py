@@ -4,12 +4,12 @@ Source: Feydy et al., "Interpolating between optimal transport and MMD using Sin
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from monge.arrays import Floats
-from monge.arrays.tensors import Gradients, as_loss, is_narrow
+from monge.arrays.tensors import Gradients, Tensor, TensorLike, as_loss, is_narrow
 from monge.costs import Points
 from monge.costs.masses import as_weights
 from monge.solve.entropic.plan import LazyPlan
@@ -17,7 +17,15 @@ from monge.solve.entropic.solver import Entropic, Solution, solve_entropic
 from monge.solve.transport import check_entropy
 
 
-def sinkhorn_divergence(x: Any, y: Any, a: Any = None, b: Any = None, *, reg: float, tol: float = 1e-6) -> float:
+@overload
+def sinkhorn_divergence(
+    x: TensorLike, y: Any, a: Any = None, b: Any = None, *, reg: float, tol: float = 1e-6
+) -> Tensor: ...
+@overload
+def sinkhorn_divergence(x: Any, y: Any, a: Any = None, b: Any = None, *, reg: float, tol: float = 1e-6) -> float: ...
+def sinkhorn_divergence(
+    x: Any, y: Any, a: Any = None, b: Any = None, *, reg: float, tol: float = 1e-6
+) -> float | Tensor:
     """The entropic objective between two clouds under squared distance, less half of each cloud's against itself.
 
     It is 0 for equal clouds, smooth in the points, and tends to the squared Wasserstein distance as `reg` shrinks.
@@ -28,12 +36,16 @@ def sinkhorn_divergence(x: Any, y: Any, a: Any = None, b: Any = None, *, reg: fl
         reg: In units of squared distance.
         tol: The error of the marginals. The gradient's error is of that order, and the value's of its square.
 
+    Raises:
+        InputError: The shapes disagree, a point is not finite, a weight is negative, or `reg` is not above 0.
+        ConvergenceError: `reg` or `tol` is too small to reach.
+
     Example:
         >>> round(sinkhorn_divergence([[0, 0], [1, 0]], [[3, 4], [4, 4]], reg=0.5), 6)
         25.0
     """
     value, gradients = measure_sinkhorn(x, y, a, b, reg, tol)
-    return as_loss(value, (x, y, a, b), gradients)  # type: ignore[no-any-return]
+    return as_loss(value, (x, y, a, b), gradients)
 
 
 def measure_sinkhorn(x: Any, y: Any, a: Any, b: Any, reg: float, tol: float) -> tuple[float, Gradients]:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from numbers import Integral
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from monge.arrays import Floats
 from monge.arrays.convert import as_point_pair, as_real, labels
-from monge.arrays.tensors import Gradients, as_loss, needs_gradient
+from monge.arrays.tensors import Gradients, Tensor, TensorLike, as_loss, needs_gradient
 from monge.costs import Names
 from monge.costs.masses import as_weights
 from monge.errors import InputError
@@ -19,9 +19,17 @@ from monge.measure.powers import check_power, root_of_sum
 _PROJECTED = 1 << 21  # numbers at a time
 
 
+@overload
+def sliced_wasserstein(
+    x: TensorLike, y: Any, a: Any = None, b: Any = None, *, p: float = 2, directions: Any = 256, seed: Any = 0
+) -> Tensor: ...
+@overload
 def sliced_wasserstein(
     x: Any, y: Any, a: Any = None, b: Any = None, *, p: float = 2, directions: Any = 256, seed: Any = 0
-) -> float:
+) -> float: ...
+def sliced_wasserstein(
+    x: Any, y: Any, a: Any = None, b: Any = None, *, p: float = 2, directions: Any = 256, seed: Any = 0
+) -> float | Tensor:
     """The p-th root of the mean, over random directions, of the Wasserstein distance ** p between the projections.
 
     Args:
@@ -31,12 +39,15 @@ def sliced_wasserstein(
         directions: How many to draw, evenly over the sphere, or the directions themselves, shape (k, d).
         seed: For `numpy.random.default_rng`. In a training loop, change it at each step.
 
+    Raises:
+        InputError: The shapes disagree, a point is not finite, a weight is negative, or a direction is zero.
+
     Example:
         >>> sliced_wasserstein([[0, 0], [1, 0]], [[3, 4], [4, 4]], directions=[[3, 4]])
         5.0
     """
     value, gradients = measure_sliced(x, y, a, b, p, directions, seed)
-    return as_loss(value, (x, y, a, b), gradients)  # type: ignore[no-any-return]
+    return as_loss(value, (x, y, a, b), gradients)
 
 
 def measure_sliced(x: Any, y: Any, a: Any, b: Any, p: float, directions: Any, seed: Any) -> tuple[float, Gradients]:

@@ -28,6 +28,10 @@ class Assignments(Sequence[Assignment]):
 
     Attributes:
         costs: Each problem's total, as one float64 array.
+
+    Example:
+        >>> assign_batch([[[4, 1], [2, 8]], [[7, 5, 6]]]).costs
+        array([3., 5.])
     """
 
     def __init__(self, table: Indices, pairs: Indices, prices: Floats, costs: Floats, terms: Terms) -> None:
@@ -83,7 +87,7 @@ def assign_batch(costs: Any, *, maximize: bool = False, max_cost: float | None =
         maximize, max_cost: As for `assign`, and the same for all.
 
     Raises:
-        InfeasibleError, ValueError: As for `assign`, naming the problem.
+        InputError: As for `assign`, naming the problem. It is an `InfeasibleError` if that has no matching.
 
     Example:
         >>> [result.cost for result in assign_batch([[[4, 1], [2, 8]], [[7, 5, 6]]])]

@@ -31,6 +31,9 @@ def pair(source: Any, target: Any, *, groups: Any = None, conditions: Any = None
             between its two conditions.
         penalty: The weight of the conditions.
 
+    Raises:
+        InputError: The shapes disagree, or a sample or a condition is not finite.
+
     Example:
         >>> pair([[0.0], [5], [2], [9]], [[8.0], [1], [10], [3]])
         array([1, 0, 3, 2])

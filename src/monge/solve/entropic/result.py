@@ -25,6 +25,10 @@ class EntropicTransport(Mapping):
         objective: What was minimised: the cost, the entropy term and any penalties on the marginals.
         plan: A `LazyPlan`, `a[i] * b[j] / total * exp((row_prices[i] + col_prices[j] - cost[i, j]) / reg)`.
         marginal_error: The L1 distance of the plan's sums from those asked, relative to its mass.
+
+    Example:
+        >>> transport([[1, 4], [2, 3]], reg=0.5).plan.toarray()[0].round(2)
+        array([0.44, 0.06])
     """
 
     cost: float
