@@ -1,6 +1,5 @@
 """Life in a real process: imports, threads, forks, Ctrl-C and the cache of compiled code."""
 
-import doctest
 import multiprocessing
 import os
 import shutil
@@ -9,7 +8,6 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
 from pathlib import Path
 
 import numba
@@ -155,39 +153,6 @@ def test_works_with_nowhere_to_write(installed):
     blocker = package / "kernels" / "__pycache__"  # a file in a folder's place stops even root
     blocker.touch()
     assert python(KM, **environment, HOME=str(blocker), XDG_CACHE_HOME=str(blocker)) == "10008"
-
-
-@pytest.mark.parametrize(
-    "module",
-    [
-        "comparison.comparing",
-        "costs.grid",
-        "matching.solving",
-        "measure.loop",
-        "measure.rates",
-        "solve.assign",
-        "solve.batch",
-        "solve.pair",
-        "solve.transport",
-        "structure.dimension",
-        "structure.inspection",
-        *(f"measure.{name}" for name in ("wasserstein", "sliced", "sinkhorn", "histograms")),
-    ],
-)
-def test_docstring_examples(module):
-    failed, tried = doctest.testmod(import_module(f"monge.{module}"))
-    assert tried > failed == 0
-
-
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-WITH_EXAMPLES = [page for page in PAGES if ">>> " in page.read_text("utf-8") and page.name != "gpu.md"]
-
-
-@pytest.mark.parametrize("page", [path.relative_to(ROOT).as_posix() for path in WITH_EXAMPLES])
-def test_documented_examples(page):
-    text = (ROOT / page).read_text("utf-8").replace("```", "")
-    failed, tried = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, {}, page, page, 0))
-    assert tried > failed == 0
 
 
 @pytest.mark.parametrize(

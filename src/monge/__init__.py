@@ -3,71 +3,48 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from monge.errors import ConvergenceError, InfeasibleError, InputError
+from monge.errors import ConvergenceError as ConvergenceError
+from monge.errors import InfeasibleError as InfeasibleError
+from monge.errors import InputError as InputError
 from monge.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    import monge.compat as compat
+    from monge import compat as compat
     from monge import nn as nn
-    from monge.comparison import Comparison, compare, pairwise
-    from monge.costs import Grid, Points
+    from monge.comparison import Comparison as Comparison
+    from monge.comparison import compare as compare
+    from monge.comparison import pairwise as pairwise
+    from monge.costs import Grid as Grid
+    from monge.costs import Points as Points
     from monge.generate import fit as fit
     from monge.generate import load as load
     from monge.generate import translate as translate
-    from monge.matching import Matching, match
-    from monge.measure.histograms import js_divergence, kl_divergence, total_variation
-    from monge.measure.loop import Diagnosis, diagnose
-    from monge.measure.rates import coding_rate, rate_distance, rate_reduction
-    from monge.measure.sinkhorn import sinkhorn_divergence
-    from monge.measure.sliced import sliced_wasserstein
-    from monge.measure.wasserstein import wasserstein
-    from monge.solve.assign import assign
-    from monge.solve.batch import Assignments, assign_batch
-    from monge.solve.entropic.result import EntropicTransport
-    from monge.solve.pair import pair
-    from monge.solve.results import Assignment, Transport
-    from monge.solve.transport import transport
-    from monge.structure.checking import Rules
-    from monge.structure.dimension import Dimension, dimension
-    from monge.structure.inspection import Inspection, inspect
-
-__all__ = [
-    "Assignment",
-    "Assignments",
-    "Comparison",
-    "ConvergenceError",
-    "Diagnosis",
-    "Dimension",
-    "EntropicTransport",
-    "Grid",
-    "InfeasibleError",
-    "InputError",
-    "Inspection",
-    "Matching",
-    "Points",
-    "Rules",
-    "Transport",
-    "assign",
-    "assign_batch",
-    "coding_rate",
-    "compare",
-    "compat",
-    "diagnose",
-    "dimension",
-    "inspect",
-    "js_divergence",
-    "kl_divergence",
-    "match",
-    "pair",
-    "pairwise",
-    "rate_distance",
-    "rate_reduction",
-    "sinkhorn_divergence",
-    "sliced_wasserstein",
-    "total_variation",
-    "transport",
-    "wasserstein",
-]
+    from monge.matching import Matching as Matching
+    from monge.matching import match as match
+    from monge.measure.histograms import js_divergence as js_divergence
+    from monge.measure.histograms import kl_divergence as kl_divergence
+    from monge.measure.histograms import total_variation as total_variation
+    from monge.measure.loop import Diagnosis as Diagnosis
+    from monge.measure.loop import diagnose as diagnose
+    from monge.measure.rates import coding_rate as coding_rate
+    from monge.measure.rates import rate_distance as rate_distance
+    from monge.measure.rates import rate_reduction as rate_reduction
+    from monge.measure.sinkhorn import sinkhorn_divergence as sinkhorn_divergence
+    from monge.measure.sliced import sliced_wasserstein as sliced_wasserstein
+    from monge.measure.wasserstein import wasserstein as wasserstein
+    from monge.solve.assign import assign as assign
+    from monge.solve.batch import Assignments as Assignments
+    from monge.solve.batch import assign_batch as assign_batch
+    from monge.solve.entropic.result import EntropicTransport as EntropicTransport
+    from monge.solve.pair import pair as pair
+    from monge.solve.results import Assignment as Assignment
+    from monge.solve.results import Transport as Transport
+    from monge.solve.transport import transport as transport
+    from monge.structure.checking import Rules as Rules
+    from monge.structure.dimension import Dimension as Dimension
+    from monge.structure.dimension import dimension as dimension
+    from monge.structure.inspection import Inspection as Inspection
+    from monge.structure.inspection import inspect as inspect
 
 # Names load on first use, so that `import monge` does not wait for Numba.
 _EXPORTS = {
@@ -92,16 +69,20 @@ _EXPORTS = {
     "structure.inspection": ["Inspection", "inspect"],
 }
 _HOMES = {name: f"monge.{module}" for module, names in _EXPORTS.items() for name in names}
-
-
-def __getattr__(name: str) -> Any:
-    if name in ("compat", "nn"):
-        return import_module(f"monge.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'monge' has no attribute {name!r}")
-    globals()[name] = getattr(import_module(_HOMES[name]), name)
-    return globals()[name]
+_NEED_TORCH = {"fit", "load", "nn", "translate"}
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "fit", "load", "nn", "translate"]  # `import *` leaves out those that need PyTorch
+    return [*_HOMES, "ConvergenceError", "InfeasibleError", "InputError", "compat", "nn"]
+
+
+if not TYPE_CHECKING:  # a type checker would take any misspelt name for one that loads
+    __all__ = sorted(set(__dir__()) - _NEED_TORCH)
+
+    def __getattr__(name: str) -> Any:
+        if name in ("compat", "nn"):
+            return import_module(f"monge.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'monge' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(_HOMES[name]), name)
+        return globals()[name]

@@ -22,7 +22,15 @@ __all__ = ["emd", "emd2", "lapjv", "linear_sum_assignment"]
 
 
 def linear_sum_assignment(cost_matrix: Any, maximize: bool = False) -> tuple[Indices, Indices]:
-    """As `scipy.optimize.linear_sum_assignment`."""
+    """As SciPy's: the rows and the columns of the pairs with the least total in `cost_matrix`, or with `maximize` most.
+
+    Raises:
+        ValueError: The cost is no matrix, holds NaN, or has no complete matching.
+
+    Example:
+        >>> linear_sum_assignment([[4, 1], [2, 8]])
+        (array([0, 1]), array([1, 0]))
+    """
     cost = cost_matrix
     if type(cost) is not np.ndarray or cost.dtype.kind in "OSU":
         cost = _as_matrix(cost)
@@ -35,7 +43,14 @@ def linear_sum_assignment(cost_matrix: Any, maximize: bool = False) -> tuple[Ind
 
 
 def lapjv(cost: Any, extend_cost: bool = False, cost_limit: float = math.inf, return_cost: bool = True) -> Any:
-    """As `lap.lapjv`: the total, each row's column and each column's row, with -1 for the unmatched."""
+    """As `lap.lapjv`. It gives the total if `return_cost`, then each row's column and each column's row, or -1.
+
+    No pair costs more than `cost_limit`. A `cost` that is not square raises `ValueError` without `extend_cost`.
+
+    Example:
+        >>> lapjv([[4, 1], [2, 8]], cost_limit=1.5)
+        (1.0, array([ 1, -1], dtype=int32), array([-1,  0], dtype=int32))
+    """
     cost = cost if type(cost) is np.ndarray else _as_matrix(cost)
     if cost.ndim != 2:
         raise ValueError(f"2-dimensional array expected, got shape {cost.shape}.")
@@ -64,7 +79,18 @@ def emd(
     check_marginals: bool = True,
     potentials_init: Any = None,
 ) -> Any:
-    """As `ot.emd`. There is no iteration limit, and `numThreads` and `potentials_init` change nothing."""
+    """As `ot.emd`: the optimal plan as a matrix, or with `log` the plan and a dict of its cost and prices.
+
+    Args:
+        a, b, M: The masses, shapes (n,) and (m,), or empty for equal ones; and the cost, shape (n, m).
+        log, center_dual: Give the prices as "u" and "v", and shift them so that each side has half of the cost.
+        check_marginals: Raise `AssertionError` if the totals differ. Otherwise `b` is scaled to the total of `a`.
+        numItermax, numThreads, potentials_init: These change nothing.
+
+    Example:
+        >>> emd([2, 1], [1, 2], [[1, 4], [2, 3]]).tolist()
+        [[1.0, 1.0], [0.0, 1.0]]
+    """
     problem = _Emd(a, b, M, check_marginals)
     return (problem.plan(), problem.log(center_dual, float(problem.result.cost))) if log else problem.plan()
 
@@ -82,7 +108,17 @@ def emd2(
     check_marginals: bool = True,
     potentials_init: Any = None,
 ) -> Any:
-    """As `ot.emd2`, with a list of results if `b` has a histogram in each column."""
+    """As `ot.emd2`: the optimal cost, or a list of them if `b` has a histogram in each column.
+
+    Args:
+        a, b, M, log, center_dual, check_marginals: As for `emd`, whose `AssertionError` it raises too.
+        return_matrix: Give the cost and the dict of `log`, with the plan as "G".
+        processes, numItermax, numThreads, potentials_init: These change nothing.
+
+    Example:
+        >>> emd2([2, 1], [1, 2], [[1, 4], [2, 3]])
+        8.0
+    """
 
     def solve(b: Any) -> Any:
         problem = _Emd(a, b, M, check_marginals)

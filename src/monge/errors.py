@@ -9,7 +9,13 @@ _IN_COMMAND = ContextVar("in_command", default=False)
 
 
 class InputError(ValueError):
-    """The data or the options cannot be used. The message names the cause and the way out."""
+    """The data or the options cannot be used. The message names the cause and the way out.
+
+    Example:
+        >>> total_variation([1, -1], [1, 1])
+        Traceback (most recent call last):
+        monge.errors.InputError: `p[1]` is -1.0. Counts must be finite and not negative.
+    """
 
 
 class InputTypeError(InputError, TypeError):
@@ -22,6 +28,11 @@ class InfeasibleError(InputError):
     Attributes:
         cause: The message without its remedy.
         rows, cols: The proof, as indices. One of the two groups can go only to the other, which is too small.
+
+    Example:
+        >>> assign([[1, np.inf], [2, np.inf]])
+        Traceback (most recent call last):
+        monge.errors.InfeasibleError: No complete matching exists: rows 0, 1 compete for only column 0. ...
     """
 
     def __init__(self, cause: str, remedy: str = "", rows: Sequence[int] = (), cols: Sequence[int] = ()) -> None:
@@ -30,7 +41,13 @@ class InfeasibleError(InputError):
 
 
 class ConvergenceError(RuntimeError):
-    """An iterative solver could not reach its tolerance. The exact solvers never raise it."""
+    """An iterative solver could not reach its tolerance. The exact solvers never raise it.
+
+    Example:
+        >>> transport(np.random.default_rng(0).random((50, 50)), reg=0.1, tol=1e-30)
+        Traceback (most recent call last):
+        monge.errors.ConvergenceError: ... could not bring its marginals within `tol` ...
+    """
 
 
 @contextmanager

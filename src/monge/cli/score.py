@@ -60,7 +60,7 @@ def _run(args: argparse.Namespace) -> None:
         check_format(args.output)
         check_outputs([args.output], [args.model, args.file])
     model = load(args.model, device=args.device)
-    if model.kind not in ("table", "images"):
+    if model.kind == "gan" or model.kind == "translation":
         raise InputError(f"{args.model} has no densities. Score with a model that `monge fit` wrote by default.")
     prior = dict(_share(text, model) for text in args.prior) or None
     are_images = model.kind == "images"
@@ -68,7 +68,7 @@ def _run(args: argparse.Namespace) -> None:
     if are_images and reading:
         raise InputError(f"{option(next(iter(reading)))} is for tables, and the model scores images. Leave it out.")
     with progress_bar() as progress:
-        if are_images:
+        if model.kind == "images":
             images = model.form.read(args.file, progress)
             frame = _listing(images, model)
             scores = replace(model.score(images, prior=prior, alpha=args.alpha), index=frame.index)
@@ -79,7 +79,7 @@ def _run(args: argparse.Namespace) -> None:
     if args.output:
         own = [replace(each, name=f"{each.name} (input)") if each.name in scores else each for each in frame]
         write_frames([replace(frame, columns=[*own, *scores])], args.output)
-    summary = scores_as_json(scores, frame, "label" if are_images else model.label, args.alpha)
+    summary = scores_as_json(scores, frame, model.label if model.kind == "table" else "label", args.alpha)
     if args.json and args.output:
         print(json.dumps(summary | {"output": str(args.output)}))
     elif args.json:

@@ -28,7 +28,7 @@ def pairwise(
 
     Args:
         samples: A sequence or a dict of samples, each of shape (n, d) or (n,), for any n. Or the path of a folder of
-            tables or images, which gives `Distances`: the `matrix` with its `names` and `notes`.
+            tables or images.
         p: Any finite number from 1 up.
         executor: A `concurrent.futures` executor, a Dask client, or a Dask scheduler's address. The default is threads.
         weights: For each sample, its points' weights or None. For a folder, the name of a column.
@@ -37,6 +37,12 @@ def pairwise(
         progress: Called as `progress(stage, done, total)`, counting pairs.
         options: For a folder: `size` for the side of single images, `rows` for the most that a table counts by, and
             `ignore`, `types`, `keep`, `categorical`, `vectors`, `embed`, `seed` and those for reading, as in `compare`.
+
+    Returns:
+        An array of shape (k, k), a tensor for tensors, or `Distances` for a folder.
+
+    Raises:
+        InputError: A sample is empty or not finite, or the samples differ in d.
 
     Example:
         >>> pairwise([[[0, 0]], [[3, 4]], [[0, 1], [0, -1]]]).round(2)

@@ -185,13 +185,18 @@ class _Viewed:
         return view("comparison").as_json(self)  # type: ignore[no-any-return]
 
     def save_report(self, path: str | Path) -> None:
-        """Write one HTML file that needs no network."""
+        """Write one HTML file that needs no network to `path`."""
         write_text(Path(path), view("comparison page").as_page(self))
 
 
 @dataclass(frozen=True, repr=False)
 class Comparison(_Viewed):
-    """What `compare` found. Weights that are not counts give no sample size, so no noise floor and no p-value."""
+    """What `compare` found. Weights that are not counts give no sample size, so no noise floor and no p-value.
+
+    Example:
+        >>> compare({"x": np.arange(50.0)}, {"x": np.arange(50.0) + 40}).columns["x"].wasserstein
+        40.0
+    """
 
     distance: float  # Wasserstein for p = 2 over all columns, in the reference's standard deviations
     noise_floor: float | None  # the distance between two samples of these sizes from one source
@@ -254,10 +259,10 @@ class Distances:
         return {"names": self.names, "distances": self.matrix.tolist(), "unit": self.unit, "notes": self.notes}
 
     def save(self, path: str | Path) -> None:
-        """Write the matrix as CSV or Parquet."""
+        """Write the matrix to `path`, as CSV or Parquet."""
         corner = unused_name("name", self.names)
         write_frames([as_frame({corner: self.names, **dict(zip(self.names, self.matrix, strict=True))})], Path(path))
 
     def save_report(self, path: str | Path) -> None:
-        """Write one HTML file that needs no network."""
+        """Write one HTML file that needs no network to `path`."""
         write_text(Path(path), view("distances").as_page(self))

@@ -10,13 +10,16 @@ from monge.files.images import holds_images, is_image_file
 from monge.files.options import Reading
 from monge.files.sources import is_path, read_frames
 from monge.generate.gan.fitting import fit_gan
+from monge.generate.gan.model import GanModel
 from monge.generate.images.collection import read_collection
 from monge.generate.images.fitting import fit_images
+from monge.generate.images.model import ImageModel
 from monge.generate.images.texts import TEXT_MODEL
 from monge.generate.job import IMAGE_SECONDS, TABLE_SECONDS, Job
 from monge.generate.points import read_points
 from monge.generate.tables.container import Container
 from monge.generate.tables.fitting import fit_table
+from monge.generate.tables.model import TableModel
 from monge.generate.workers import ALONE, Workers
 from monge.progress import Progress
 
@@ -42,7 +45,7 @@ def fit(
     distributed: bool = False,
     progress: Progress | None = None,
     **reading: Unpack[Reading],
-) -> Any:
+) -> TableModel | ImageModel | GanModel:
     """Learn to draw rows or images like those of `data`, and to score new ones.
 
     Args:
@@ -69,11 +72,13 @@ def fit(
         progress: Called with the name of a stage, the work done and the whole. The default is a bar on a terminal.
         reading: How to read the file of a table or of captions, such as `decimal=","`.
 
-    Returns:
-        A `TableModel`, an `ImageModel` or a `GanModel`.
-
     Raises:
-        ValueError: The data is too small, too large or not finite, an option does not suit it, or training diverged.
+        InputError: The data is too small, too large or not finite, an option does not suit it, or training diverged.
+
+    Example:
+        >>> pets = {"kg": [3, 4, 20, 30] * 10, "pet": ["cat", "cat", "dog", "dog"] * 10}
+        >>> fit(pets, "pet", steps=20).sample(2, given="cat")["pet"]
+        ['cat', 'cat']
     """
     if method not in ("flow", "wgan"):
         raise InputError(f"There is no method {method!r}. The methods are 'flow' and 'wgan'.")

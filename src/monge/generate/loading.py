@@ -2,22 +2,22 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from monge.errors import InputError
 from monge.generate import file
 from monge.generate.gan.model import GanModel
 from monge.generate.images.model import ImageModel
 from monge.generate.layers import choose_device
-from monge.generate.saved import Saved
 from monge.generate.tables.model import TableModel
 from monge.generate.translation.model import Translation
 
-_MODELS: list[type[Saved]] = [TableModel, ImageModel, GanModel, Translation]
+AnyModel = TableModel | ImageModel | GanModel | Translation
+
+_MODELS: list[type[AnyModel]] = [TableModel, ImageModel, GanModel, Translation]
 _KINDS = {model.kind: model for model in _MODELS}
 
 
-def load(path: str | PathLike[str], *, device: str | None = None) -> Any:
+def load(path: str | PathLike[str], *, device: str | None = None) -> AnyModel:
     """Read a model that `save`, `monge fit` or `monge translate` wrote. Nothing in the file is run.
 
     Args:
@@ -25,7 +25,12 @@ def load(path: str | PathLike[str], *, device: str | None = None) -> Any:
         device: Where the networks run. The default is a GPU if there is one.
 
     Raises:
-        ValueError: The file is no model, is damaged, or comes from a newer monge.
+        InputError: The file is no model, is damaged, or comes from a newer monge.
+
+    Example:
+        >>> fit({"kg": np.geomspace(2, 40, 30)}, steps=5).save("pets.monge")
+        >>> load("pets.monge").columns
+        ['kg']
     """
     path, place = Path(path), choose_device(device)
     description, tensors = file.read(path)

@@ -15,10 +15,10 @@ from monge.views import view
 
 
 class Saved(ABC):
-    kind: ClassVar[str]  # in its file
+    kind: ClassVar[str]  # in its file; a type checker tells the models apart by it
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the model to one file, whole or not at all."""
+        """Write the model to one file at `path`, whole or not at all."""
         check_outputs([Path(path)], [])
         file.write(Path(path), self.kind, *self.to_saved())
 

@@ -36,6 +36,10 @@ class Matching:
         cost: The total; a Python integer for integer costs without supplies or demands.
         greedy_cost: The total if each row in turn takes its cheapest free choice.
         notes: How the input was read, which columns served each purpose, and what was left out.
+
+    Example:
+        >>> match({"rider": ["Ann", "Bob"], "red": [2, 4]}).unmatched
+        ({'Bob': 1.0}, {})
     """
 
     cost: float
@@ -92,14 +96,14 @@ class Matching:
         return dict(view("matching").as_json(self))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write every match, then each unmatched item with an empty partner, as CSV or Parquet."""
+        """Write every match to `path`, as CSV or Parquet, then each unmatched item with an empty partner."""
         from monge.files.write_frames import write_frames
 
         check_table_output(Path(path), self.inputs)
         write_frames([view("matching").as_frame(self, with_unmatched=True)], Path(path))
 
     def save_plot(self, path: str | PathLike[str]) -> None:
-        """Draw the routes as .png, .svg or .pdf: on the first two coordinates, or between two lists."""
+        """Draw the routes to a `path` in .png, .svg or .pdf: on the first two coordinates, or between two lists."""
         check_plot_output(Path(path), self.inputs)
         view("routes").save_plot(self, Path(path))
 

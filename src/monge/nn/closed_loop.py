@@ -51,6 +51,12 @@ class ClosedLoop(nn.Module):
             is the weight that the decoder gives to passing as real. It restores fine detail.
         noise: The length of the noise on the codes that the decoder gets, which makes it safe to decode new codes.
         share: The part of each batch, from its start, that is encoded again. Less is faster.
+
+    Raises:
+        InputError: A weight is negative or, in a call, the decoder's output has another shape than the samples.
+
+    Example:
+        >>> ClosedLoop(torch.nn.Linear(20, 8), torch.nn.Linear(8, 20))(torch.randn(64, 20)).backward()
     """
 
     def __init__(
@@ -66,20 +72,23 @@ class ClosedLoop(nn.Module):
 
     @classmethod
     def pure(cls, encoder: nn.Module, decoder: nn.Module, *, eps: float = math.sqrt(0.5)) -> Self:
-        """The paper's objective alone. It needs large batches, and a decoder that learns about 30 times as fast."""
+        """The game alone, at `eps`. Use large batches, and a `decoder` that learns 30 times as fast as `encoder`."""
         return cls(encoder, decoder, eps=eps, game=1, reconstruction=0, consistency=0, noise=0)
 
     def encode(self, x: Tensor) -> Tensor:
+        """A code of unit length for each sample of `x`."""
         return self._read(x)[0]
 
     def decode(self, codes: Tensor) -> Tensor:
+        """A sample for each of the `codes`."""
         return self.decoder(codes * math.sqrt(codes.shape[1]))
 
     def forward(self, x: Tensor, labels: Tensor | None = None) -> Tensor:
+        """The loss of a batch `x`, with integer `labels` or none."""
         return self.play(x, labels).loss
 
     def play(self, x: Tensor, labels: Tensor | None = None, generator: torch.Generator | None = None) -> Round:
-        """The loss and its parts, for a batch with an integer label for each sample or with none."""
+        """The loss of `x` and `labels`, with its parts. The noise comes from `generator`."""
         if labels is not None and labels.shape != x.shape[:1]:
             raise InputError(f"`labels` has shape {tuple(labels.shape)}. Give one for each of {len(x)} samples.")
         codes, real = self._read(x)

@@ -20,6 +20,12 @@ class Critic(nn.Module):
         network: From samples, and any conditions, to one score each; it must not mix samples, as batch normalisation
             does. A number stands for a small network on points with that many coordinates.
         penalty: The weight of the squared excess of the slope over 1, between real and fake samples.
+
+    Raises:
+        InputError: `penalty` is not above 0 or, in a call, real and fake samples differ in shape.
+
+    Example:
+        >>> Critic(2).loss(torch.randn(64, 2), torch.rand(64, 2)).backward()
     """
 
     def __init__(self, network: nn.Module | int, *, penalty: float = 10.0) -> None:
@@ -29,6 +35,7 @@ class Critic(nn.Module):
         self.network, self.penalty = _for_points(network) if isinstance(network, int) else network, penalty
 
     def forward(self, x: Tensor, *conditions: Tensor) -> Tensor:
+        """A score for each sample of `x`, given its `conditions`."""
         return self.network(x, *conditions).reshape(len(x))
 
     def loss(
@@ -38,7 +45,7 @@ class Critic(nn.Module):
         """What the critic lowers. Whatever made `fake` gets the opposite gradient, so one step can train both.
 
         To train them in turns, give `fake.detach()` here, and let the generator lower `-critic(fake).mean()`.
-        `conditions` hold for both batches, and `share` is the part of the rows on which slopes are measured.
+        `conditions` hold for `real` too. Slopes are measured on a `share` of the rows, where `generator` says.
         """
         opposed = 2 * fake.detach() - fake
         scores = self(torch.cat([_alike(real, fake), opposed]), *(torch.cat([each, each]) for each in conditions))
@@ -51,6 +58,7 @@ class Critic(nn.Module):
         """The estimate of `monge.wasserstein(real, fake, p=1)`: the gap in scores, over the slope that gave it.
 
         The penalty lets slopes rise above 1, the more the farther apart the samples are, so the bare gap is too large.
+        `conditions` are as for `loss`.
         """
         slopes = self._slopes(_alike(real, fake), fake, list(conditions), torch.Generator().manual_seed(0)).detach()
         with torch.no_grad():

@@ -20,6 +20,10 @@ class FlowMatcher:
 
     Args:
         sigma: The spread of the noise around each straight path.
+
+    Example:
+        >>> FlowMatcher().sample_location_and_conditional_flow(torch.tensor([0.0, 9]), torch.tensor([8.0, 2]))[2]
+        tensor([-1.,  2.])
     """
 
     def __init__(self, sigma: float = 0.0) -> None:
@@ -28,9 +32,9 @@ class FlowMatcher:
     def sample_location_and_conditional_flow(
         self, x0: Tensor, x1: Tensor, t: Tensor | None = None, return_noise: bool = False, **options: Any
     ) -> tuple[Tensor, ...]:
-        """Pair the batches, and return times, points on the paths, target velocities and, if asked, the noise.
+        """Pair `x0` with `x1`, and return times, points on the paths, velocities and, if `return_noise`, the noise.
 
-        `x1` keeps its order, so its labels still hold. `options` are those of `monge.pair`.
+        `x1` keeps its order, so its labels still hold. Times `t` are random by default. `options` are `monge.pair`'s.
         """
         return self.on_paths(x0[outside_graphs(pair_named)({"x1": x1, "x0": x0}, **options)], x1, t, return_noise)
 
@@ -38,7 +42,7 @@ class FlowMatcher:
         self, x0: Tensor, x1: Tensor, y0: Tensor | None = None, y1: Tensor | None = None, t: Tensor | None = None,
         return_noise: bool = False, **options: Any,
     ) -> tuple[Tensor | None, ...]:  # fmt: skip
-        """As above, with each side's labels in the order of the pairs after the velocities."""
+        """As above, with the labels `y0` and `y1` in the order of the pairs after the velocities."""
         order = outside_graphs(pair_named)({"x1": x1, "x0": x0}, **options)
         t, xt, ut, *noise = self.on_paths(x0[order], x1, t, return_noise)
         return t, xt, ut, None if y0 is None else y0[order], y1, *noise
@@ -46,7 +50,7 @@ class FlowMatcher:
     def on_paths(
         self, x0: Tensor, x1: Tensor, t: Tensor | None = None, return_noise: bool = False
     ) -> tuple[Tensor, ...]:
-        """The same step for batches that are paired already."""
+        """As above, for batches that are paired already. Shapes that disagree raise `InputError`."""
         t = torch.rand(len(x0), dtype=x0.dtype, device=x0.device) if t is None else t
         if x0.shape != x1.shape or t.numel() != len(x0):
             raise InputError(
@@ -61,10 +65,14 @@ class FlowMatcher:
 def paired_batches(
     x0: Tensor, x1: Tensor, *labels: Tensor, size: int, passes: int = 1, **options: Any
 ) -> Iterator[tuple[Tensor, ...]]:
-    """Pair two large pools once, and yield them in random batches: noise, data, and any labels of the data.
+    """Pair large pools of noise `x0` and data `x1` once, and yield random batches of `size`: noise, data and `labels`.
 
     The larger the pool, the straighter the paths. Several `passes` over it share the time of the pairing.
-    `options` are those of `monge.pair`.
+    `options` are those of `monge.pair`. Pools and labels of unequal lengths raise `InputError`.
+
+    Example:
+        >>> [len(x1) for x0, x1 in paired_batches(torch.randn(100, 2), torch.rand(100, 2), size=64)]
+        [64, 36]
     """
     if min(size, passes) < 1 or any(len(each) != len(x1) for each in labels):
         raise InputError(

@@ -80,9 +80,9 @@ class _CloudLoss(torch.nn.Module):
         return ", ".join(f"{name}={value}" for name, value in self.settings.items())
 
     def forward(self, x: Tensor, y: Tensor, a: Tensor | None = None, b: Tensor | None = None) -> Tensor:
-        """Clouds have shapes (n, d) and (m, d), and weights (n,) and (m,), each with or without a batch axis first.
+        """The loss between clouds `x` and `y`, (n, d) and (m, d), with weights `a` and `b`.
 
-        A weight of 0 pads a cloud that has fewer points than the others.
+        Each may have a batch axis first. A weight of 0 pads a short cloud. Shapes that disagree raise `InputError`.
         """
         if not 2 <= min(x.ndim, y.ndim) <= max(x.ndim, y.ndim) <= 3:
             raise InputError(f"`x` has shape {tuple(x.shape)} and `y` {tuple(y.shape)}. Give (n, d) or (batch, n, d).")
@@ -106,7 +106,16 @@ class _CloudLoss(torch.nn.Module):
 
 
 class WassersteinLoss(_CloudLoss):
-    """`monge.wasserstein`, with the p-th root taken."""
+    """`monge.wasserstein` as a module. It raises `InputError` as that does.
+
+    Args:
+        p: Any finite number from 1 up. The p-th root is taken.
+        reduction: How a batch's values become one.
+
+    Example:
+        >>> WassersteinLoss()(torch.zeros(8, 2), torch.tensor([[3.0, 4]]))
+        tensor(5.)
+    """
 
     def __init__(self, p: float = 2, *, reduction: Reduction = "mean") -> None:
         check_power(p)
@@ -114,7 +123,16 @@ class WassersteinLoss(_CloudLoss):
 
 
 class SinkhornLoss(_CloudLoss):
-    """`monge.sinkhorn_divergence`."""
+    """`monge.sinkhorn_divergence` as a module. It raises `InputError` and `ConvergenceError` as that does.
+
+    Args:
+        reg, tol: The entropy's weight, in units of squared distance, and the error of the marginals.
+        reduction: How a batch's values become one.
+
+    Example:
+        >>> SinkhornLoss(0.5)(torch.zeros(8, 2), torch.tensor([[3.0, 4]]))
+        tensor(25.)
+    """
 
     def __init__(self, reg: float, *, tol: float = 1e-6, reduction: Reduction = "mean") -> None:
         check_entropy(reg, tol, exact=False)
@@ -122,7 +140,16 @@ class SinkhornLoss(_CloudLoss):
 
 
 class SlicedWassersteinLoss(_CloudLoss):
-    """`monge.sliced_wasserstein`, with new directions from PyTorch's generator at each call."""
+    """`monge.sliced_wasserstein` as a module. It raises `InputError` as that does.
+
+    Args:
+        p, directions: The power, and how many directions each call draws from PyTorch's generator.
+        reduction: How a batch's values become one.
+
+    Example:
+        >>> SlicedWassersteinLoss()(torch.zeros(8, 1), torch.tensor([[3.0]]))
+        tensor(3.)
+    """
 
     def __init__(self, p: float = 2, *, directions: int = 256, reduction: Reduction = "mean") -> None:
         check_power(p)

@@ -33,6 +33,15 @@ class HungarianMatcher(torch.nn.Module):
         class_cost, bbox_cost, giou_cost: The three weights.
         focal: Take each logit's sigmoid and the focal cost, as Deformable DETR and RT-DETR do, in place of a softmax.
         alpha, gamma: Of the focal cost.
+
+    Raises:
+        InputError: A weight is not finite or, in a call, a logit is NaN, a size negative or a label unknown.
+
+    Example:
+        >>> boxes = torch.tensor([[0.2, 0.2, 0.1, 0.1], [0.5, 0.5, 0.4, 0.4]])
+        >>> outputs = {"logits": torch.zeros(1, 2, 3), "pred_boxes": boxes[None]}
+        >>> HungarianMatcher()(outputs, [{"labels": torch.tensor([0]), "boxes": boxes[1:]}])
+        [(tensor([1]), tensor([0]))]
     """
 
     def __init__(
@@ -61,13 +70,13 @@ class HungarianMatcher(torch.nn.Module):
         return self.match_layers([outputs], targets)[0]
 
     def match_layers(self, layers: Sequence[Outputs], targets: Targets) -> list[Matches]:
-        """As calling the matcher on each decoder layer's outputs: the main one, then the auxiliary ones."""
+        """As calling the matcher with `targets` on each of a decoder's `layers`: the main one, then the others."""
         return outside_graphs(self._match_layers)(layers, targets)  # type: ignore[no-any-return]
 
     def padded(self, outputs: Outputs, targets: Targets) -> Padded:
         """Each prediction's object or -1, shape (images, predictions), and each image's status, on the logits' device.
 
-        The GPU kernels do not wait for the device, and give a bad image the status 1. The CPU engine raises instead.
+        For bad `outputs` or `targets` the CPU engine raises. The GPU kernels do not wait, and give the status 1.
         """
         return outside_graphs(self._padded)(outputs, targets)  # type: ignore[no-any-return]
 

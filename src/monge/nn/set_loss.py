@@ -31,6 +31,14 @@ class SetLoss(torch.nn.Module):
         matcher: Ours, or any module that is called as it is. The default has the same weights as the losses.
         class_weight, bbox_weight, giou_weight: Of the three terms in "loss".
         no_object: The weight of that class under a softmax.
+
+    Raises:
+        InputError: As for the matcher, or an object has the label of "no object".
+
+    Example:
+        >>> outputs = {"logits": torch.zeros(1, 5, 3), "pred_boxes": torch.full((1, 5, 4), 0.5)}
+        >>> SetLoss()(outputs, [{"labels": torch.tensor([0]), "boxes": torch.full((1, 4), 0.25)}])["loss_bbox"]
+        tensor(1.)
     """
 
     def __init__(

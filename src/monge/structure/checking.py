@@ -70,7 +70,13 @@ class Check:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Rules:
-    """Rules to hold tables against, as `inspect` finds them and as a rule file stores them."""
+    """Rules to hold tables against, as `inspect` finds them and as a rule file stores them.
+
+    Example:
+        >>> inspect({"year": [2024] * 20}).save("rules.json")
+        >>> Rules.load("rules.json").check({"year": [2024, 1924]}).rows
+        [1]
+    """
 
     rules: list[Rule]
     types: Mapping[str, Kind]  # of the columns
@@ -83,7 +89,7 @@ class Rules:
             reading: How to read a file.
 
         Raises:
-            ValueError: Nothing can be checked: there are no rows, or no rule has its columns.
+            InputError: Nothing can be checked: there are no rows, or no rule has its columns.
         """
         source = str(table) if is_path(table) else "the table"
         frame = self._read(table, reading)
@@ -156,15 +162,12 @@ class Rules:
         return None if wanted == found or by_spelling or frame[name].gaps.all() else f"holds {found}, not {wanted}"
 
     def save(self, path: str | PathLike[str]) -> None:
+        """Write a rule file to `path`."""
         write_rules(Path(path), self.rules, self.types)
 
     @staticmethod
     def load(path: str | PathLike[str]) -> "Rules":
-        """Read a rule file.
-
-        Raises:
-            ValueError: It is damaged, is no rule file, or comes from a later version of monge.
-        """
+        """Read the rule file at `path`. One that is damaged, or from a later monge, raises `InputError`."""
         return Rules(*read_rules(Path(path)))
 
     def __repr__(self) -> str:

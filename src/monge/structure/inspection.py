@@ -54,18 +54,28 @@ class Corrections:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Inspection(Rules):
-    """What `inspect` found. Its `rules` are an independent set, simplest first."""
+    """What `inspect` found. Its `rules` are an independent set, simplest first.
 
-    implied: list[Rule]  # exact lookups that add nothing to them
-    numbers_stored: int  # the cells that are not gaps
-    numbers_needed: int  # the cells of the free columns, the rules' constants, and two for each exception
+    Attributes:
+        implied: Exact lookups that add nothing to the rules.
+        numbers_stored: The cells that are not gaps.
+        numbers_needed: The cells of the free columns, the rules' constants, and two for each exception.
+
+    Example:
+        >>> inspect({"x": [3, 21, 14, 6, 9, 30, 17, 1], "year": [2024] * 8}).free
+        ['x']
+    """
+
+    implied: list[Rule]
+    numbers_stored: int
+    numbers_needed: int
     layout: Frame  # the table's columns, without their cells
     column_notes: dict[str, str]
     schema: Schema  # which holds the table, and so is left out of a pickle
 
     @cached_property
     def roles(self) -> dict[str, Role]:
-        """Worked out on request, since judging text takes longer than inspecting a small table."""
+        """Each column's role. It is worked out on request, since judging text takes long."""
         return {name: self.schema.role(name) for name in self.columns}
 
     @cached_property
@@ -119,7 +129,7 @@ class Inspection(Rules):
         return [by_target[name] for name in order if name in by_target]
 
     def reduce(self, table: Any, **reading: Unpack[Reading]) -> tuple[Any, Corrections]:
-        """Split a table into its free columns, as a table of the same kind, and the corrections."""
+        """Split `table` into a table of its free columns, and the corrections. `reading` is as for `check`."""
         (frame,) = read_frames([table], ["table"], reading, like=self.types)
         for rule in self.determining:
             self._require(frame, rule, rule.columns)
@@ -128,7 +138,7 @@ class Inspection(Rules):
         return free.native(), Corrections(corrections, _layout(frame))
 
     def restore(self, free: Any, corrections: Corrections | None = None, **reading: Unpack[Reading]) -> Any:
-        """The whole table: exactly the one that was reduced or, without corrections, as the rules fill it in."""
+        """The table of the `free` columns, made whole: exactly with its `corrections`, else as the rules fill it in."""
         layout = self.layout if corrections is None else corrections.layout
         (frame,) = read_frames([free], ["free"], reading, like={column.name: column for column in layout})
         if frame.library == "numpy":  # an array's columns go by position
@@ -162,11 +172,11 @@ class Inspection(Rules):
                 raise InputError(f"Column {name!r} {fault}, and the rule {rule} needs it.")
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write a rule file. It holds no rows, and no values that belong to someone."""
+        """Write a rule file to `path`. It holds no rows, and no values that belong to someone."""
         Rules([left for rule in self.rules if (left := self.redacted.get(rule, rule))], self.types).save(path)
 
     def save_report(self, path: str | PathLike[str], *, title: str = "Rules") -> None:
-        """Write one offline HTML page."""
+        """Write one offline HTML page with this `title` to `path`."""
         write_text(Path(path), view("inspection page").as_page(self, title))
 
     def _repr_html_(self) -> str:
@@ -194,7 +204,7 @@ def inspect(
         reading: How to read a file.
 
     Raises:
-        ValueError: The table is empty or too wide, or repeats a column's name.
+        InputError: The table is empty or too wide, or repeats a column's name.
         TypeError: A column holds other things than numbers, text and times.
 
     Example:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, NoReturn, Self
+from typing import Any, ClassVar, Literal, NoReturn, Self
 
 import numpy as np
 import torch
@@ -29,9 +29,17 @@ _PLAIN = "notes", "training", "quality"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GanModel(Drawing):
-    """What `fit` returns for the method "wgan". It draws images or points, and has no densities."""
+    """What `fit` returns for the method "wgan". It draws images or points, and has no densities.
 
-    kind = "gan"
+    Attributes:
+        notes, training, quality: As in `ImageModel`.
+
+    Example:
+        >>> fit(np.random.default_rng(0).random((30, 2)), method="wgan", steps=2).sample(5).shape
+        (5, 2)
+    """
+
+    kind: ClassVar[Literal["gan"]] = "gan"
 
     form: Canvas | Axes
     classes: Classes
@@ -41,7 +49,7 @@ class GanModel(Drawing):
     quality: dict[str, Any]
 
     def sample(self, n: int | None = None, *, given: Any = None, seed: int | None = None) -> Any:
-        """Draw `n` samples of the kind that the model was fitted to, for a label or for a list with one for each."""
+        """Draw `n` samples like the data, `given` a label or a list with one for each. One `seed` repeats them."""
         drawn = self._draw(n, given, seed)
         samples = torch.cat(list(drawn.batches))
         if isinstance(self.form, Canvas):
@@ -52,7 +60,7 @@ class GanModel(Drawing):
         self, path: str | PathLike[str], n: int, *, given: Any = None, seed: int | None = None,
         progress: Progress | None = None,
     ) -> Path | None:  # fmt: skip
-        """Write points to a table, or images to a new folder or a NumPy file. Images return their contact sheet."""
+        """Write `sample(n, given, seed)` to `path`: points as a table, and images as `ImageModel.sample_to` does."""
         if isinstance(self.form, Canvas):
             return write_drawn(self, self._draw(n, given, seed), n, path, progress)
         check_outputs([Path(path)], [])

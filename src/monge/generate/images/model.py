@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
@@ -47,9 +47,13 @@ class ImageModel(Drawing):
         notes: What was left out or changed, a sentence each.
         training: The images trained on and held out, and the steps and seconds of each network.
         quality: What the summary shows of held-out images and of samples.
+
+    Example:
+        >>> fit(np.random.default_rng(0).random((20, 8, 8)), [0, 1] * 10, steps=2).sample(3, given=1).shape
+        (3, 8, 8)
     """
 
-    kind = "images"
+    kind: ClassVar[Literal["images"]] = "images"
 
     form: Canvas
     classes: Classes
@@ -80,7 +84,7 @@ class ImageModel(Drawing):
         self, path: str | PathLike[str], n: int, *, given: Any = None, seed: int | None = None,
         likeness: float = LIKENESS, progress: Progress | None = None,
     ) -> Path:  # fmt: skip
-        """Write the images of `sample` to a new folder or a NumPy file, and return the contact sheet beside it."""
+        """Write `sample(n, given, seed, likeness)` to `path`, a new folder or NumPy file. Return the contact sheet."""
         return write_drawn(self, self.draw(n, given, seed, likeness), n, path, progress)
 
     @plain_torch()
@@ -134,11 +138,11 @@ class ImageModel(Drawing):
         return images
 
     def encode(self, x: Any) -> Any:
-        """A code of unit length for each image."""
+        """A code of unit length for each image of `x`."""
         return in_kind(self._codes(x).numpy(force=True), x)
 
     def decode(self, codes: Any) -> Any:
-        """An image for each code, as `sample` gives them."""
+        """An image for each of the `codes`, as `sample` gives them."""
         rows = np.atleast_2d(as_real(codes, "codes")).astype(np.float32)
         size = self.codec.sizes.code
         if rows.shape[1:] != (size,) or not np.isfinite(rows).all():
@@ -180,7 +184,7 @@ class ImageModel(Drawing):
 
     @plain_torch()
     def score(self, x: Any, *, prior: Any = None, alpha: float = 0.01) -> Any:
-        """A record for each image, with the fields that a table's model gives.
+        """A record for each image of `x`, with the fields, the `prior` and the `alpha` of `TableModel.score`.
 
         `p_value` is the share of images like the training data that are as surprising in the density of their code, in
         the error of their reconstruction, or in their lack of contrast.
@@ -195,7 +199,7 @@ class ImageModel(Drawing):
         return table if isinstance(x, Images) else table.native()
 
     def unknown_words(self, text: str) -> list[str]:
-        """The words of a text that are neither in the captions nor close to one that is, and so have little effect."""
+        """The words of `text` that are neither in the captions nor close to one that is, and so have little effect."""
         return self.reader.unknown(text) if self.reader and self._is_text(text) else []
 
     def _is_reference(self, given: Any) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import Any, ClassVar, Literal, Self, Unpack
 
 import numpy as np
 import torch
@@ -47,9 +47,13 @@ class TableModel(Saved):
         training: The rows trained on and held out, and the steps and seconds of each network.
         reading_notes: What the reader left out of the table's file or assumed. They are not saved.
         quality: How samples compare with the training rows and, if there were enough, with the held-out ones.
+
+    Example:
+        >>> fit({"kg": np.geomspace(2, 40, 50)}, steps=20).score({"kg": [9.0, 900.0]})["unusual"]
+        [False, True]
     """
 
-    kind = "table"
+    kind: ClassVar[Literal["table"]] = "table"
 
     networks: Networks
     recoding: Recoding
@@ -117,7 +121,7 @@ class TableModel(Saved):
             reading: How to read a file of conditions.
 
         Raises:
-            ValueError: A condition is impossible, or so rare that it would have to be named when fitting.
+            InputError: A condition is impossible, or so rare that it would have to be named when fitting.
         """
         chunks = list(self.chunks(n, given=given, seed=seed, **reading))
         columns = [concatenate([chunk[name] for chunk in chunks]) for name in self.container.names]
@@ -133,7 +137,7 @@ class TableModel(Saved):
         progress: Progress | None = None,
         **reading: Unpack[Reading],
     ) -> None:
-        """Stream the rows of `sample` to a CSV, TSV or Parquet file, in memory that does not grow with `n`."""
+        """Stream `sample(n, given, seed)` to a CSV, TSV or Parquet `path`, in memory that does not grow with `n`."""
         check_outputs([Path(path)], [Path(given)] if self._is_file(given) else [])
         write_frames(self.chunks(n, given=given, seed=seed, progress=progress, **reading), Path(path))
 
@@ -238,6 +242,7 @@ class TableModel(Saved):
 
         `p_value` is the share of rows like the training data that are at least as surprising, and `unusual` marks
         those under `alpha`. `predicted` is the likeliest label, and each has `p(LABEL)` and `log_density(LABEL)`.
+        `prior` is as for `posterior`.
         """
         check_alpha(alpha)
         shift = self._log_prior_ratios(prior)

@@ -71,7 +71,12 @@ def translate(
         size, seed, seconds, steps, checkpoint, device, progress: As for `fit`.
 
     Raises:
-        ValueError: A set is too small or not finite, or the two are not of one kind.
+        InputError: A set is too small or not finite, or the two are not of one kind.
+
+    Example:
+        >>> old, new = np.random.default_rng(0).normal([[[0]], [[10]]], size=(2, 50, 2))
+        >>> round(translate(old, new, steps=5).forward(old).mean())
+        10
     """
     if cycle not in ("data", "code"):
         raise InputError(f"`cycle` is {cycle!r}. Give 'data' or 'code'.")

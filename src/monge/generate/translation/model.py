@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self, Unpack
+from typing import Any, ClassVar, Literal, Self, Unpack
 
 import numpy as np
 import torch
@@ -59,9 +59,13 @@ class Translation(Saved):
         quality: For "forward" and "backward", in "data" and in "code" space, on held-out samples: the Wasserstein
             distance to the other set `before` and `after`, its `noise_floor`, and the root mean squared error of the
             `round_trip` beside the set's own `spread`.
+
+    Example:
+        >>> translate(*np.random.default_rng(0).random((2, 30, 2)), steps=5).backward(np.ones((4, 2))).shape
+        (4, 2)
     """
 
-    kind = "translation"
+    kind: ClassVar[Literal["translation"]] = "translation"
 
     forms: list[Any]  # a Canvas for each side, or Axes
     bridge: Bridge
@@ -71,11 +75,11 @@ class Translation(Saved):
     quality: dict[str, Any]
 
     def forward(self, x: Any, **reading: Unpack[Reading]) -> Any:
-        """Samples like the source, as samples like the target. A table keeps its other columns and its index."""
+        """`x`, which is like the source, as samples like the target. A table keeps its other columns and its index."""
         return self._translated(x, 0, reading)
 
     def backward(self, y: Any, **reading: Unpack[Reading]) -> Any:
-        """Samples like the target, as samples like the source."""
+        """`y`, which is like the target, as samples like the source."""
         return self._translated(y, 1, reading)
 
     def write(
@@ -84,6 +88,7 @@ class Translation(Saved):
         """Write the translation of `x`, and return notes on what was left out in reading it.
 
         Args:
+            x: Samples, or their file or folder.
             output: For points, a table's file or a NumPy file. For images, a new folder or a NumPy file, which gets a
                 contact sheet beside it, or a .png file for the sheet alone.
             backward: `x` is like the target, and not like the source.

@@ -47,7 +47,7 @@ def dimension(
         The `estimate`, an `interval`, and the reading at each of the `scales`.
 
     Raises:
-        ValueError: There are no rows or no numbers, or a value is infinite or, in an array, NaN.
+        InputError: There are no rows or no numbers, or a value is infinite or, in an array, NaN.
 
     Example:
         >>> turn = np.random.default_rng(0).uniform(0, 2 * np.pi, 500)

@@ -18,7 +18,12 @@ class Scale(NamedTuple):
 
 @dataclass(frozen=True)
 class Dimension:
-    """How many numbers it takes to say where a row lies."""
+    """How many numbers it takes to say where a row lies.
+
+    Example:
+        >>> dimension(np.random.default_rng(0).random((500, 3))).estimate
+        3.0
+    """
 
     estimate: float  # without noise, where noise can be told from structure
     interval: tuple[float, float]  # what sampling error, and the unknown shape and curvature, leave open
