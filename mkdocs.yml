@@ -22,7 +22,7 @@ theme:
   font: false # no request leaves the site
   icon:
     logo: material/swap-horizontal
-  features: [content.code.copy, navigation.footer, navigation.sections, navigation.tabs, toc.follow]
+  features: [navigation.footer, navigation.sections, navigation.tabs, toc.follow]
   palette:
     - media: "(prefers-color-scheme: light)"
       scheme: default
@@ -49,6 +49,7 @@ plugins:
             docstring_options: {warn_unknown_params: false, warn_missing_types: false}
             heading_level: 3
             inherited_members: true
+            line_length: 90
             members: false # a page lists those that are public
             merge_init_into_class: true
             separate_signature: true

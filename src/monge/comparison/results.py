@@ -201,26 +201,27 @@ class Comparison(_Viewed):
     distance: float  # Wasserstein for p = 2 over all columns, in the reference's standard deviations
     noise_floor: float | None  # the distance between two samples of these sizes from one source
     excess: float  # the part of the distance that is not noise; 0 if no change is found
-    p_value: float | None
-    changed: bool  # p_value < alpha
-    alpha: float
+    p_value: float | None  # the chance of such differences if both came from one source
+    changed: bool  # `p_value < alpha`
+    alpha: float  # as given
     interval: tuple[float, float] | None  # 95%, for the distance, if rows were subsampled
-    names: tuple[str, str]
-    sizes: tuple[int, int]
+    names: tuple[str, str]  # of the reference and of the other side
+    sizes: tuple[int, int]  # their rows
     rows_used: tuple[int, int]  # for one distance
-    columns: Columns
-    groups: list[Group]
-    new_rows: Unmatched
-    lost_rows: Unmatched
-    broken_rules: list[BrokenRule]
+    columns: Columns  # most changed first, by position or by name
+    groups: list[Group]  # of rows, whose share changed most
+    new_rows: Unmatched  # the other side's rows that are like none of the reference
+    lost_rows: Unmatched  # the reference's rows that are like none of the other side
+    broken_rules: list[BrokenRule]  # rules of the reference that the other side breaks
     diversity: list[Diversity]  # of all rows, then of each label
-    copies: Copies | None
-    notes: list[Note]
-    moves: Moves | None  # if it changed
+    copies: Copies | None  # rows and names that repeat the reference's
+    notes: list[Note]  # what was left out, and what odd columns were taken for
+    moves: Moves | None  # the transport in two dimensions, if it changed
     failures: list[str] = field(default_factory=list)  # why it fails `threshold` or `fail_on`
 
     @property
     def collapsed(self) -> bool:
+        """Whether the other side has lost much of the variety, overall or within a label."""
         return any(each.collapsed for each in self.diversity)
 
     @property
@@ -234,6 +235,7 @@ class Timeline(_Viewed, list[Comparison]):
 
     @property
     def failures(self) -> list[str]:
+        """Those of all the comparisons."""
         return [failure for each in self for failure in each.failures]
 
 
@@ -241,12 +243,12 @@ class Timeline(_Viewed, list[Comparison]):
 class Distances:
     """The distances between every two samples of a folder. NumPy takes it for its `matrix`."""
 
-    source: str
-    names: list[str]
-    matrix: Floats
+    source: str  # the folder
+    names: list[str]  # of the samples
+    matrix: Floats  # in the order of the names
     noun: str  # what a sample is
-    unit: str
-    notes: list[str]
+    unit: str  # of the distances
+    notes: list[str]  # what was left out
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return np.array(self.matrix, dtype, copy=copy)

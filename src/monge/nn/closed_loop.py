@@ -88,7 +88,7 @@ class ClosedLoop(nn.Module):
         return self.play(x, labels).loss
 
     def play(self, x: Tensor, labels: Tensor | None = None, generator: torch.Generator | None = None) -> Round:
-        """The loss of `x` and `labels`, with its parts. The noise comes from `generator`."""
+        """The `loss`, with its `codes`, `error`, `inconsistency` and `rates`. The noise comes from `generator`."""
         if labels is not None and labels.shape != x.shape[:1]:
             raise InputError(f"`labels` has shape {tuple(labels.shape)}. Give one for each of {len(x)} samples.")
         codes, real = self._read(x)

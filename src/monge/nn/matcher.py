@@ -32,7 +32,7 @@ class HungarianMatcher(torch.nn.Module):
     Args:
         class_cost, bbox_cost, giou_cost: The three weights.
         focal: Take each logit's sigmoid and the focal cost, as Deformable DETR and RT-DETR do, in place of a softmax.
-        alpha, gamma: Of the focal cost.
+        alpha, gamma: Of the focal cost, by default 0.25 and 2.
 
     Raises:
         InputError: A weight is not finite or, in a call, a logit is NaN, a size negative or a label unknown.

@@ -30,7 +30,7 @@ class SetLoss(torch.nn.Module):
     Args:
         matcher: Ours, or any module that is called as it is. The default has the same weights as the losses.
         class_weight, bbox_weight, giou_weight: Of the three terms in "loss".
-        no_object: The weight of that class under a softmax.
+        no_object: The weight of that class under a softmax, by default 0.1.
 
     Raises:
         InputError: As for the matcher, or an object has the label of "no object".

@@ -78,7 +78,7 @@ class Rules:
         [1]
     """
 
-    rules: list[Rule]
+    rules: list[Rule]  # each reads as text
     types: Mapping[str, Kind]  # of the columns
 
     def check(self, table: Any, **reading: Unpack[Reading]) -> Check:

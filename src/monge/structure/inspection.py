@@ -57,6 +57,7 @@ class Inspection(Rules):
     """What `inspect` found. Its `rules` are an independent set, simplest first.
 
     Attributes:
+        types: Each column's type.
         implied: Exact lookups that add nothing to the rules.
         numbers_stored: The cells that are not gaps.
         numbers_needed: The cells of the free columns, the rules' constants, and two for each exception.
@@ -106,6 +107,7 @@ class Inspection(Rules):
 
     @property
     def degrees_of_freedom(self) -> int:
+        """The number of free columns, in which a one-hot group counts once."""
         return len(_variables(self.columns, self.rules))
 
     @property

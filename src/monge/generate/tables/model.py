@@ -72,6 +72,7 @@ class TableModel(Saved):
 
     @property
     def columns(self) -> list[str]:
+        """The names of a sample's columns."""
         return list(self.container.names)
 
     @property

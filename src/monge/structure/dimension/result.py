@@ -27,12 +27,12 @@ class Dimension:
 
     estimate: float  # without noise, where noise can be told from structure
     interval: tuple[float, float]  # what sampling error, and the unknown shape and curvature, leave open
-    basis: Basis
+    basis: Basis  # what the estimate rests on
     scales: tuple[Scale, ...]  # from the finest to the coarsest, noise included
     too_few_rows: bool  # the estimate is then a guess
     rows: int  # of the input
     columns: int  # or pixels
-    rows_used: int
+    rows_used: int  # the distinct rows that were measured
     span: int  # the dimension of the smallest flat space that holds the rows
     standardized: bool  # whether each column was divided by its spread, which is then the unit of `radius`
     notes: tuple[str, ...]  # what was left out, and what else to know
