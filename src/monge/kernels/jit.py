@@ -1,97 +1,68 @@
-"""The decorators that compile kernels, and their cache."""
+"""The decorators that compile kernels."""
 
-import hashlib
+import gc
 import os
-import pickle
-import sys
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
-from numba.core import event, serialize
-from numba.core.caching import FunctionCache
+from numba import types
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+
+from monge.kernels.cache import Cache
+from monge.kernels.pipeline import KernelCompiler, RoutineCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Numba watches only a function's own file, so an edit to a callee elsewhere would leave a stale cache.
-_STAMP = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))).digest()
-
 # Kernels allocate nothing, so they can do without reference counts, which cost more than their inner loops.
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_OPTIONS = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
-
-# Numba keeps a narrow or constant integer's own type, and would compile a routine again for it.
+# Widens a narrow integer. The arguments of a routine are widened without it.
 as_int = cast(Callable[[Any], int], np.int64)
 
 
-class _Cache(FunctionCache):  # type: ignore[misc]
-    """One file for each signature and chip, which proves by a digest that it is whole and made from these sources.
-
-    Numba's own index and numbered files can fall out of step, and it then runs the wrong machine code.
-    """
-
-    def _path(self, signature: Any, codegen: Any) -> Path:
-        variant = hashlib.sha256(repr((signature, codegen.magic_tuple())).encode()).hexdigest()[:16]
-        return Path(self.cache_path, f"{self._impl.filename_base}.{variant}.nbc")
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        """Load without importing Numba's whole library: only compiling needs it, and it takes half a second."""
-        path = self._path(signature, context.codegen())
-        with suppress(OSError):
-            digest, _, code = path.read_bytes().partition(b"\n")
-            if digest == _digest(path, code):
-                return self._impl.rebuild(context, pickle.loads(code))
-        return None
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        if self._impl.check_cachable(compiled):
-            path, code = self._path(signature, compiled.codegen), serialize.dumps(self._impl.reduce(compiled))
-            with suppress(OSError):  # a full disk costs the next process its head start, not this one its answer
-                path.write_bytes(_digest(path, code) + b"\n" + code)
+class _Kernel(CPUDispatcher):
+    def compile(self, signature: Any) -> Any:
+        """With the garbage collector off, as it would sweep the compiler's objects over and over."""
+        with global_compiler_lock:
+            was_collecting = gc.isenabled()
+            gc.disable()
+            try:
+                return super().compile(signature)
+            finally:
+                if was_collecting:
+                    gc.enable()
 
 
-def _digest(path: Path, code: bytes) -> bytes:
-    return hashlib.sha256(_STAMP + f"{numba.__version__} {path.name}".encode() + code).hexdigest().encode()
+class _Routine(CPUDispatcher):
+    def get_call_template(self, args: Any, keywords: Any) -> Any:
+        """Take constants and narrow integers as int64. Numba would compile the routine again for each."""
+        kinds = [types.unliteral(kind) for kind in args]
+        kinds = [types.int64 if isinstance(kind, types.Integer) and kind.bitwidth < 64 else kind for kind in kinds]
+        return super().get_call_template(kinds, keywords)
+
+    def add_overload(self, compiled: Any) -> None:
+        """Keep it for kernels, with no entry for Python."""
+        self.overloads[compiled.signature.args] = compiled
 
 
 def kernel(function: Function) -> Function:
     """Compile, on first use, a function that Python calls. It releases the GIL and is cached on disk."""
-    compiled = numba.njit(function, nogil=True, **_OPTIONS)
-    with suppress(RuntimeError):  # nowhere to write: compile in memory
-        compiled._cache = _Cache(function)
+    compiled = _Kernel(function, {}, _OPTIONS | {"nogil": True}, KernelCompiler)
+    compiled._cache = Cache(f"{function.__module__}.{function.__name__}")
     return cast(Function, compiled)
 
 
-def routine(function: Function) -> Function:
+def routine(function: Function, **options: bool) -> Function:
     """Compile a function that only kernels call."""
-    return cast(Function, numba.njit(function, no_cpython_wrapper=True, **_OPTIONS))
+    return cast(Function, _Routine(function, {}, _OPTIONS | options | {"no_cpython_wrapper": True}, RoutineCompiler))
 
 
 def inline(function: Function) -> Function:
     """Compile a routine into each of its callers."""
-    return cast(Function, numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS))
+    return routine(function, forceinline=True)
 
-
-class _CompileNotice(event.Listener):  # type: ignore[misc]
-    """Tells a person at a terminal, once, why the first call is slow."""
-
-    given = False
-
-    def on_start(self, started: Any) -> None:
-        ours = str(started.data["dispatcher"].py_func.__module__).startswith(__package__)  # another's may be None
-        if ours and not self.given and sys.stderr is not None and sys.stderr.isatty():
-            self.given = True
-            print("monge: compiling for this machine; this takes a few seconds, once.", file=sys.stderr)
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _CompileNotice())
 
 if hasattr(os, "register_at_fork"):  # a child forked while another thread compiles would wait for ever
     os.register_at_fork(

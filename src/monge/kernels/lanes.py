@@ -36,7 +36,7 @@ def aligned_zeros(*sizes: int) -> list[Any]:
     return arrays
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
+class _LanesType(types.Type):
     def __init__(self) -> None:
         super().__init__("Lanes")
 
