@@ -2,7 +2,7 @@ import numpy as np
 from scipy import sparse
 
 from monge.costs import Points
-from monge.solve.greedy import greedy
+from monge.matching.greedy import greedy
 
 MINUTES = np.array([[2, 3, 9], [4, 10, 9], [9, 9, 4]])
 

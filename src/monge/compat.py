@@ -10,13 +10,11 @@ import numpy as np
 from monge.arrays import Array, Indices
 from monge.arrays.convert import as_real
 from monge.arrays.tensors import first_tensor, is_tensor, like, scaled_by, with_gradient
-from monge.costs import Cost, Names, Sparse, as_cost
+from monge.costs import Cost, Sparse, as_cost
 from monge.costs.base import as_costs, as_dense
-from monge.costs.masses import as_masses
 from monge.kernels.rows import HUGE
 from monge.solve.assign import assign
-from monge.solve.problem import Terms
-from monge.solve.transport import solve_transport
+from monge.solve.transport import transport
 
 __all__ = ["emd", "emd2", "lapjv", "linear_sum_assignment"]
 
@@ -170,9 +168,7 @@ class _Emd:
         if check_marginals and not abs(a_total - b_total) < 1.5e-6:
             raise AssertionError(f"a and b vector must have the same sum, but they sum to {a_total} and {b_total}.")
         b = b if a_total == b_total or not b_total else b * (a_total / b_total)
-        self.result = solve_transport(
-            self.costs, as_masses(a, len(a), 0, Names()), as_masses(b, len(b), 1, Names()), Terms()
-        )
+        self.result = transport(self.costs, a, b)
 
     def _cast(self, value: Any) -> Any:
         if self.tensor is None:

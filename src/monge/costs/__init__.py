@@ -10,7 +10,7 @@ from monge.arrays.tensors import is_tensor
 from monge.costs.base import Cost, as_costs
 from monge.costs.grid import Grid
 from monge.costs.matrix import Matrix
-from monge.costs.names import Names
+from monge.costs.names import NO_NAMES, Names
 from monge.costs.points import Points
 from monge.costs.sparse import Sparse
 from monge.errors import InputError
@@ -20,6 +20,8 @@ __all__ = ["Cost", "Grid", "Matrix", "Names", "Points", "Sparse", "as_cost", "na
 
 def as_cost(cost: Any) -> Cost:
     """Wrap a nested list, an array, a tensor, a DataFrame or a SciPy sparse matrix. NaN is found while solving."""
+    if type(cost) is np.ndarray and cost.ndim == 2 and cost.dtype.char in "dfl":  # nothing to convert
+        return Matrix(cost)
     if isinstance(cost, Cost):
         return cost
     if "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(cost):
@@ -43,6 +45,8 @@ def as_cost(cost: Any) -> Cost:
 
 def names_of(cost: Any, shape: tuple[int, int], given: Any = None) -> Names:
     """The names that the caller gave, or else those of a DataFrame, or of the DataFrames that `Points` were made of."""
+    if given is None and type(cost) is np.ndarray:
+        return NO_NAMES
     names = Names(*(given or (cost.names if isinstance(cost, Points) else labels(cost))))
     for side, found, size in zip(("rows", "columns"), names, shape, strict=True):
         if found is not None and len(found) != size:

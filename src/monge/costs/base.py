@@ -26,6 +26,8 @@ class Cost(ABC):
     tensor: Any = None  # one of the caller's tensors, if results should be tensors too
     inputs: tuple[Any, ...] = ()  # what the caller made the cost of, where that may be tensors
     tiled = False  # rows are far cheaper in tiles than one by one
+    grid: tuple[int, ...] | None = None  # the shape that masses may have, if not flat
+    boxed = False  # points whose sides are both in the order of `boxes.py`
 
     @abstractmethod
     def block(self, lo: int, hi: int) -> Array:
@@ -95,6 +97,13 @@ class Cost(ABC):
         parts = [select(cells, (test or is_finite)(cells[2])) for cells in self.chunks()]
         rows, cols, values = (np.concatenate(part) for part in zip(*parts, strict=True))
         return rows, cols, values
+
+    def is_valid(self, sign: float) -> bool:
+        try:
+            self.check(sign, Names())
+        except InputError:
+            return False
+        return True
 
     def check(self, sign: float, names: Names) -> None:
         """Raise if a cost is NaN, or is minus infinity where costs are minimised."""

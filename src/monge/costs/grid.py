@@ -23,6 +23,7 @@ class Grid(Points):
     """
 
     integral = True
+    grid: tuple[int, ...]
 
     def __init__(self, shape: int | Sequence[int]) -> None:
         sizes = tuple(shape) if np.iterable(shape) else (shape,)

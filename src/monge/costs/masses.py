@@ -10,6 +10,10 @@ from monge.arrays.convert import EXACT_INTEGERS, as_real
 from monge.arrays.tensors import is_tensor
 from monge.costs.names import Names, by_label
 from monge.errors import InputError
+from monge.kernels.rows import HUGE
+from monge.kernels.summary import summarise
+
+_EXACT_TOTAL = EXACT_INTEGERS / 4  # whole masses with a smaller total add up exactly, slack included
 
 
 class Masses(NamedTuple):
@@ -37,31 +41,37 @@ def float64_rounding(size: int) -> float:
 
 def are_counts(*masses: Floats) -> bool:
     """Whether these are whole numbers that float64 adds up exactly."""
-    return all(side.sum() < EXACT_INTEGERS / 4 and (side == np.rint(side)).all() for side in masses)
+    for side in masses:
+        if side.size and (side.item(0) % 1 or side.sum() >= _EXACT_TOTAL or (side != np.rint(side)).any()):
+            return False
+    return True
 
 
 def as_masses(value: Any, size: int, axis: int, names: Names, grid: tuple[int, ...] | None = None) -> Masses:
     """Check the masses of the rows (axis 0, `a`) or columns (axis 1, `b`). None gives each 1 / size."""
-    name, side = "ab"[axis], ("rows", "columns")[axis]
     if value is None:
         return Masses(np.full(size, 1 / max(size, 1)), float(size > 0), float64_rounding(size))
-    given = as_real(by_label(value, names[axis], name), name)
-    if grid is not None and given.shape not in (grid, (size,)):
-        raise InputError(f"`{name}` has shape {given.shape}, but the grid has shape {grid}. Give one mass a pixel.")
-    given = given if grid is None else given.ravel()
+    name = "ab"[axis]
+    is_plain = type(value) is np.ndarray and value.dtype.char == "d"
+    given = value if is_plain else as_real(by_label(value, names[axis], name), name)
     if given.shape != (size,):
-        raise InputError(f"`{name}` has shape {given.shape}, but there are {size} {side}. Give one mass for each.")
+        if given.shape != grid:
+            wanted = f"the grid has shape {grid}" if grid else f"there are {size} {('rows', 'columns')[axis]}"
+            raise InputError(f"`{name}` has shape {given.shape}, but {wanted}. Give one mass for each.")
+        given = given.ravel()
     values = given.astype(np.float64)
-    largest = values.max(initial=0)
-    if not (values.min(initial=0) >= 0 and largest < np.inf):
-        first = int(np.argmin((values >= 0) & (values < np.inf)))
+    total, least, _ = summarise(values)
+    if not (least >= 0 and total < HUGE):
+        is_valid = (values >= 0) & (values < np.inf)
+        if is_valid.all():
+            raise InputError(f"`{name}` is too large to add up in float64. Divide the masses by a common unit.")
+        first = int(is_valid.argmin())
         raise InputError(
             f"The mass of {names.phrase(axis, [first])} is {values[first]}. Masses must be finite and not negative."
         )
-    total = float(values.sum()) if largest < 1e290 else math.inf
-    if total > 1e290:
-        raise InputError(f"`{name}` is too large to add up in float64. Divide the masses by a common unit.")
-    if given.dtype.kind != "f" and total < EXACT_INTEGERS / 4:
+    if is_plain:
+        return Masses(values, total, float64_rounding(size))
+    if given.dtype.kind != "f" and total < _EXACT_TOTAL:
         return Masses(values, total, 0.0)
     rounding = float64_rounding(size)
     if given.dtype.kind == "f" and given.itemsize < 8:

@@ -25,6 +25,9 @@ class Names(NamedTuple):
         return f"{nouns[axis]} {', '.join(shown)}{more}"
 
 
+NO_NAMES = Names()
+
+
 def by_label(value: Any, names: Sequence[Any] | None, what: str) -> Any:
     """A Series or DataFrame in the order of the names, unless its labels are row numbers that they do not share."""
     if names is None or not hasattr(value, "reindex") or list(value.index) == list(names):

@@ -43,8 +43,6 @@ class Points(Cost):
         [(0, 1), (1, 0)]
     """
 
-    boxed = False  # both sides are in the order of `boxes.py`
-
     def __init__(self, x: Any, y: Any, metric: Metric = "sqeuclidean") -> None:
         if metric not in get_args(Metric):
             raise InputError(f"There is no metric {metric!r}. Choose from {', '.join(get_args(Metric))}.")

@@ -14,16 +14,22 @@ from monge.kernels.shortlist import Scratch, Shortlists, list_values, refresh
 LIFT = 8.0  # noise is never negative, or a tree's boxes would not bound it
 _MOMENTUM = 0.8
 _DAMPING = 0.02
-_REACH = 2.0  # in units of heat: a sample says little about prices further from those it was drawn at
+_REACH = 2.0  # in units of epsilon: a sample says little about prices further from those it was drawn at
 
 
 @kernel
 def draw_rows(
-    lo: int, hi: int, scratch: Scratch, cost: CostRows, lists: Shortlists, noise: Floats, heat: float, weights: Floats
-) -> None:
-    """List for each row a random sample of columns, likelier as exp(-value / heat), with weights that undo the bias.
+    lo: int,
+    hi: int,
+    scratch: Scratch,
+    cost: CostRows,
+    lists: Shortlists,
+    noise: Floats, epsilon: float,
+    weights: Floats,
+) -> None:  # fmt: skip
+    """List for each row a random sample of columns, likelier as exp(-value / epsilon), with weights that undo the bias.
 
-    `noise` holds `LIFT` plus logarithms of uniform numbers, times `heat`; there are more of them than columns.
+    `noise` holds `LIFT` plus logarithms of uniform numbers, times `epsilon`; there are more of them than columns.
     """
     m, price = cost.width, lists.price
     for i in range(lo, hi):
@@ -37,8 +43,8 @@ def draw_rows(
         scratch.noise[0] = 0
         values = list_values(lists, i)
         listed = below(values, np.inf)
-        values = minimum(values, lists.bound[i] - LIFT * heat)
-        power = maximum((values - least(values)) * (-1 / 32 / heat) + 1.0, 0.25)
+        values = minimum(values, lists.bound[i] - LIFT * epsilon)
+        power = maximum((values - least(values)) * (-1 / 32 / epsilon) + 1.0, 0.25)
         for _ in range(5):  # (1 + x / 32) ** 32 is near enough to exp(x)
             power = power * power
         store(weights, i * WIDTH, where(listed, power, 0.0))
@@ -46,7 +52,7 @@ def draw_rows(
 
 @kernel
 def balance(
-    lists: Shortlists, weights: Floats, a: Floats, b: Floats, heat: float, rounds: int, shares: Floats, work: Floats
+    lists: Shortlists, weights: Floats, a: Floats, b: Floats, epsilon: float, rounds: int, shares: Floats, work: Floats
 ) -> float:
     """Move the prices so that each column draws its mass. Returns the mass that is still misplaced."""
     appeal, drawn, speed, change, cols = work[0], work[1], work[2], work[3], lists.cols
@@ -70,5 +76,5 @@ def balance(
                 power *= power
             appeal[j], drawn[j] = power * b[j], 0.0
     for j in range(len(b)):
-        lists.price[j] += heat * change[j]
+        lists.price[j] += epsilon * change[j]
     return error

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from monge.arrays import Floats, Indices
+from monge.arrays import Bools, Floats, Indices
 from monge.kernels.jit import as_int, inline, kernel
 from monge.kernels.lanes import (
     WIDTH,
@@ -34,7 +34,7 @@ class Tree(NamedTuple):
     """A spanning tree over m columns (nodes 0 to m - 1) and the rows (node m + i), with a column as its root.
 
     Rows that are leaves may stay off its tour, and no row has a stored price, so a thin problem pivots in time that
-    depends on its short side only. A pair with an infinite `cost` is artificial, and costs the solver's penalty
+    depends on its short side only. A pair with an infinite `cost` is artificial, and costs the big M
     more than its ends' guessed prices, which keeps the prices near a good guess.
     """
 
@@ -46,6 +46,26 @@ class Tree(NamedTuple):
     marks: Indices
     work: Indices  # (3, nodes)
     counts: Indices  # columns, rows that joined the tour, last block priced, last mark
+
+
+class Basis(NamedTuple):
+    """Allowed pairs from an earlier tree, leaves first, with their present costs."""
+
+    rows: Indices
+    cols: Indices
+    costs: Floats
+
+
+@kernel
+def follow_basis(basis: Basis, price: Floats, held: Floats, priced: Bools) -> None:
+    """From the top of each part down, move the prices so that every pair is tight. Rows' `held` values start NaN."""
+    for k in range(len(basis.rows) - 1, -1, -1):
+        i, j = basis.rows[k], basis.cols[k]
+        if held[i] != held[i]:
+            held[i] = basis.costs[k] + price[j]
+        elif not priced[j]:
+            price[j] = held[i] - basis.costs[k]
+        priced[j] = True
 
 
 def count_stops(n: int, m: int) -> int:
@@ -65,8 +85,8 @@ def _hang(tree: Tree, child: int, parent: int, flow: float, cost: float) -> None
 
 
 @kernel
-def plant(lists: Shortlists, tree: Tree, left: Floats, reaches: Floats) -> None:
-    """Build a first tree: rows fill their best listed columns, and what is left moves on artificial pairs.
+def plant(lists: Shortlists, tree: Tree, basis: Basis, left: Floats, reaches: Floats) -> None:
+    """Build a first tree: fill the `basis`, then the rows' best listed columns, and move the rest on artificial pairs.
 
     `left` starts as each node's mass, which must be positive. In each turn, rows go only one of `reaches` beyond their
     best value. Whichever end of a pair runs out becomes the child.
@@ -77,6 +97,11 @@ def plant(lists: Shortlists, tree: Tree, left: Floats, reaches: Floats) -> None:
         done[node], tree.parent[node], following[node] = 0, node, 0
         best = least(list_values(lists, node - m)) if node >= m else -lists.price[node]
         tree.guess[node] = best if best < HUGE else 0.0
+    # On a tie the column becomes the child, which brings back a strongly feasible tree with its pairs without flow.
+    for k in range(len(basis.rows)):
+        row, j = m + basis.rows[k], basis.cols[k]
+        if not done[row] and not done[j]:
+            _fill(tree, left, row, j, basis.costs[k], left[row] < left[j])
     for reach in reaches:
         for row in range(m, nodes):
             values = splat(np.inf) if done[row] else list_values(lists, row - m)
@@ -85,7 +110,7 @@ def plant(lists: Shortlists, tree: Tree, left: Floats, reaches: Floats) -> None:
                 values = where(1 << k, np.inf, values)
                 j, cost = lists.cols[row - m, k], lists.costs[row - m, k]
                 if not done[j] and left[j] > 0:
-                    _fill(tree, left, row, j, cost)
+                    _fill(tree, left, row, as_int(j), cost, left[row] <= left[j])
     # Each row that is left queues at its best column, and meets the nearest open one: that keeps the cycles short.
     for row in range(m, nodes):
         if not done[row]:
@@ -98,8 +123,9 @@ def plant(lists: Shortlists, tree: Tree, left: Floats, reaches: Floats) -> None:
         while node == j or node >= m:
             while count and not done[node] and (node < m) != (waiting[count - 1] < m):
                 other = as_int(waiting[count - 1])
-                if left[min(node, other)] > 0:
-                    _fill(tree, left, max(node, other), min(node, other), np.inf)
+                row, col = max(node, other), min(node, other)
+                if left[col] > 0:
+                    _fill(tree, left, row, col, np.inf, left[row] <= left[col])
                 elif node < m:
                     break
                 count -= done[other] or (other < m and left[other] == 0)
@@ -129,15 +155,15 @@ def plant(lists: Shortlists, tree: Tree, left: Floats, reaches: Floats) -> None:
 
 
 @inline
-def _fill(tree: Tree, left: Floats, row: int, j: int, cost: float) -> None:
-    child, parent = (row, as_int(j)) if left[row] <= left[j] else (as_int(j), row)
+def _fill(tree: Tree, left: Floats, row: int, j: int, cost: float, is_row_spent: bool) -> None:
+    child, parent = (row, j) if is_row_spent else (j, row)
     _hang(tree, child, parent, left[child], cost)
     left[parent] -= left[child]
     tree.work[0, child], tree.marks[0] = 1, j
 
 
 @kernel
-def arrange(lists: Shortlists, tree: Tree, tour: Tour, penalty: float) -> float:
+def arrange(lists: Shortlists, tree: Tree, tour: Tour, big_m: float) -> float:
     """From the parents alone, rebuild the tour and the prices, free of past rounding. Returns the prices' size."""
     m, nodes = tree.counts[0], len(tree.parent)
     parent, price, stops = tree.parent, lists.price, tour.stops[0]
@@ -174,15 +200,15 @@ def arrange(lists: Shortlists, tree: Tree, tour: Tour, penalty: float) -> float:
             stops[first], stops[first + 1], stops[first + size[node] - 1] = down, node, down ^ 1
             filled[node], filled[above] = first + 1 + (node < m), first + size[node]
         if node < m:
-            price[node] = price[parent[above]] + (_cost(tree, above, penalty) - _cost(tree, node, penalty))
+            price[node] = price[parent[above]] + (_cost(tree, above, big_m) - _cost(tree, node, big_m))
             scale = max(scale, abs(price[node]))
     return scale
 
 
 @inline
-def _cost(tree: Tree, node: int, penalty: float) -> float:
+def _cost(tree: Tree, node: int, big_m: float) -> float:
     cost = tree.cost[node]
-    return tree.guess[node] + tree.guess[tree.parent[node]] + penalty if cost == np.inf else cost
+    return tree.guess[node] + tree.guess[tree.parent[node]] + big_m if cost == np.inf else cost
 
 
 @inline
@@ -255,10 +281,10 @@ def _pivot(tree: Tree, tour: Tour, price: Floats, row: int, j: int, cost: float,
 
 
 @inline
-def _offers(lists: Shortlists, tree: Tree, tour: Tour, i: int, penalty: float) -> tuple[float, Lanes]:
+def _offers(lists: Shortlists, tree: Tree, tour: Tour, i: int, big_m: float) -> tuple[float, Lanes]:
     """The value that row i holds, and those on its list."""
     row = tree.counts[0] + i
-    held = _cost(tree, row, penalty) + lists.price[tree.parent[row]] + tour.offset[tour.chunk[tree.parent[row]]]
+    held = _cost(tree, row, big_m) + lists.price[tree.parent[row]] + tour.offset[tour.chunk[tree.parent[row]]]
     return held, list_values(lists, i) + gather_via(tour.offset, tour.chunk, lists.cols, i * WIDTH)
 
 
@@ -273,7 +299,7 @@ def _look_again(cost: CostRows, i: int, lists: Shortlists, tour: Tour, scratch: 
 
 @kernel
 def improve(
-    cost: CostRows, scratch: Scratch, lists: Shortlists, tree: Tree, tour: Tour, heavy: Indices, penalty: float,
+    cost: CostRows, scratch: Scratch, lists: Shortlists, tree: Tree, tour: Tour, heavy: Bools, big_m: float,
     tolerance: float, block: int, leap: int, scanning: bool, budget: int,
 ) -> bool:  # fmt: skip
     """Pivot on the best pair of each `block` of rows. Returns whether no list can improve the plan any more.
@@ -298,13 +324,13 @@ def improve(
             budget -= _look_again(cost, stale, lists, tour, scratch)
         gain, best = 0.0, -1
         for i in range(lo, hi):
-            held, values = _offers(lists, tree, tour, i, penalty)
+            held, values = _offers(lists, tree, tour, i, big_m)
             margin = _limit(held, tolerance) - least(values)
             best = i if margin > gain else best
             gain = max(margin, gain)
         budget -= 8 * (hi - lo)
         if best >= 0:
-            held, values = _offers(lists, tree, tour, best, penalty)
+            held, values = _offers(lists, tree, tour, best, big_m)
             k, quiet = first_bit(equal(values, least(values))), 0
             j, paid = as_int(lists.cols[best, k]), lists.costs[best, k]
             budget -= _pivot(tree, tour, lists.price, m + best, j, paid, held - least(values))
@@ -317,22 +343,22 @@ def improve(
 
 @kernel
 def admit(
-    lists: Shortlists, found: Shortlists, tree: Tree, centre: Floats, penalty: float, tolerance: float, marked: Indices
+    lists: Shortlists, found: Shortlists, tree: Tree, steady: Floats, big_m: float, tolerance: float, marked: Bools
 ) -> int:
     """Keep the mark on the rows for which a scan `found` pairs that improve the plan, list those, and count the rows.
 
     A tree's prices swing widely, and at them many rows find the same few columns. So new pairs take at most half of a
-    list, in place of those that are worst at the steadier prices `centre`.
+    list, in place of those that are worst at the steadier prices `steady`.
     """
     count = 0
     for i in range(len(marked)):
         if marked[i]:
             row, values = tree.counts[0] + i, list_values(found, i)
-            better = below(values, _limit(_cost(tree, row, penalty) + lists.price[tree.parent[row]], tolerance))
+            better = below(values, _limit(_cost(tree, row, big_m) + lists.price[tree.parent[row]], tolerance))
             marked[i], count = better != 0, count + (better != 0)
-            steady = load(lists.costs, i * WIDTH) + gather(centre, lists.cols, i * WIDTH) if better else values
+            listed = load(lists.costs, i * WIDTH) + gather(steady, lists.cols, i * WIDTH) if better else values
             for _ in range(min(count_bits(better), WIDTH // 2)):
-                new, old = first_bit(equal(values, least(values))), first_bit(equal(steady, greatest(steady)))
+                new, old = first_bit(equal(values, least(values))), first_bit(equal(listed, greatest(listed)))
                 lists.cols[i, old], lists.costs[i, old] = found.cols[i, new], found.costs[i, new]
-                values, steady = where(1 << new, np.inf, values), where(1 << old, -np.inf, steady)
+                values, listed = where(1 << new, np.inf, values), where(1 << old, -np.inf, listed)
     return count

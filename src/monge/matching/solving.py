@@ -14,6 +14,7 @@ from monge.errors import InfeasibleError, InputError, option
 from monge.files import Table, read_table
 from monge.files.options import Reading, options_in_memory, read_options
 from monge.matching.cost_table import read_cost_table
+from monge.matching.greedy import greedy
 from monge.matching.in_memory import from_memory
 from monge.matching.pair_columns import find_pair_columns
 from monge.matching.pairs import read_pairs
@@ -23,7 +24,6 @@ from monge.matching.request import Request, as_lists, as_texts
 from monge.matching.result import Matching, Route
 from monge.progress import Progress
 from monge.solve.assign import as_limit, assign
-from monge.solve.greedy import greedy
 from monge.solve.transport import transport
 
 _SAME_TOTAL = 1e-15

@@ -15,8 +15,12 @@ from monge.costs.points import extent
 from monge.measure.line import Lines
 from monge.measure.powers import check_power, root_of_sum
 from monge.progress import Progress
+from monge.solve.engines.dense_simplex import mean_cost
 from monge.solve.problem import Terms
-from monge.solve.transport import solve_transport
+from monge.solve.route import DENSE_SIMPLEX_CELLS
+from monge.solve.transport import pose, solve_transport
+
+_PATHS_FROM = 100  # points a side; from here, the assignment engine repays the general way's checks
 
 
 def wasserstein(
@@ -44,8 +48,30 @@ def wasserstein(
         >>> wasserstein([3, 1, 0, 0], [0, 0, 1, 3])
         0.0
     """
+    if (mean := _mean_cost_of_small(x, y, a, b, p)) is not None:
+        return mean ** (1 / p)  # type: ignore[no-any-return]
     value, gradients = measure_wasserstein(x, y, a, b, p, progress)
     return as_loss(value, (x, y, a, b), gradients)  # type: ignore[no-any-return]
+
+
+def _mean_cost_of_small(x: Any, y: Any, a: Any, b: Any, p: float) -> float | None:
+    """The short way to the dense simplex, for small clouds in plain arrays. None leaves them to the general way."""
+    if not (_is_plain(x, 2) and _is_plain(y, 2) and type(p) in (int, float) and 1 <= p < math.inf):
+        return None
+    (n, d), m = x.shape, len(y)
+    is_assignment = a is None and b is None and n == m > _PATHS_FROM
+    if is_assignment or d != y.shape[1] or d < 2 or not 0 < n * m <= DENSE_SIMPLEX_CELLS:
+        return None
+    a = np.ones(n) if a is None else a
+    b = np.ones(m) if b is None else b
+    if not (_is_plain(a, 1) and _is_plain(b, 1) and len(a) == n and len(b) == m):
+        return None
+    arrays = (np.ascontiguousarray(each, np.float64) for each in (x, y, a, b))
+    return mean_cost(*arrays, p)  # type: ignore[call-arg, arg-type]
+
+
+def _is_plain(value: Any, axes: int) -> bool:
+    return type(value) is np.ndarray and value.ndim == axes and value.dtype.kind in "fiu"
 
 
 def measure_wasserstein(x: Any, y: Any, a: Any, b: Any, p: float, progress: Progress | None) -> tuple[float, Gradients]:
@@ -81,9 +107,12 @@ def _in_space(
 ) -> tuple[float, Gradients]:
     # Distances are taken in a unit near the longest move, so that their powers stay within float64.
     unit = 2.0 ** math.frexp(min(extent(x, y) * math.sqrt(x.shape[1]), 8e307))[1]
+    a, b = a.normalised(), b.normalised()
     while True:
         points = Points.to_power(x / unit, y / unit, p)
-        plan = solve_transport(points, a.normalised(), b.normalised(), Terms(), progress=progress)
+        problem = pose(points, a, b, Terms())
+        problem.progress = progress
+        plan = solve_transport(problem, a, b, Terms())
         distances = np.hypot.reduce(x[plan.rows] - y[plan.cols], axis=1)
         longest = float(distances.max())
         if not longest or max(p, 2) * math.log2(longest / unit) > -600:

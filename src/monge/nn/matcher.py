@@ -16,7 +16,8 @@ from monge.kernels.lanes import WIDTH
 from monge.kernels.small import work_size
 from monge.kernels.threads import run_blocks
 from monge.nn.graphs import outside_graphs
-from monge.solve.assign import assign, room
+from monge.solve.assign import assign
+from monge.solve.engines.dense import room
 
 ALPHA, GAMMA = 0.25, 2.0  # of the focal loss, in Lin et al. (2017)
 _LARGEST_LOGIT = 2.0**100

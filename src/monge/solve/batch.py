@@ -17,10 +17,13 @@ from monge.gpu import Padded, is_remote, uses_kernels
 from monge.kernels.batch import ADDRESS, COUNT, FIELDS, IDENTITIES, KIND, UNREAD, WHOLE, lay_out, locate, solve_batch
 from monge.kernels.small import FAILED
 from monge.kernels.threads import run_blocks
-from monge.solve.assign import SMALL, as_limit, assign, room
-from monge.solve.precision import HEADROOM, WHOLE_LIMIT
+from monge.solve.arithmetic import WHOLE_LIMIT
+from monge.solve.assign import as_limit, assign
+from monge.solve.certify import HEADROOM
+from monge.solve.engines.dense import room
 from monge.solve.problem import Terms
 from monge.solve.results import Assignment
+from monge.solve.route import DENSE_CELLS
 
 
 class Assignments(Sequence[Assignment]):
@@ -99,15 +102,15 @@ def assign_batch(costs: Any, *, maximize: bool = False, max_cost: float | None =
         raise InputError(f"`costs` has shape {tuple(costs.shape)}. Give three axes or a list; `assign` takes one cost.")
     costs = costs if stacked else list(costs)
     if len(costs) and is_tensor(costs[0]) and _share_a_device(costs):
-        from monge.solve.remote import RemoteAssignments
+        from monge.solve.device import RemoteAssignments
 
         return RemoteAssignments(costs, terms, partial(assign_batch, maximize=maximize, max_cost=max_cost))
     table = np.empty((len(costs), FIELDS), np.int64)
     arrays = (_locate_stack if stacked else _locate_list)(costs, table)
-    pair_count, price_count, size, effort = lay_out(table, SMALL)
+    pair_count, price_count, size, effort = lay_out(table, DENSE_CELLS)
     found = np.empty((2, pair_count), np.int64), np.empty(price_count), np.empty(len(table))
-    limit = math.inf if terms.max_cost is None else terms.sign * terms.max_cost
-    state = table, terms.sign, limit, WHOLE_LIMIT, HEADROOM
+    limit = math.inf if terms.limit is None else float(terms.limit)
+    state = table, float(terms.sign), limit, WHOLE_LIMIT, HEADROOM
     left = run_blocks(
         lambda lo, hi, _: solve_batch(lo, hi, *state, room(size), *found), len(table), effort // (len(table) or 1)
     )

@@ -2,6 +2,7 @@
 
 import sys
 from fractions import Fraction
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +11,10 @@ from monge.arrays import Array, Floats, Indices
 from monge.costs import Cost, Names
 from monge.costs.base import is_finite, select
 from monge.errors import InputError
-from monge.solve.flows import Problem, move, remainder
-from monge.solve.network import Flow
-from monge.solve.precision import as_exact, as_reported, price_scale
+from monge.solve import route
+from monge.solve.arithmetic import as_exact, as_prices
+from monge.solve.problem import Bounds, Problem, Solution
+from monge.solve.reductions.layers import cheap_layer, potential_scale
 
 _ROUNDING = 1e-11  # of the size of the prices
 _NARROW_ROUNDING = 2e-6
@@ -33,7 +35,7 @@ class Certificate(NamedTuple):
     masses: tuple[Floats, Floats]
     prices: tuple[Array, Array]
     ceilings: tuple[float | None, float | None]
-    dust: float
+    rounding: float  # of the masses
 
     def check(self, cost: Cost, total: Any, sign: int, names: Names) -> bool:
         shape = len(self.masses[0]), len(self.masses[1])
@@ -56,7 +58,7 @@ class Certificate(NamedTuple):
         u, v = (sign * (as_exact(prices) if wide else prices) for prices in self.prices)
         exact = wide or (cost.integral and all(ceiling is None or ceiling % 1 == 0 for ceiling in self.ceilings))
         rounding = _NARROW_ROUNDING if narrow else _ROUNDING
-        tolerance = 0 if exact and not narrow else rounding * price_scale(u, v)
+        tolerance = 0 if exact and not narrow else rounding * potential_scale(u, v)
 
         def slack(rows: Indices, cols: Indices, values: Array) -> Array:
             with np.errstate(over="ignore"):
@@ -83,32 +85,35 @@ class Certificate(NamedTuple):
     def _check_cheap_moves(self, cost: Cost, sign: int, names: Names, outer_scale: float) -> None:
         """Huge prices prove nothing about moves within their rounding. A solver offers finer ones, to be checked."""
         amount = None if self.ceilings == (None, None) else self.amounts.sum()
-        problem = Problem(cost, float(sign), *self.masses, self.dust, names, None, amount)
-        scale = price_scale(*self.prices) / _BENEFIT_OF_DOUBT
-        rest = remainder(problem, Flow(self.rows, self.cols, self.amounts, *self.prices), scale, outer_scale)
-        if rest is None:
+        problem = Problem(cost, sign, Bounds.up_to(self.masses[0]), Bounds.up_to(self.masses[1]), self.rounding, amount)
+        pairs = self.rows, self.cols
+        plan = Solution(*pairs, self.amounts, problem.costs_at(*pairs), *self.prices, (), 0.0, pairs)
+        solve = partial(route.solve, names=Names())
+        layer = cheap_layer(problem, plan, outer_scale, solve, _BENEFIT_OF_DOUBT)
+        if layer is None:
             return
-        finer, marginal = move(rest.problem)
+        rest, cheap = layer.reduced.problem, plan.keeping(layer.is_cheap)
+        finer = solve(rest)
         Certificate(
-            rest.rows.searchsorted(self.rows[rest.cheap]),
-            rest.cols.searchsorted(self.cols[rest.cheap]),
-            self.amounts[rest.cheap],
-            (rest.problem.a, rest.problem.b),
-            (as_reported(sign * finer.row_prices, cost), as_reported(sign * finer.col_prices, cost)),
-            (None, None) if marginal is None else (sign * float(marginal), 0),
-            self.dust,
-        )._check_prices(rest.problem.cost, sign, Names(names.of(0, rest.rows), names.of(1, rest.cols)), scale, False)
+            layer.rows.searchsorted(cheap.rows),
+            layer.cols.searchsorted(cheap.cols),
+            cheap.amounts,
+            (rest.a, rest.b),
+            (as_prices(finer.row_potentials, sign, cost), as_prices(finer.col_potentials, sign, cost)),
+            (None, None) if finer.marginal is None else (sign * float(finer.marginal), 0),
+            self.rounding,
+        )._check_prices(rest.cost, sign, Names(names.of(0, layer.rows), names.of(1, layer.cols)), layer.scale, False)
 
     def _check_side(
         self, axis: int, indices: Indices, prices: Array, sign: int, tolerance: float, names: Names
     ) -> None:
         left = self.masses[axis] - np.bincount(indices, self.amounts, len(prices))
         ceiling, moved = self.ceilings[axis], self.masses[axis] - left
-        dust = self.dust and self.dust + np.bincount(indices, minlength=len(prices)) * moved * 2.0**-52
-        faults = {"moves the wrong mass": np.abs(left) > dust if ceiling is None else left < -dust}
+        crumbs = self.rounding and self.rounding + np.bincount(indices, minlength=len(prices)) * moved * 2.0**-52
+        faults = {"moves the wrong mass": np.abs(left) > crumbs if ceiling is None else left < -crumbs}
         if ceiling is not None:
             below = sign * (Fraction(ceiling) if prices.dtype == object else ceiling) - prices
-            faults["has a price that proves nothing"] = (below < -tolerance) | ((left > dust) & (below > tolerance))
+            faults["has a price that proves nothing"] = (below < -tolerance) | ((left > crumbs) & (below > tolerance))
         for what, wrong in faults.items():
             if wrong.any():
                 raise InputError(f"The {names.phrase(axis, [int(wrong.argmax())])} {what}.")

@@ -1,10 +1,15 @@
 """Proofs that a problem has no solution, by Hall's theorem, and the words for them."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from monge.arrays import Indices
-from monge.costs import Cost, Names
+from monge.costs import Cost, Names, Sparse
 from monge.errors import InfeasibleError
+from monge.solve.problem import Bounds, Problem, Solution
+
+_MOST_NAMED_ROWS = 12
 
 
 def trapped(cost: Cost, stuck: Indices, rows: Indices, cols: Indices) -> tuple[Indices, Indices]:
@@ -21,33 +26,52 @@ def trapped(cost: Cost, stuck: Indices, rows: Indices, cols: Indices) -> tuple[I
     return reached[reached < n], reached[reached >= n] - n
 
 
-def too_few(cost: Cost, names: Names, axis: int, group: Indices, reach: Indices) -> InfeasibleError:
-    """`group` lies on `axis` and can only be matched within `reach`, which is smaller."""
+def explain(problem: Problem, names: Names, solve: Callable[[Problem], Solution]) -> InfeasibleError:
+    """Move as much as the allowed pairs can carry, and name who is left with too little."""
+    rows, cols, _ = problem.cost.allowed()
+    pairs = Sparse.from_pairs(problem.cost.shape, rows, cols, np.zeros(len(rows), np.int64))
+    bounds = Bounds.up_to(problem.a), Bounds.up_to(problem.b)
+    most = solve(Problem(pairs, 1, *bounds, problem.rounding, limit=1, is_assignment=problem.is_assignment))
+    if problem.is_assignment:
+        return _too_few(pairs, most, names)
+    left = problem.a - np.bincount(most.rows, most.amounts, len(problem.a))
+    stuck = np.flatnonzero(left > min(problem.rounding, left.max() / 2))
+    group, reach = (side.tolist() for side in trapped(pairs, stuck, most.rows, most.cols))
+    if problem.amount is not None:
+        cause = f"The allowed pairs can carry at most {most.amounts.sum():.12g} of the amount {problem.amount:.12g}."
+        return InfeasibleError(cause, "Allow more pairs, or move less.", group, reach)
+    group = [i for i in group if problem.a[i]]
+    reach = [j for j in reach if problem.b[j]]
+    room = f"only {names.phrase(1, reach)}, with room for {problem.b[reach].sum():.12g}" if reach else None
+    cause = (
+        f"No plan exists: {names.phrase(0, group)} must send {problem.a[group].sum():.12g} "
+        f"but can reach {room or 'no column with room'}."
+    )
+    return InfeasibleError(cause, "Allow more pairs, or move only a given amount.", group, reach)
+
+
+def _too_few(cost: Cost, most: Solution, names: Names) -> InfeasibleError:
+    """Name a group on the shorter side that has too few partners. If the cost is square, a long list of rows may give
+    way to a shorter one of columns."""
     n, m = cost.shape
-    # In a square cost, the other side outside `reach` is short of partners too. Name rows, unless columns are clearer.
-    rows, cols = (n - len(reach), len(group)) if axis else (len(group), n - len(reach))
-    if n == m and axis != (rows > 12 and cols < rows):
-        axis, group = 1 - axis, np.setdiff1d(np.arange(n), reach)
-        reach = trapped(cost.transposed() if axis else cost, group, group[:0], group[:0])[1]
-    ours, theirs = group.tolist(), reach.tolist()
-    if theirs:
-        cause = f"{names.phrase(axis, ours)} compete for only {names.phrase(1 - axis, theirs)}"
+
+    def competing(axis: int) -> tuple[list[int], list[int]]:
+        ours, theirs = (most.cols, most.rows) if axis else (most.rows, most.cols)
+        stuck = np.setdiff1d(np.arange(cost.shape[axis]), ours)[:1]
+        group, reach = trapped(cost.transposed() if axis else cost, stuck, ours, theirs)
+        return group.tolist(), reach.tolist()
+
+    axis = int(n > m)
+    group, reach = competing(axis)
+    if n == m and len(group) > _MOST_NAMED_ROWS and len((by_cols := competing(1))[0]) < len(group):
+        axis = 1
+        group, reach = by_cols
+    if reach:
+        cause = f"{names.phrase(axis, group)} compete for only {names.phrase(1 - axis, reach)}"
     else:
-        cause = f"{names.phrase(axis, ours)} {'have' if len(ours) > 1 else 'has'} no allowed pair"
+        cause = f"{names.phrase(axis, group)} has no allowed pair"
     return InfeasibleError(
         f"No complete matching exists: {cause}.",
         "Allow more pairs, or set `max_cost` so that some may stay unmatched.",
-        *((theirs, ours) if axis else (ours, theirs)),
-    )
-
-
-def too_little(names: Names, rows: Indices, cols: Indices, supply: float, demand: float) -> InfeasibleError:
-    reach = (
-        f"only {names.phrase(1, cols.tolist())}, with room for {demand:.12g}" if len(cols) else "no column with room"
-    )
-    return InfeasibleError(
-        f"No plan exists: {names.phrase(0, rows.tolist())} must send {supply:.12g} but can reach {reach}.",
-        "Allow more pairs, or move only a given amount.",
-        rows.tolist(),
-        cols.tolist(),
+        *((reach, group) if axis else (group, reach)),
     )

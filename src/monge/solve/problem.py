@@ -1,17 +1,157 @@
-"""What a caller asks of a solver."""
+"""The one problem that every solver takes, and the one solution that the exact ones give."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from monge.costs import Names
+import numpy as np
+
+from monge.arrays import Array, Floats, Indices
+from monge.costs import Cost, Names
+from monge.progress import Progress
+
+Pairs = tuple[Indices, Indices]  # their rows and their columns
+
+
+class Unsolvable(Exception):
+    """A cost is invalid, or no plan exists. The router finds out which, and says it in the caller's terms."""
 
 
 class Terms(NamedTuple):
-    """What was asked, beside the cost and the masses."""
+    """What a result must remember of the caller's options."""
 
     maximize: bool = False
     max_cost: float | None = None
     names: Names = Names()
 
     @property
-    def sign(self) -> float:
-        return -1.0 if self.maximize else 1.0
+    def sign(self) -> int:
+        return -1 if self.maximize else 1
+
+    @property
+    def limit(self) -> float | None:
+        """`max_cost` as a limit on the signed cost."""
+        return None if self.max_cost is None else self.sign * self.max_cost
+
+
+@dataclass(slots=True)
+class Bounds:
+    """The least and the most that each row sends, or that each column takes. Equal bounds are one array."""
+
+    least: Floats
+    most: Floats
+
+    @classmethod
+    def exactly(cls, masses: Floats) -> "Bounds":
+        return cls(masses, masses)
+
+    @classmethod
+    def up_to(cls, masses: Floats) -> "Bounds":
+        return cls(np.zeros(len(masses)), masses)
+
+    @property
+    def are_equal(self) -> bool:
+        return self.least is self.most
+
+
+class Start(NamedTuple):
+    """A warm start: the pairs of an earlier basis, leaves first, and the potentials that it had.
+
+    For a partial problem, pairs may have the slack row n or the slack column m.
+    """
+
+    rows: Indices
+    cols: Indices
+    row_potentials: Floats
+    col_potentials: Floats
+
+
+@dataclass(slots=True)
+class Problem:
+    """Move mass from rows to columns, within their bounds, at the least total of amount times `sign * cost`.
+
+    Limits, potentials and all else below the public functions are in that signed cost. If bounds leave a choice,
+    either `amount` or `limit` says how much moves.
+    """
+
+    cost: Cost
+    sign: int
+    rows: Bounds
+    cols: Bounds
+    rounding: float = 0.0  # so much mass may be only the rounding of the masses
+    amount: float | None = None  # just this much moves
+    limit: float | None = None  # what moves saves this less its cost
+    is_assignment: bool = False  # every upper bound is 1, and as much moves as can, or as is worth it
+    start: Start | None = None
+    method: str | None = None  # the engine that the caller asked for
+    progress: Progress | None = None
+
+    @classmethod
+    def assignment(cls, cost: Cost, sign: int, limit: float | None = None) -> "Problem":
+        """Without a limit, the shorter side is matched whole."""
+        n, m = cost.shape
+        rows = Bounds.exactly if limit is None and n <= m else Bounds.up_to
+        cols = Bounds.exactly if limit is None and m <= n else Bounds.up_to
+        amount = min(n, m) if limit is None and n != m else None
+        return cls(cost, sign, rows(np.ones(n)), cols(np.ones(m)), 0.0, amount, limit, True)
+
+    @property
+    def a(self) -> Floats:
+        return self.rows.most
+
+    @property
+    def b(self) -> Floats:
+        return self.cols.most
+
+    @property
+    def is_partial(self) -> bool:
+        return self.amount is not None or self.limit is not None
+
+    def costs_at(self, rows: Indices, cols: Indices) -> Floats:
+        """The signed costs of these pairs, rounded to float64."""
+        return self.sign * self.cost.at(rows, cols).astype(np.float64, copy=False)
+
+    def balanced(self, cost: Cost, a: Floats, b: Floats, start: Start | None = None) -> "Problem":
+        """The problem of moving all of `a` to all of `b`, on the same terms."""
+        rows, cols = Bounds.exactly(a), Bounds.exactly(b)
+        return Problem(
+            cost, self.sign, rows, cols, self.rounding, start=start, method=self.method, progress=self.progress
+        )
+
+
+@dataclass(slots=True)
+class Solution:
+    """A plan with its proof: no pair costs less than its two potentials together, and each move costs just that.
+
+    Where not all mass moves, no row's potential is above `marginal` and no column's is above 0. If only one side has
+    a choice, its own ceiling is 0 and the other has none. Exact arithmetic gives the potentials as `Fraction`s.
+    """
+
+    rows: Indices
+    cols: Indices
+    amounts: Floats
+    costs: Floats  # of each move
+    row_potentials: Array
+    col_potentials: Array
+    route: tuple[str, ...]  # the reductions, the start and the engine
+    scale: float  # the size of the potentials that the engine worked with
+    basis: Pairs  # the moves, and any pairs without flow that join them into a tree; leaves first
+    marginal: float | None = None  # the cost of moving one more unit
+    is_precise: bool = True  # as `certify` judged
+
+    def keeping(self, moves: Array) -> "Solution":
+        """With the moves that a mask or an order picks."""
+        rows, cols = self.rows[moves], self.cols[moves]
+        return replace(self, rows=rows, cols=cols, amounts=self.amounts[moves], costs=self.costs[moves])
+
+    def in_order(self) -> "Solution":
+        """With its moves by row, and then by column, as engines and the router return them."""
+        return self.keeping(np.argsort(self.rows * len(self.col_potentials) + self.cols))
+
+
+class Reduced(NamedTuple):
+    """A simpler problem, and the way from its solution to one of the problem that it came from."""
+
+    name: str
+    problem: Problem
+    lift: Callable[[Solution], Solution]

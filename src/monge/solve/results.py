@@ -14,7 +14,7 @@ from monge.costs import Cost, Points, as_cost
 from monge.errors import InputError
 from monge.solve.certificate import Certificate
 from monge.solve.mapping import Mapping
-from monge.solve.problem import Terms
+from monge.solve.problem import Pairs, Terms
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -27,14 +27,20 @@ class Assignment:
         rows: The matched rows, ascending.
         cols: Their columns.
         cost: The sum of the chosen pairs' costs; a Python integer for integer costs.
+        route: The reductions, the start and the engine that found it.
     """
 
-    __slots__ = ("_height", "_prices", "_terms", "cols", "cost", "rows")
+    __slots__ = ("_basis", "_height", "_prices", "_terms", "cols", "cost", "route", "rows")
 
-    def __init__(self, rows: Indices, cols: Indices, cost: float, prices: Array, height: int, terms: Terms) -> None:
+    def __init__(
+        self, rows: Indices, cols: Indices, cost: float, prices: Array, height: int, terms: Terms,
+        route: tuple[str, ...] = ("dense",), basis: Pairs | None = None,
+    ) -> None:  # fmt: skip
         self.rows = rows
         self.cols = cols
         self.cost = cost
+        self.route = route
+        self._basis = basis or (rows, cols)
         self._prices = prices
         self._height = height
         self._terms = terms
@@ -47,6 +53,11 @@ class Assignment:
 
     def __repr__(self) -> str:
         return f"Assignment(cost={self.cost}, {_listing(self.pairs, 'pairs')})"
+
+    @property
+    def method(self) -> str:
+        """The engine at the end of the route, as `method=` names it."""
+        return self.route[-1]
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -86,24 +97,27 @@ class Assignment:
             as_real(part, "result") if is_tensor(part) else part for part in (*self, self.row_prices, self.col_prices)
         )
         certificate = Certificate(rows, cols, np.ones(len(rows)), (np.ones(n), np.ones(m)), (u, v), ceilings, 0.0)
-        return certificate.check(as_cost(cost), self.cost, int(self._terms.sign), self._terms.names)
+        return certificate.check(as_cost(cost), self.cost, self._terms.sign, self._terms.names)
 
     def as_tensors(self, cost: Cost) -> "Assignment":
         rows, cols, prices = (like(part, cost.tensor) for part in (self.rows, self.cols, self._prices))
         backward = scaled_by(partial(cost.gradients, [(self.rows, self.cols, np.ones(len(self.rows)))]))
         total = with_gradient(self.cost, cost.tensor, cost.inputs, backward)
-        return Assignment(rows, cols, total, prices, self._height, self._terms)
+        return Assignment(rows, cols, total, prices, self._height, self._terms, self.route, self._basis)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(eq=False, repr=False)
 class Transport(Mapping):
     """An optimal plan: `amounts[k]` moves from row `rows[k]` to column `cols[k]`.
 
     Attributes:
         cost: The sum of amount times cost; a Python integer for integer costs and masses.
-        row_prices, col_prices: No pair costs less than its two prices together, and each used pair costs just that.
+        row_prices: No pair costs less than its two prices together, and each used pair costs just that.
+        col_prices: The columns' part of those.
         marginal_cost: If only part of the mass moves, the cost of moving one more unit; else None.
-        a, b: The masses of the rows and of the columns.
+        a: The masses of the rows.
+        b: The masses of the columns.
+        route: The reductions, the start and the engine that found it.
     """
 
     rows: Indices
@@ -115,13 +129,20 @@ class Transport(Mapping):
     marginal_cost: float | None
     a: Floats
     b: Floats
+    route: tuple[str, ...]
     amount: float | None
     terms: Terms
     rounding: float
     points: Points | None
+    _basis: Pairs
 
     def __repr__(self) -> str:
         return f"Transport(cost={self.cost}, {_listing(self.moves, 'moves')})"
+
+    @property
+    def method(self) -> str:
+        """The engine at the end of the route, as `method=` names it."""
+        return self.route[-1]
 
     @property
     def objective(self) -> float:
@@ -169,13 +190,13 @@ class Transport(Mapping):
         """
         rows, cols, amounts = self.as_arrays()
         moved = amounts.sum(dtype=np.float64)
-        dust = 4 * self.rounding + (2.0**-22 * moved if amounts.dtype == np.float32 else 0)
-        if self.amount is not None and abs(moved - self.amount) > dust:
+        rounding = 4 * self.rounding + (2.0**-22 * moved if amounts.dtype == np.float32 else 0)
+        if self.amount is not None and abs(moved - self.amount) > rounding:
             raise InputError(f"The plan moves {moved}, not the amount {self.amount}.")
         u, v = (as_real(part, "result") if is_tensor(part) else part for part in (self.row_prices, self.col_prices))
         ceilings = (None, None) if self.marginal_cost is None else (self.marginal_cost, 0)
-        certificate = Certificate(rows, cols, amounts, (self.a, self.b), (u, v), ceilings, dust)
-        return certificate.check(as_cost(cost), self.cost, int(self.terms.sign), self.terms.names)
+        certificate = Certificate(rows, cols, amounts, (self.a, self.b), (u, v), ceilings, rounding)
+        return certificate.check(as_cost(cost), self.cost, self.terms.sign, self.terms.names)
 
     def as_arrays(self) -> tuple[Array, Array, Array]:
         """`rows`, `cols` and `amounts` as NumPy arrays, even where they are tensors."""

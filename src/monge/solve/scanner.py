@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from monge.arrays import Array, Floats, Indices
+from monge.arrays import Array, Indices
 from monge.costs import Cost, Points
+from monge.costs.base import is_finite, select
 from monge.costs.boxes import boxes_for, in_box_order, suits_boxes, unsorted
 from monge.kernels.rows import CostRows
 from monge.kernels.shortlist import Scratch, Shortlists, measure_gaps, new_scratch, new_shortlists, refresh_marked
 from monge.kernels.threads import THREADS, run_blocks
 from monge.progress import Progress
+from monge.solve.arithmetic import as_exact
 
 _GAPS = 31  # rows sampled
 REPORT_EVERY = 0.2  # seconds
@@ -47,9 +49,10 @@ class Scanner:
         self, source: Cost, sign: float, lists: Shortlists, progress: Progress | None, limit: float = np.inf
     ) -> None:
         cost = source.for_kernels()
-        cost = cost._replace(sign=sign, limit=sign * cost.limit if cost.limit < np.inf else limit)
+        cost = cost._replace(sign=float(sign), limit=sign * cost.limit if cost.limit < np.inf else limit)
         self.source, self.lists, self.n, self.boxes = source, lists, len(lists.bound), boxes_for(source, cost)
         self.cost = self.full = self.boxes.rows if self.boxes else cost
+        self.is_multiscale = bool(self.boxes or source.tiled)  # large `Points`, which have a coarser problem
         self.scratch = new_scratch(cost.width)
         self.status = "scanning", 0
         self.rough = False  # a tiled cost comes with the digits of float32, and lists made of it must be sharpened
@@ -110,14 +113,24 @@ class Scanner:
         self._throttled(stage, done, self.n)
 
 
-def least_values(cost: Cost, sign: float, price: Floats) -> Floats:
-    """For each row, the least of signed cost plus its column's price."""
+def c_transform(cost: Cost, sign: int, potentials: Array) -> Array:
+    """For each row, the least of signed cost less its column's potential, or 0 if it has no allowed pair.
+
+    Points are scanned by the kernels, through boxes if those prune. Other costs are read in the potentials' arithmetic.
+    """
     if isinstance(cost, Points) and not cost.boxed and suits_boxes(cost, sign):
         boxed, rows, cols = in_box_order(cost)
-        return unsorted(least_values(boxed, sign, price[cols]), rows)
-    scanner = Scanner(cost, sign, new_shortlists(*cost.shape), None)
-    lists = scanner.lists
-    lists.price[: len(price)] = price
-    scanner.refresh_all()
-    values: Floats = (lists.costs + lists.price[lists.cols]).min(1)
-    return values
+        return unsorted(c_transform(boxed, sign, potentials[cols]), rows)
+    lowest = np.full(cost.shape[0], np.inf, potentials.dtype)
+    if isinstance(cost, Points) and len(cost.sources) and len(cost.targets):
+        lists = new_shortlists(*cost.shape)
+        lists.price[: len(potentials)] = -potentials
+        Scanner(cost, sign, lists, None).refresh_all()
+        lowest = (lists.costs + lists.price[lists.cols]).min(1)
+    else:
+        for cells in cost.chunks():
+            rows, cols, values = select(cells, is_finite(cells[2]))
+            values = as_exact(values) if potentials.dtype == object else values.astype(np.float64)
+            np.minimum.at(lowest, rows, sign * values - potentials[cols])
+    lowest[lowest == np.inf] = 0
+    return lowest

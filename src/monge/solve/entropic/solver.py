@@ -13,7 +13,7 @@ from monge.arrays import Floats, Indices
 from monge.arrays.convert import as_real
 from monge.costs import Cost, Names, Points
 from monge.costs.boxes import in_box_order, suits_boxes
-from monge.errors import InfeasibleError, InputError, InputTypeError
+from monge.errors import InfeasibleError, InputError
 from monge.progress import Progress
 from monge.solve.entropic.cooling import find_prices
 from monge.solve.entropic.estimate import Estimate, Isolated, Problem
@@ -72,18 +72,6 @@ def as_penalties(unbalanced: Any) -> tuple[float, float]:
     if given.shape not in ((), (2,)) or not (given > 0).all():
         raise InputError(f"`unbalanced` is {unbalanced!r:.40}. Give a positive penalty in the cost's units, or a pair.")
     return float(given.flat[0]), float(given.flat[-1])
-
-
-def as_start(start: Any, shape: tuple[int, int]) -> Floats:
-    """The columns' prices. The rows' follow from them."""
-    if hasattr(start, "col_prices"):
-        start = start.row_prices, start.col_prices
-    if not isinstance(start, tuple | list) or len(start) != 2:
-        raise InputTypeError("`start` must be an earlier result, or the pair of its `row_prices` and `col_prices`.")
-    prices = as_real(start[1], "start").astype(np.float64)
-    if prices.shape != shape[1:]:
-        raise InputError(f"`start` has column prices of shape {prices.shape}, but the cost has {shape[1]} columns.")
-    return np.where(np.isfinite(prices), prices, 0.0)
 
 
 def solve_entropic(

@@ -6,38 +6,45 @@ a problem in small integers, which float64 solves exactly.
 Source: Gabow, "Scaling algorithms for network problems" (1985), with many bits a round in place of one.
 """
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 
 from monge.arrays import Array, Floats
-from monge.costs import Cost, Sparse
-from monge.progress import Progress
-from monge.solve.network import Flow, Judge, solve_network
+from monge.costs import Sparse
+from monge.solve.engines import simplex
+from monge.solve.problem import Problem, Solution
+
+_WHOLE_BITS = 45  # that the sums in a round may have
 
 
-def solve_by_scaling(cost: Cost, sign: float, a: Floats, b: Floats, judge: Judge, progress: Progress | None) -> Flow:
-    """As `solve_network`, for valid costs of any size. The prices are `Fraction`s."""
+def solve(problem: Problem) -> Solution:
+    """Assumes what the simplex does, and valid costs of any size. The potentials are `Fraction`s."""
+    cost = problem.cost
     rows, cols, rest = cost.allowed()
     rest, unit = _as_digits(rest)
     pairs = Sparse.from_pairs(cost.shape, rows, cols, np.zeros(len(rows)), integral=True)
     nodes = sum(cost.shape)
-    bits = max(45 - 2 * nodes.bit_length(), 2)
-    # No cycle makes up for a pair this far above its prices, so its cost can be cut down to that.
+    bits = max(_WHOLE_BITS - 2 * nodes.bit_length(), 2)
+    # No cycle makes up for a pair this far above its potentials, so its cost can be cut down to that.
     ceiling = 2.0 * nodes * 2**bits
     reduced, place = pairs.values, None
-    row_prices, col_prices = np.zeros(len(a), object), np.zeros(len(b), object)
+    u, v = np.zeros(cost.shape[0], object), np.zeros(cost.shape[1], object)
     while True:
         digits, rest, new_place = _leading(rest, bits)
         shift = 0 if place is None else min(place - new_place, 100)
-        reduced, place = np.minimum(reduced * 2.0**shift, ceiling) + sign * digits, new_place
-        level = Sparse(len(b), pairs.starts, pairs.cols, reduced, integral=True)
-        flow = solve_network(level, 1.0, a, b, judge, progress, penalty=ceiling)
-        reduced = reduced - flow.row_prices[rows] - flow.col_prices[cols]
-        row_prices = row_prices + flow.row_prices.astype(np.int64).astype(object) * (unit * Fraction(2) ** place)
-        col_prices = col_prices + flow.col_prices.astype(np.int64).astype(object) * (unit * Fraction(2) ** place)
+        reduced = np.minimum(reduced * 2.0**shift, ceiling) + problem.sign * digits
+        place = new_place
+        level = Sparse(len(v), pairs.starts, pairs.cols, reduced, integral=True)
+        found = simplex.solve(replace(problem, cost=level, sign=1), big_m=ceiling)
+        assert found is not None
+        reduced = reduced - found.row_potentials[rows] - found.col_potentials[cols]
+        u = u + found.row_potentials.astype(np.int64).astype(object) * (unit * Fraction(2) ** place)
+        v = v + found.col_potentials.astype(np.int64).astype(object) * (unit * Fraction(2) ** place)
         if not rest.any():
-            return flow._replace(row_prices=row_prices, col_prices=col_prices)
+            costs = problem.costs_at(found.rows, found.cols)
+            return replace(found, costs=costs, row_potentials=u, col_potentials=v, route=("rational",))
 
 
 def _as_digits(values: Array) -> tuple[Array, Fraction]:

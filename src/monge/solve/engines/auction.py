@@ -19,8 +19,10 @@ from monge.kernels.rows import SPARSE, CostRows
 from monge.kernels.sample import RUN, sample_rows
 from monge.kernels.shortlist import Scratch, new_shortlists
 from monge.progress import Progress
-from monge.solve.scanner import Blocked, Scanner
-from monge.solve.staircase import Staircase, find_staircase
+from monge.solve.feasibility import trapped
+from monge.solve.problem import Problem, Solution, Unsolvable
+from monge.solve.scanner import Blocked, OutOfRange, Scanner
+from monge.solve.starts.monge_array import Staircase, find_staircase
 
 _SLICE = 1 << 20  # work between returns to Python, where Ctrl-C is seen: about 30 ms
 _STEP_FACTOR = 4
@@ -29,13 +31,34 @@ _SAMPLE_WIDTH = 128
 _SAMPLE_FACTOR = 16
 
 
-def match(
-    cost: Cost, sign: float, limit: float, bidding: bool, progress: Progress | None
-) -> tuple[Indices, Floats, Floats]:
-    """Match every row, of no more rows than columns (a finite limit gives each row a column of its own).
+def solve(problem: Problem, bidding: bool = True) -> Solution | None:
+    """Match every row, of no more rows than columns. A limit gives each row a column of its own.
 
-    Returns each row's column, what it pays, and the columns' prices. Free columns have the lowest price.
+    Without `bidding`, paths alone are slower, but their prices are no larger than they must be. Gives up if a cost is
+    invalid or huge.
     """
+    cost, m = problem.cost, len(problem.b)
+    limit = math.inf if problem.limit is None else float(problem.limit)
+    try:
+        col_of, paid, price = _match(cost, problem.sign, limit, bidding, problem.progress)
+    except OutOfRange:
+        return None
+    except Blocked as blocked:
+        group, reach = trapped(cost, blocked.stuck, blocked.rows, blocked.cols)
+        if len(group) > len(reach) and problem.limit is None:
+            raise Unsolvable from None
+        return None
+    rows, floor = np.flatnonzero(col_of < m), price.min()
+    cols = col_of[rows]
+    u = np.where(col_of < m, paid + (price[col_of] - floor), limit)  # nobody else wants a row's own column
+    moves = rows, cols, np.ones(len(rows)), paid[rows]
+    return Solution(*moves, u, floor - price[:m], ("auction",), np.abs(price).max(), (rows, cols), problem.limit)
+
+
+def _match(
+    cost: Cost, sign: int, limit: float, bidding: bool, progress: Progress | None
+) -> tuple[Indices, Floats, Floats]:
+    """Returns each row's column, what it pays, and the columns' prices. Free columns have the lowest price."""
     n, m = cost.shape
     solver = _Matcher(cost, sign, limit, progress)
     solver.restart()

@@ -11,8 +11,9 @@ import torch
 from monge.arrays import Array, Floats
 from monge.arrays.tensors import like
 from monge.gpu import LONGEST, OPTIMAL, Padded, download, upload, uses_kernels, widened
+from monge.solve.arithmetic import WHOLE_LIMIT
 from monge.solve.batch import Assignments
-from monge.solve.precision import HEADROOM, SWAMPED, WHOLE_LIMIT
+from monge.solve.certify import HEADROOM, LARGEST_SCALE, SWAMPED
 from monge.solve.problem import Terms
 from monge.solve.results import Assignment
 
@@ -39,8 +40,10 @@ class RemoteAssignments(Assignments):
         # The costs are copied, since the caller's may change before a problem in doubt is solved again.
         with torch.no_grad():
             values = widened(torch.cat([each.reshape(-1) for each in ([self._given] if stacked else self._given)]))
-        whole, sign, limit = not values.is_floating_point(), self._terms.sign, self._terms.max_cost
-        doubts = {"largest": WHOLE_LIMIT} if whole else {"largest": 1e280, "headroom": HEADROOM, "swamped": SWAMPED}
+        whole, sign, limit = not values.is_floating_point(), float(self._terms.sign), self._terms.max_cost
+        doubts = (
+            {"largest": WHOLE_LIMIT} if whole else {"largest": LARGEST_SCALE, "headroom": HEADROOM, "swamped": SWAMPED}
+        )
         terms = assign.terms_of(sign, math.inf if limit is None else sign * limit, **doubts)
         self._values = values.long() if whole else values
         table, numbers = upload([assign.describe(self._shapes), terms], self._device)
@@ -62,7 +65,7 @@ class RemoteAssignments(Assignments):
         def result(k: int, n: int, m: int) -> Assignment:
             rows = np.flatnonzero(cols[k] >= 0)
             total = (math.fsum if paid.dtype.kind == "f" else sum)(paid[k, rows].tolist())
-            return Assignment(rows, cols[k, rows], total, prices[k, : n + m], n, self._terms)
+            return Assignment(rows, cols[k, rows], total, prices[k, : n + m], n, self._terms, ("device",))
 
         return [
             result(k, *shape) if status[k] == OPTIMAL else again[k] for k, shape in enumerate(self._shapes.tolist())
@@ -105,5 +108,6 @@ class RemoteAssignments(Assignments):
             if self._tracked and (cost := self._given[k]).requires_grad:
                 chosen = cost[rows, cols]
                 total = total + (chosen - chosen.detach()).nan_to_num(0).sum()
-        self._made[k] = Assignment(rows, cols, total, prices, int(self._shapes[k, 0]), self._terms)
+        host = self._solved[k]
+        self._made[k] = Assignment(rows, cols, total, prices, host.shape[0], self._terms, host.route, host._basis)
         return self._made[k]

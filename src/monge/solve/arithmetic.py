@@ -1,0 +1,59 @@
+"""Totals and prices that lose no digits, whatever the size of the costs."""
+
+import math
+import sys
+from fractions import Fraction
+
+import numpy as np
+
+from monge.arrays import Array, Floats
+from monge.costs import Cost
+from monge.kernels.rows import HUGE
+from monge.kernels.summary import summarise
+from monge.solve.problem import Problem, Solution
+
+WHOLE_LIMIT = 2.0**44  # sums of integers under this size, and totals of a few hundred, are exact in float64
+
+
+def exact_sum(values: Floats) -> float:
+    """The total, without losing digits where signs cancel."""
+    total, least, greatest = summarise(values)
+    if least >= 0 and greatest < HUGE:
+        return total
+    try:
+        return math.fsum(values.tolist())
+    except OverflowError:  # the total is infinite, or only a partial sum was
+        return math.fsum((values * 2.0**-64).tolist()) * 2.0**64
+
+
+def total_cost(problem: Problem, solution: Solution, whole_amounts: bool) -> float:
+    """The sum of amount times cost, in the caller's sign: an integer, if costs and amounts are."""
+    is_whole = whole_amounts and problem.cost.integral
+    _, least, greatest = summarise(solution.costs)
+    largest = max(greatest, -least, 0.0)
+    bound = largest * summarise(solution.amounts)[0]
+    if problem.cost.integral and (bound if is_whole else largest) >= WHOLE_LIMIT:
+        terms = as_exact(problem.cost.at(solution.rows, solution.cols)) * as_exact(solution.amounts)
+        return (int if is_whole else float)(terms.sum())
+    if bound < HUGE:
+        total = exact_sum(solution.costs * solution.amounts)
+    else:
+        with np.errstate(over="ignore"):
+            total = exact_sum(solution.costs * solution.amounts)
+    return problem.sign * int(total) if is_whole else problem.sign * total or 0.0
+
+
+def as_exact(values: Array) -> Array:
+    """Finite values as `Fraction`s."""
+    return np.array([Fraction(value) for value in values.tolist()], object)
+
+
+def as_prices(potentials: Array, sign: int, cost: Cost) -> Array:
+    """In the caller's sign, as float64, or as Python's numbers where integers need more digits or float64 overflows."""
+    prices = potentials if sign > 0 else -potentials
+    if not prices.dtype.hasobject:
+        return prices
+    items = prices.tolist()
+    if max(map(abs, items), default=0) > (WHOLE_LIMIT if cost.integral else sys.float_info.max):
+        return np.array([int(item) if item % 1 == 0 else item for item in items], object)
+    return prices.astype(np.float64)

@@ -1,0 +1,1 @@
+"""The algorithms. Each takes a `Problem` to a `Solution`, or returns None if it gives up."""

@@ -1,0 +1,42 @@
+"""Transport in one call of a network simplex that holds the whole matrix."""
+
+import numpy as np
+
+from monge.arrays import Floats
+from monge.kernels.dense_simplex import least_mean, plan_of_matrix, work_size
+from monge.solve.certify import HEADROOM
+from monge.solve.engines.dense import room
+from monge.solve.problem import Problem, Solution
+
+_COLD = ("dense-simplex",)
+_WARM = ("warm start", *_COLD)
+_NO_PAIRS = np.zeros(0, np.int64)
+_FLOAT64 = np.dtype(np.float64)
+SAFE_MEANS = 1e-125, 1e250  # beyond these, the power of some distance may have left the range of float64
+
+
+def solve(problem: Problem) -> Solution | None:
+    """Gives up if a cost is invalid or huge, or if its stand-in for a forbidden pair carries mass."""
+    (n, m), start = problem.cost.shape, problem.start
+    values = problem.cost.block(0, n)
+    if values.dtype is not _FLOAT64 or not values.flags.carray:
+        values = values.astype(np.float64, order="C")
+    nodes = n + m
+    pairs, numbers = np.empty((4, nodes), np.int64), np.empty((3, nodes))
+    rows, cols = (_NO_PAIRS, _NO_PAIRS) if start is None else (start.rows, start.cols)
+    a, b, memory = problem.rows.most, problem.cols.most, room(work_size(n, m))
+    count, scale = plan_of_matrix(values, float(problem.sign), a, b, rows, cols, memory, pairs, numbers)
+    if count < 0:
+        return None
+    moves = pairs[0, :count], pairs[1, :count], numbers[0, :count], numbers[1, :count]
+    route = _COLD if start is None else _WARM
+    return Solution(*moves, numbers[2, :n], numbers[2, n:], route, scale, (pairs[2, 1:], pairs[3, 1:]))
+
+
+def mean_cost(x: Floats, y: Floats, a: Floats, b: Floats, p: float) -> float | None:
+    """The least mean of distance ** p, without its plan, or None if in doubt. All arrays are contiguous.
+
+    The weights may have any totals. They and the points need no check: what is invalid gives None.
+    """
+    mean, scale = least_mean(x, y, a, b, p / 2, room(work_size(len(x), len(y)) + y.size + 16 * y.shape[1]))
+    return mean if SAFE_MEANS[0] < mean < SAFE_MEANS[1] and scale < HEADROOM * mean else None

@@ -1,0 +1,88 @@
+"""Reductions that `Points` allow: clouds far apart are brought together, and equal points are merged."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from monge.arrays import Floats, Indices
+from monge.costs import Points
+from monge.costs.points import extent
+from monge.kernels.line import share_out
+from monge.kernels.rows import SQUARED
+from monge.solve.problem import Problem, Reduced, Solution
+from monge.solve.reductions.order import renumbered, restricted
+
+_FAR_APART = 8  # times a cloud's own extent
+_WORTH_MERGING = 0.95  # the share of points that remain
+_RARE_TWINS = 50  # with one in so many, a side is left as it is
+
+
+def centre(problem: Problem) -> Reduced | None:
+    """Squared distances between far clouds are mostly their offset, which every complete plan pays alike."""
+    cost, sign = problem.cost, problem.sign
+    if type(cost) is not Points or problem.is_partial or cost.kind != SQUARED or cost.power != 1:
+        return None
+    x, y = cost.sources, cost.targets
+    offset = x[0] - y[0]
+    reach = np.abs(offset).max() / _FAR_APART
+    if reach <= np.abs(x[-1] - x[0]).max() or reach <= max(extent(x, x[:1]), extent(y, y[:1])):
+        return None
+    x, y = x - x[0], y - y[0]
+    row_part = np.einsum("ij,j->i", x, 2 * sign * offset) + sign * np.sum(offset**2)
+    col_part = -np.einsum("ij,j->i", y, 2 * sign * offset)
+    if start := problem.start:
+        u, v = start.row_potentials - row_part, start.col_potentials - col_part
+        start = start._replace(row_potentials=u, col_potentials=v)
+
+    def lift(found: Solution) -> Solution:
+        u = found.row_potentials.astype(np.float64) + row_part
+        v = found.col_potentials.astype(np.float64) + col_part
+        return replace(found, costs=problem.costs_at(found.rows, found.cols), row_potentials=u, col_potentials=v)
+
+    return Reduced("centring", replace(problem, cost=cost.between(x, y), start=start), lift)
+
+
+def merge_duplicates(problem: Problem) -> Reduced | None:
+    """Equal points become one with all their mass, whose moves are then shared among them."""
+    cost, a, b = problem.cost, problem.a, problem.b
+    if not isinstance(cost, Points):
+        return None
+    rows, row_of = _distinct(cost.sources, len(a))
+    cols, col_of = _distinct(cost.targets, len(b))
+    if len(rows) + len(cols) >= _WORTH_MERGING * sum(cost.shape):
+        return None
+    start = problem.start and problem.start._replace(
+        rows=rows[row_of[problem.start.rows]], cols=cols[col_of[problem.start.cols]]
+    )
+    masses: list[Floats] = [np.bincount(*side).astype(np.float64) for side in ((row_of, a), (col_of, b))]
+    merged = problem.balanced(cost.take(rows, cols), masses[0], masses[1], restricted(start, rows, cols))
+
+    def lift(found: Solution) -> Solution:
+        whole = renumbered(found, rows, cols, found.row_potentials[row_of], found.col_potentials[col_of])
+        moves, row_members, amounts = _share(found.rows, found.amounts, row_of, a)
+        pieces, col_members, amounts = _share(found.cols[moves], amounts, col_of, b)
+        costs = found.costs[moves[pieces]]
+        return replace(whole, rows=row_members[pieces], cols=col_members, amounts=amounts, costs=costs).in_order()
+
+    return Reduced("duplicates", merged, lift)
+
+
+def _distinct(points: Floats, size: int) -> tuple[Indices, Indices]:
+    """One of each set of equal points, ascending, and each point's place among those. A border is one of its own."""
+    keys = np.einsum("ij,j->i", points - points[:1], np.sqrt(np.arange(2.0, points.shape[1] + 2) + np.pi))
+    first = np.arange(size)
+    if np.count_nonzero(np.diff(np.sort(keys)) == 0) < len(keys) / _RARE_TWINS:
+        return first, first
+    _, found, twin = np.unique(keys, return_index=True, return_inverse=True)
+    equal = np.flatnonzero((points == points[found[twin]]).all(1))
+    first[equal] = found[twin[equal]]
+    return np.unique(first, return_inverse=True)
+
+
+def _share(ends: Indices, amounts: Floats, group_of: Indices, masses: Floats) -> tuple[Indices, Indices, Floats]:
+    """Share the moves that end at merged points among their members. Returns each piece's move, member and amount."""
+    moves, members = np.argsort(ends, kind="stable"), np.argsort(group_of, kind="stable")
+    size = len(moves) + len(members)
+    (move, member), pieces = np.empty((2, size), np.intp), np.empty(size)
+    count = share_out(ends[moves], amounts[moves], group_of[members], masses[members], move, member, pieces)
+    return moves[move[:count]], members[member[:count]], pieces[:count]

@@ -1,0 +1,206 @@
+"""The only choice of algorithm for exact problems: reduce, start, solve, certify."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Literal, get_args
+
+import numpy as np
+
+from monge.costs import Names, Sparse
+from monge.costs.boxes import suits_boxes
+from monge.errors import InputError
+from monge.solve.certify import HEADROOM, certify, is_bloated
+from monge.solve.engines import auction, dense, dense_simplex, line, rational, simplex
+from monge.solve.feasibility import explain
+from monge.solve.problem import Problem, Reduced, Solution, Unsolvable
+from monge.solve.reductions.big_m import drop_big_m, looks_gated
+from monge.solve.reductions.geometry import centre, merge_duplicates
+from monge.solve.reductions.layers import cheap_layer
+from monge.solve.reductions.masses import add_slack, count_equal_masses
+from monge.solve.reductions.order import drop_empty, sort_into_boxes, transpose
+
+Method = Literal["dense", "auction", "dense-simplex", "simplex", "line", "rational"]
+Engine = Callable[[Problem], Solution | None]
+
+DENSE_CELLS = 140_000  # up to here a matrix stays in cache, and one dense kernel beats shortlists
+DENSE_SIMPLEX_CELLS = 90_000  # its pivots read whole rows, so it is overtaken sooner
+_SPARSE_SHARE = 16  # a sparse cost is written out for a dense kernel up to this share of those cells
+_MULTISCALE_FROM = 2500  # points a side; from here, the simplex on coarser problems beats the auction
+_NEARLY_SQUARE = 1.25  # with a limit, either side of such a cost may bid
+_GEOMETRY_FROM = 200  # points in all; the simplex needs no help with fewer
+_MOST_LISTED = 1 << 26  # pairs that an engine may be forced to write out
+
+
+def solve(problem: Problem, names: Names) -> Solution:
+    """The optimal plan, with its moves in order, or an error in the caller's names."""
+    if problem.method is not None:
+        _check_method(problem)
+    try:
+        return _solve_in_layers(problem, np.inf)
+    except Unsolvable:
+        problem.cost.check(problem.sign, names)
+        raise explain(problem, names, _solve) from None
+
+
+def _solve_in_layers(problem: Problem, outer_scale: float) -> Solution:
+    """Exact arithmetic would have to list the pairs of a vast cost.
+
+    So there, the moves that float64 could not tell apart are solved again without the dear ones, for as long as that
+    shrinks the potentials.
+    """
+    solution = _solve(problem)
+    if solution.is_precise or not (layer := cheap_layer(problem, solution, outer_scale, _solve)):
+        return solution
+    return _lifted(layer.reduced, _solve_in_layers(layer.reduced.problem, layer.scale))
+
+
+def _solve(problem: Problem) -> Solution:
+    """Try the quickest way first. The last way, exact arithmetic, suits every cost whose pairs can be listed."""
+    n, m = problem.cost.shape
+    if not n or not m:
+        return _no_moves(problem)
+    if reduced := centre(problem) or count_equal_masses(problem):
+        return _through(reduced)
+    if problem.is_assignment and (solution := _assign(problem)):
+        return solution
+    if reduced := add_slack(problem):
+        return _through(reduced)
+    if _chooses(problem, "dense-simplex", _is_small(problem, DENSE_SIMPLEX_CELLS)):
+        solution = _run(dense_simplex.solve, problem)
+        if solution and solution.is_precise:
+            return solution
+    if reduced := drop_empty(problem):
+        return _through(reduced)
+    if problem.method == "rational":
+        return _in_exact_arithmetic(problem)
+    if _chooses(problem, "line", n + m >= _GEOMETRY_FROM) and line.suits(problem):
+        solution = _run(line.solve, problem)
+    elif n + m >= _GEOMETRY_FROM and (reduced := merge_duplicates(problem)):
+        return _through(reduced)
+    else:
+        solution = _by_simplex(problem)
+    if solution and (solution.is_precise or problem.cost.vast):
+        return solution
+    return _in_exact_arithmetic(problem)
+
+
+def _assign(problem: Problem) -> Solution | None:
+    """By the engines for assignments alone. None leaves the problem to those for transport."""
+    cost, (n, m) = problem.cost, problem.cost.shape
+    if _chooses(problem, "dense", _is_small(problem, DENSE_CELLS)):
+        solution = _run(dense.solve, problem)
+        if solution and solution.is_precise:
+            return solution
+    is_multiscale = cost.tiled or (min(n, m) >= _MULTISCALE_FROM and suits_boxes(cost, problem.sign))
+    if not _chooses(problem, "auction", not is_multiscale):
+        return None
+    either_way = n == m or (problem.limit is not None and max(n, m) < _NEARLY_SQUARE * min(n, m))
+    if cost.reads_faster_transposed if either_way else n > m:
+        return _maybe_through(transpose(problem), _by_auction)
+    return _by_auction(problem)
+
+
+def _by_auction(problem: Problem) -> Solution | None:
+    """One huge cost that stands for "never" is taken out: at once if it is plain to see, else if it swamps the rest."""
+    if looks_gated(problem) and (reduced := drop_big_m(problem)):
+        return _through(reduced)
+    solution = _run_warm_or_cold(auction.solve, problem)
+    if solution and not solution.is_precise and not problem.cost.integral and _is_bloated(solution):
+        solution = _run(partial(auction.solve, bidding=False), replace(problem, start=None))
+    if solution and solution.is_precise:
+        return solution
+    reduced = None if problem.cost.vast else drop_big_m(problem)
+    return reduced and _through(reduced)
+
+
+def _by_simplex(problem: Problem) -> Solution | None:
+    """The simplex wants points in the order of their boxes, and no more columns than rows."""
+    cost, (n, m) = problem.cost, problem.cost.shape
+    if reduced := sort_into_boxes(problem):
+        return _maybe_through(reduced, _by_simplex)
+    if n < m or (n == m and cost.reads_faster_transposed):
+        return _maybe_through(transpose(problem), _by_simplex)
+    solution = _run_warm_or_cold(simplex.solve, problem)
+    if solution and not solution.is_precise and cost.vast and _is_bloated(solution):
+        return _run(partial(simplex.solve, big_m=float(np.abs(solution.costs).mean()) or 1.0), problem)
+    return solution
+
+
+def _in_exact_arithmetic(problem: Problem) -> Solution:
+    if not problem.cost.is_valid(problem.sign):
+        raise Unsolvable
+    n, m = problem.cost.shape
+    if n < m:
+        return _through(transpose(problem), _in_exact_arithmetic)
+    solution = certify(problem, rational.solve(problem))
+    solution.is_precise = True
+    return solution
+
+
+def _no_moves(problem: Problem) -> Solution:
+    (n, m), none = problem.cost.shape, np.zeros(0, np.int64)
+    marginal = (problem.limit or 0.0) if problem.is_partial else None
+    potentials = np.full(n, float(marginal or 0)), np.zeros(m)
+    return Solution(none, none, np.zeros(0), np.zeros(0), *potentials, ("dense",), 0.0, (none, none), marginal)
+
+
+def _chooses(problem: Problem, method: Method, by_default: bool) -> bool:
+    return by_default if problem.method is None else problem.method == method
+
+
+def _is_small(problem: Problem, most_cells: int) -> bool:
+    n, m = problem.cost.shape
+    return n * m * (_SPARSE_SHARE if type(problem.cost) is Sparse else 1) <= most_cells
+
+
+def _is_bloated(solution: Solution) -> bool:
+    """Whether potentials dwarf even the dear moves. Started from 0, they grow no larger than they must, if slowly."""
+    sizes = np.abs(solution.costs)
+    return is_bloated(sizes[sizes >= sizes.max(initial=0) / HEADROOM], solution.scale)
+
+
+def _run(engine: Engine, problem: Problem) -> Solution | None:
+    solution = engine(problem)
+    return solution and certify(problem, solution)
+
+
+def _run_warm_or_cold(engine: Engine, problem: Problem) -> Solution | None:
+    """A warm start may bring potentials too large for these costs, and is then dropped."""
+    solution = _run(engine, problem)
+    if problem.start is None or (solution and solution.is_precise):
+        return solution
+    return _run(engine, replace(problem, start=None))
+
+
+def _through(reduced: Reduced, solver: Callable[[Problem], Solution] = _solve) -> Solution:
+    return _lifted(reduced, solver(reduced.problem))
+
+
+def _maybe_through(reduced: Reduced, engine: Engine) -> Solution | None:
+    solution = engine(reduced.problem)
+    return solution and _lifted(reduced, solution)
+
+
+def _lifted(reduced: Reduced, solution: Solution) -> Solution:
+    solution = reduced.lift(solution)
+    solution.route = reduced.name, *solution.route
+    return solution
+
+
+def _check_method(problem: Problem) -> None:
+    method, (n, m) = problem.method, problem.cost.shape
+    if method not in get_args(Method):
+        raise InputError(f"There is no method {method!r}. Choose from {', '.join(get_args(Method))}, or leave it out.")
+    counted = count_equal_masses(problem)
+    need = None
+    if method in ("dense", "auction") and not (counted.problem if counted else problem).is_assignment:
+        need = "an assignment, or equal masses on a square cost"
+    elif method == "line" and not line.suits(problem):
+        need = "`Points` on a line, all mass to move, and the least cost"
+    elif method in ("dense", "dense-simplex") and n * m > _MOST_LISTED:
+        need = f"a cost of at most {_MOST_LISTED:,} pairs"
+    elif method == "rational" and problem.cost.vast:
+        need = "a matrix, or fewer points"
+    if need:
+        raise InputError(f"`method={method!r}` needs {need}. Leave `method` out, and a suitable one is chosen.")
