@@ -142,7 +142,7 @@ def test_a_nan_in_a_row_without_mass_is_still_an_error():
 
 
 def test_an_option_that_would_do_nothing_is_refused():
-    with pytest.raises(ValueError, match="`start` needs a positive `reg`"):
+    with pytest.raises(ValueError, match="`start` must be an earlier result"):
         monge.transport(np.eye(2), start="rubbish")
     with pytest.raises(ValueError, match="`penalty` is the weight of `conditions`"):
         monge.pair([0, 1], [1, 0], penalty=5)
