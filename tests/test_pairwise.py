@@ -222,14 +222,14 @@ def client():
 
 def test_a_tile_that_dask_gives_up_starts_once_more(client, monkeypatch):
     samples, deaths = clouds(5, seed=4), [1, 0, 1]
-    expected, ready = monge.pairwise(samples), tiles._Ready.__init__
+    expected, solve = monge.pairwise(samples), tiles._one_to_one
 
-    def fragile(self, cloud):
+    def fragile(*arguments):
         if deaths and deaths.pop():
             raise KilledWorker("tile", SimpleNamespace(address="gone"), 3)
-        ready(self, cloud)
+        return solve(*arguments)
 
-    monkeypatch.setattr(tiles._Ready, "__init__", fragile)
+    monkeypatch.setattr(tiles, "_one_to_one", fragile)
     monkeypatch.setattr("monge.measure.pairwise._QUEUED", 3)
     assert (monge.pairwise(samples, executor=client) == expected).all()
     assert not deaths
@@ -239,19 +239,19 @@ def test_a_tile_that_dask_gives_up_starts_once_more(client, monkeypatch):
 
 
 def test_cancelled_work_gets_a_plain_error_and_goes_on(client, monkeypatch):
-    samples, solved, go_on, pack = clouds(12, range(9, 99), seed=5), [], threading.Event(), tiles._pack
+    samples, solved, go_on, solve = clouds(12, range(9, 99), seed=5), [], threading.Event(), tiles.wasserstein
 
-    def stalling(others):
-        solved.append(others)
-        assert len(solved) == 1 or go_on.wait(60)
-        return pack(others)
+    def stalling(*pair, p):
+        solved.append(pair)
+        assert len(solved) < 20 or go_on.wait(60)
+        return solve(*pair, p=p)
 
     def cancel(stage, done, total):
         if done:
             client.cancel([Future(key, client) for key in list(client.futures)])
             go_on.set()
 
-    monkeypatch.setattr(tiles, "_pack", stalling)
+    monkeypatch.setattr(tiles, "wasserstein", stalling)
     with pytest.raises(ConnectionError, match="stopped or cancelled"):
         monge.pairwise(samples, executor=client, progress=cancel)
     assert first_count(samples)[0] > 0

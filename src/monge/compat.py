@@ -12,9 +12,12 @@ from monge.arrays.convert import as_real
 from monge.arrays.tensors import first_tensor, is_tensor, like, scaled_by, with_gradient
 from monge.costs import Cost, Sparse, as_cost
 from monge.costs.base import as_costs, as_dense
+from monge.costs.masses import Masses, as_masses
+from monge.costs.names import NO_NAMES
 from monge.kernels.rows import HUGE
 from monge.solve.assign import assign
-from monge.solve.transport import transport
+from monge.solve.problem import NO_TERMS
+from monge.solve.transport import pose, solve_transport
 
 __all__ = ["emd", "emd2", "lapjv", "linear_sum_assignment"]
 
@@ -140,6 +143,8 @@ def _as_matrix(cost: Any) -> Array:
 
 def _as_cost(M: Any) -> Cost:
     """To POT, entries that a SciPy matrix repeats are parallel routes, of which only the cheapest is ever used."""
+    if type(M) is np.ndarray and M.dtype.kind == "f":
+        return as_cost(M)
     if not hasattr(M, "tocoo"):
         return as_cost(M if is_tensor(M) else _as_matrix(M))
     entries = M.tocoo()
@@ -149,26 +154,32 @@ def _as_cost(M: Any) -> Cost:
     return Sparse.from_pairs(M.shape, entries.row[kept], entries.col[kept], as_costs(entries.data[kept]))
 
 
+def _as_masses(given: Any, size: int, axis: int) -> Masses:
+    """To POT, no masses are equal masses, and those of any dtype are float64."""
+    values = given if type(given) is np.ndarray else _as_matrix(() if given is None else given)
+    if len(values) not in (0, size):
+        raise AssertionError(f"Dimension mismatch: {'ab'[axis]} has {len(values)} masses, but M needs {size}.")
+    return as_masses(values.astype(np.float64, copy=False) if len(values) else None, size, axis, NO_NAMES)
+
+
 class _Emd:
     """One problem, solved in float64, with results in the kind and dtype of the masses, as POT gives them."""
 
     def __init__(self, a: Any, b: Any, M: Any, check_marginals: bool) -> None:
-        self.costs, self.given, self.tensor = _as_cost(M), (a, b), first_tensor(a, b, M)
-        masses = [_as_matrix(() if mass is None else mass) for mass in self.given]
-        typed = (each for each in (a, b, M) if isinstance(getattr(each, "dtype", None), np.dtype) and each.size)
-        dtype = next(typed, np.empty(0)).dtype
-        self.dtype = dtype if dtype.kind == "f" else np.dtype(np.float64)
-        a, b = (
-            mass.astype(np.float64) if len(mass) else np.full(size, 1 / size)
-            for mass, size in zip(masses, self.costs.shape, strict=True)
-        )
-        if (len(a), len(b)) != self.costs.shape:
-            raise AssertionError(f"Dimension mismatch: M is {self.costs.shape}, a has {len(a)} masses, b has {len(b)}.")
-        a_total, b_total = a.sum(), b.sum()
-        if check_marginals and not abs(a_total - b_total) < 1.5e-6:
-            raise AssertionError(f"a and b vector must have the same sum, but they sum to {a_total} and {b_total}.")
-        b = b if a_total == b_total or not b_total else b * (a_total / b_total)
-        self.result = transport(self.costs, a, b)
+        self.costs, self.given, self.tensor = _as_cost(M), (a, b, M), first_tensor(a, b, M)
+        n, m = self.costs.shape
+        supply, demand = _as_masses(a, n, 0), _as_masses(b, m, 1)
+        if check_marginals and not abs(supply.total - demand.total) < 1.5e-6:
+            raise AssertionError(f"a and b vector must have the same sum, not {supply.total} and {demand.total}.")
+        if demand.total and demand.total != supply.total:
+            demand = Masses(demand.values * (supply.total / demand.total), supply.total, demand.rounding)
+        self.result = solve_transport(pose(self.costs, supply, demand, NO_TERMS), supply, demand, NO_TERMS)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        typed = (each.dtype for each in self.given if isinstance(getattr(each, "dtype", None), np.dtype) and each.size)
+        dtype = next(typed, np.dtype(np.float64))
+        return dtype if dtype.kind == "f" else np.dtype(np.float64)
 
     def _cast(self, value: Any) -> Any:
         if self.tensor is None:
@@ -185,7 +196,7 @@ class _Emd:
             by_masses = (prices - prices.mean() for prices in result.mass_gradients())
             return [*self.costs.gradients([result.as_arrays()], wanted), *by_masses]
 
-        inputs = *self.costs.inputs, *self.given
+        inputs = *self.costs.inputs, *self.given[:2]
         return with_gradient(float(result.cost), self.tensor, inputs, scaled_by(gradients)).to(self._cast(0).dtype)
 
     def plan(self) -> Any:

@@ -122,4 +122,7 @@ def as_loss(value: float, inputs: Sequence[Any], gradients: Gradients) -> Any:
 
 
 def first_tensor(*values: Any) -> Any:
-    return next((value for value in values if is_tensor(value)), None)
+    for value in values:
+        if type(value) is not np.ndarray and is_tensor(value):
+            return value
+    return None

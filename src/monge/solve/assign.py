@@ -16,12 +16,11 @@ from monge.solve import route
 from monge.solve.arithmetic import as_prices, exact_sum, total_cost
 from monge.solve.certify import is_clearly_precise, is_precise
 from monge.solve.engines import dense
-from monge.solve.problem import Problem, Terms
+from monge.solve.problem import NO_TERMS, Problem, Terms
 from monge.solve.results import Assignment
 from monge.solve.starts.earlier import as_start
 
 GivenNames = tuple[Sequence[Any] | None, Sequence[Any] | None]
-_PLAIN = Terms()
 
 
 def assign(
@@ -62,7 +61,7 @@ def assign(
     limit = None if max_cost is None else as_limit(max_cost, maximize)
     is_plain = type(cost) is np.ndarray and names is None and start is None and method is None
     if is_plain and cost.ndim == 2 and 0 < cost.size <= route.DENSE_CELLS:
-        result = _assign_small(cost, Terms(maximize, limit) if maximize or limit is not None else _PLAIN)
+        result = _assign_small(cost, Terms(maximize, limit) if maximize or limit is not None else NO_TERMS)
         if result is not None:
             return result
     costs = as_cost(cost)
@@ -96,7 +95,7 @@ def _assign_small(values: Array, terms: Terms) -> Assignment | None:
     """The short way to the dense engine, as callers with many tiny arrays feel every microsecond. None if in doubt."""
     kind = values.dtype.kind
     integral = kind != "f"
-    sign, limit = (1, None) if terms is _PLAIN else (terms.sign, terms.limit)
+    sign, limit = (1, None) if terms is NO_TERMS else (terms.sign, terms.limit)
     found = dense.run_kernel(values, integral, sign, limit) if kind in "fiub" else None
     if found is None:
         return None

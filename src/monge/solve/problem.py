@@ -34,6 +34,9 @@ class Terms(NamedTuple):
         return None if self.max_cost is None else self.sign * self.max_cost
 
 
+NO_TERMS = Terms()
+
+
 @dataclass(slots=True)
 class Bounds:
     """The least and the most that each row sends, or that each column takes. Equal bounds are one array."""
