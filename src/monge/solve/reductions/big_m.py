@@ -48,7 +48,7 @@ def drop_big_m(problem: Problem) -> Reduced | None:
     ends = pairs.values[[pairs.values.argmin(), pairs.values.argmax()]].tolist() if len(pairs.values) else [0, 0]
     low, high = sorted(sign * value for value in ends)
     # No chain of swaps saves this much, so one more pair is always worth more.
-    enough = low + 2 * (sum(cost.shape) + 2) * (high - low or abs(low) or 1)
+    enough: float = low + 2 * (sum(cost.shape) + 2) * (high - low or abs(low) or 1)
     enough = min(enough, big_m) if len(pairs.values) else enough
     is_no_gain = enough == big_m and (problem.limit is not None or abs(enough) > WHOLE_LIMIT)
     if is_no_gain or not abs(enough) <= LARGEST_SCALE:
