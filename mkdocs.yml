@@ -37,7 +37,8 @@ markdown_extensions:
       permalink: true
 
 plugins:
-  - search
+  - search:
+      separator: '[\s\-.,()=]+' # so that a name is found inside a call
   - mkdocstrings:
       handlers:
         python:

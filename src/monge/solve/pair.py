@@ -1,13 +1,13 @@
 """`pair`: the permutation that moves one batch of samples onto another at the least squared distance."""
 
 import math
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from monge.arrays import Array, Indices
 from monge.arrays.convert import as_real, labels
-from monge.arrays.tensors import first_tensor, is_tensor, like
+from monge.arrays.tensors import Tensor, TensorLike, first_tensor, is_tensor, like
 from monge.costs import Points
 from monge.costs.names import by_label
 from monge.errors import InputError
@@ -21,7 +21,15 @@ _SINGLE_FROM = 200  # with fewer, float32 saves less than its check takes
 _MOST_KEPT = 1 << 29  # bytes of a matrix
 
 
-def pair(source: Any, target: Any, *, groups: Any = None, conditions: Any = None, penalty: float = 1.0) -> Indices:
+@overload
+def pair(
+    source: TensorLike, target: Any, *, groups: Any = None, conditions: Any = None, penalty: float = 1.0
+) -> Tensor: ...
+@overload
+def pair(source: Any, target: Any, *, groups: Any = None, conditions: Any = None, penalty: float = 1.0) -> Indices: ...
+def pair(
+    source: Any, target: Any, *, groups: Any = None, conditions: Any = None, penalty: float = 1.0
+) -> Indices | Tensor:
     """The order in which `target[order[i]]` goes with `source[i]`, at the least total squared distance.
 
     Args:
