@@ -85,9 +85,7 @@ def test_the_reference_has_every_public_name():
     assert [name for name, value in (PUBLIC | exported(monge.comparison)).items() if value not in listed] == []
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in MEMBERS if is_called_by_users(resolve_name(name)) and name != "monge.wasserstein"]
-)
+@pytest.mark.parametrize("name", [name for name in MEMBERS if is_called_by_users(resolve_name(name))])
 def test_arguments_and_errors_are_described(name):
     value = resolve_name(name)
     assert arguments_of(value) <= described_arguments(value)
@@ -107,7 +105,7 @@ def test_methods_are_described_and_shown(name):
 
 
 @pytest.mark.usefixtures("scratch")
-@pytest.mark.parametrize("name", [name for name in PUBLIC if name not in ("Assignment", "Transport")])
+@pytest.mark.parametrize("name", PUBLIC)
 def test_docstring_examples(name):
     value = PUBLIC[name]
     members = vars(value).values() if inspect.isclass(value) else []

@@ -17,6 +17,7 @@ assert_type(monge.match("costs.csv"), monge.Matching)
 assert_type(monge.compare(points, points).p_value, float | None)
 assert_type(monge.inspect(points).check(points).ok, bool)
 assert_type(monge.sliced_wasserstein(points, points), float)
+assert_type(monge.wasserstein(points, points), float)
 assert_type(monge.kl_divergence([1, 2], [2, 1]), float)
 
 assert_type(monge.fit(points), TableModel | ImageModel | GanModel)
@@ -29,11 +30,13 @@ if loaded.kind == "table":
 
 def train(x: TensorLike) -> None:
     monge.sinkhorn_divergence(x, points, reg=0.1).backward()
+    monge.wasserstein(x, points).backward()
     monge.coding_rate(x, eps=0.5).backward()
 
 
 # Each mistake must be found, since an unused `ignore` is an error.
 monge.asign(points)  # type: ignore[attr-defined]
+monge.transport(points, regs=0.1)  # type: ignore[call-overload]
 monge.fit(points, decimals=",")  # type: ignore[call-arg]
 monge.fit(points).sample("ten")  # type: ignore[arg-type]
 monge.sliced_wasserstein(points, points, q=2)  # type: ignore[call-overload]

@@ -92,10 +92,7 @@ def compare(
 
 
 def timeline(reference: Any, others: Sequence[Any] | Mapping[Any, Any], **options: Any) -> Timeline:
-    """Compare each of `others`, a list or a mapping from names, with one `reference`.
-
-    The `options`, and the causes of an `InputError`, are those of `compare`.
-    """
+    """`compare`, with its `options` and `InputError`, for one `reference` and each of a list or dict of `others`."""
     if not isinstance(others, Mapping | list | tuple) or not others:
         raise InputError("`others` must be a list of data sets, or a dict of them by name, with at least one.")
     if isinstance(others, Mapping):

@@ -111,7 +111,7 @@ def _number(pool: Pool, feature: Feature) -> Marginal:
 def _on_a_line(places: Floats, counts: Floats, p: int) -> float:
     first, second = counts > 0
     places = places / 4  # the largest floats stand for gaps in some files, and steps between them must not overflow
-    return 4 * wasserstein(places[first], places[second], counts[0, first], counts[1, second], p=p)
+    return 4 * float(wasserstein(places[first], places[second], counts[0, first], counts[1, second], p=p))
 
 
 def _vector_words(pool: Pool, feature: Feature) -> str:

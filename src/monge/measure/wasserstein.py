@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
 from monge.arrays import Floats
 from monge.arrays.convert import as_point_pair, labels
-from monge.arrays.tensors import Gradients, as_loss, needs_gradient
+from monge.arrays.tensors import Gradients, Tensor, TensorLike, as_loss, needs_gradient
 from monge.costs import Names, Points
 from monge.costs.masses import Masses, as_weights
 from monge.costs.points import extent
@@ -23,9 +23,17 @@ from monge.solve.transport import pose, solve_transport
 _PATHS_FROM = 100  # points a side; from here, the assignment engine repays the general way's checks
 
 
+@overload
+def wasserstein(
+    x: TensorLike, y: Any, a: Any = None, b: Any = None, *, p: float = 2, progress: Progress | None = None
+) -> Tensor: ...
+@overload
 def wasserstein(
     x: Any, y: Any, a: Any = None, b: Any = None, *, p: float = 2, progress: Progress | None = None
-) -> float:
+) -> float: ...
+def wasserstein(
+    x: Any, y: Any, a: Any = None, b: Any = None, *, p: float = 2, progress: Progress | None = None
+) -> float | Tensor:
     """The p-th root of the least mean of distance ** p that moves one set of points onto the other.
 
     Args:
@@ -37,21 +45,18 @@ def wasserstein(
     Returns:
         The distance, in the units of the points.
 
+    Raises:
+        InputError: The shapes disagree, a point is not finite, a weight is negative, or a side has no mass.
+
     Example:
-        A histogram is its bins' positions with the counts as weights:
-
-        >>> wasserstein([0, 1, 2, 3], [0, 1, 2, 3], [3, 1, 0, 0], [0, 0, 1, 3], p=1)
+        >>> bins = [0, 1, 2, 3]  # a histogram is its bins' positions, with the counts as weights
+        >>> wasserstein(bins, bins, [3, 1, 0, 0], [0, 0, 1, 3], p=1)
         2.5
-
-        Counts passed as points are just two samples of the same four numbers:
-
-        >>> wasserstein([3, 1, 0, 0], [0, 0, 1, 3])
-        0.0
     """
     if (mean := _mean_cost_of_small(x, y, a, b, p)) is not None:
-        return mean ** (1 / p)  # type: ignore[no-any-return]
+        return mean ** (1 / p)
     value, gradients = measure_wasserstein(x, y, a, b, p, progress)
-    return as_loss(value, (x, y, a, b), gradients)  # type: ignore[no-any-return]
+    return as_loss(value, (x, y, a, b), gradients)
 
 
 def _mean_cost_of_small(x: Any, y: Any, a: Any, b: Any, p: float) -> float | None:

@@ -28,6 +28,10 @@ class Assignment:
         cols: Their columns.
         cost: The sum of the chosen pairs' costs; a Python integer for integer costs.
         route: The reductions, the start and the engine that found it.
+
+    Example:
+        >>> assign([[4, 1, 9], [2, 8, 9]]).unmatched_cols
+        array([2])
     """
 
     __slots__ = ("_basis", "_height", "_prices", "_terms", "cols", "cost", "route", "rows")
@@ -112,12 +116,14 @@ class Transport(Mapping):
 
     Attributes:
         cost: The sum of amount times cost; a Python integer for integer costs and masses.
-        row_prices: No pair costs less than its two prices together, and each used pair costs just that.
-        col_prices: The columns' part of those.
+        row_prices, col_prices: No pair costs less than its two prices together, and each used pair costs just that.
         marginal_cost: If only part of the mass moves, the cost of moving one more unit; else None.
-        a: The masses of the rows.
-        b: The masses of the columns.
+        a, b: The masses of the rows and of the columns.
         route: The reductions, the start and the engine that found it.
+
+    Example:
+        >>> transport([[1, 4], [2, 3]], [2, 1], [1, 2], amount=2).moves
+        [(0, 0, 1.0), (1, 1, 1.0)]
     """
 
     rows: Indices

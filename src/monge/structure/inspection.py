@@ -57,7 +57,6 @@ class Inspection(Rules):
     """What `inspect` found. Its `rules` are an independent set, simplest first.
 
     Attributes:
-        types: Each column's type.
         implied: Exact lookups that add nothing to the rules.
         numbers_stored: The cells that are not gaps.
         numbers_needed: The cells of the free columns, the rules' constants, and two for each exception.

@@ -43,9 +43,6 @@ def dimension(
         progress: Called while images are read.
         reading: How to read a file.
 
-    Returns:
-        The `estimate`, an `interval`, and the reading at each of the `scales`.
-
     Raises:
         InputError: There are no rows or no numbers, or a value is infinite or, in an array, NaN.
 
