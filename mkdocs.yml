@@ -48,10 +48,10 @@ plugins:
             docstring_section_style: list
             # One entry may describe several arguments, as in "x, y: Points". tests/test_docs.py checks their names.
             docstring_options: {warn_unknown_params: false, warn_missing_types: false}
+            filters: ["!."] # no member is shown unless its page lists it
             heading_level: 3
             inherited_members: true
             line_length: 90
-            members: false # a page lists those that are public
             merge_init_into_class: true
             separate_signature: true
             show_bases: false

@@ -4,12 +4,15 @@ import re
 
 import griffe
 
+SEVERAL_NAMES = re.compile(r"(?<=^    )\w+(, \w+)+:", re.M)  # as in "x, y: Points."
+
 
 class Docstrings(griffe.Extension):
     def on_instance(self, *, obj: griffe.Object, **_) -> None:
-        """Griffe shows doctests as code only under the plural heading."""
+        """Griffe wants the plural heading over doctests, and takes what follows a space in an entry for its type."""
         if obj.docstring:
-            obj.docstring.value = re.sub(r"^Example:$", "Examples:", obj.docstring.value, flags=re.M)
+            text = re.sub(r"^Example:$", "Examples:", obj.docstring.value, flags=re.M)
+            obj.docstring.value = SEVERAL_NAMES.sub(lambda names: names[0].replace(" ", "\N{NO-BREAK SPACE}"), text)
 
     def on_attribute_instance(self, *, attr: griffe.Attribute, **_) -> None:
         """The comment after a field describes it."""
