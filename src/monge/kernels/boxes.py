@@ -1,9 +1,9 @@
 """A tree of boxes over points, which finds a row's best columns without reading the others.
 
 Points are sorted so that each aligned run of 2**k is a cell of a k-d tree. A leaf is `WIDTH` points, and a group is
-`WIDTH` boxes, so each step of a search is one vector. Near the optimum, cost and price have large slopes that cancel.
-A box therefore holds a plane under its prices, not their minimum. Every cost here is convex in the column's point and
-lies above its tangent at the centre, and the sum of the two planes bounds the box to second order in its size.
+`WIDTH` boxes, so each step of a search is one vector. Near the optimum, cost and potential have large slopes that
+cancel. A box therefore holds a plane under its potentials, not their minimum. Every cost here is convex in the column's
+point and lies above its tangent at the centre, so the two planes together bound the box to second order in its size.
 """
 
 import math
@@ -44,6 +44,14 @@ STACK = _SPARE + 16 * WIDTH  # a bound and a box for each sibling that waits, on
 _FLOOR, _CHILD, _AXES = range(3)
 _CENTRE, _LOW, _HIGH, _SLOPE, _SHEARS = range(5)
 _ROUNDING = 2.0**-49
+_ARC_ROUNDING = 1e-13
+_SHORTEST = 1e-150  # distance to divide by
+_LEAST_SPREAD = 1e-280
+_RIDGE = 1e-12  # of a box's spread; keeps a flat axis from a wild slope
+_STEEPEST = 1e290
+_NEAR_ANTIPODE = 3.9  # a squared chord, of at most 4; beyond it the slope has no bound, so the tangent is taken here
+_LOWEST_BOUND = -1e300  # stands in for NaN too
+_SCATTER = 40503  # spreads pivots over a run, so that sorted points are no worst case
 
 
 def new_boxes(m: int, d: int) -> Floats:
@@ -66,7 +74,8 @@ def _start(axis: int, d: int) -> int:
 def _select(keys: Floats, order: Indices, lo: int, hi: int, nth: int) -> None:
     """Hoare's selection: put the least keys of `lo` to `hi`, inclusive, before `nth`."""
     while lo < hi:
-        pivot, i, j = keys[lo + (lo + hi) * 40503 % (hi - lo + 1)], lo, hi
+        pivot = keys[lo + (lo + hi) * _SCATTER % (hi - lo + 1)]
+        i, j = lo, hi
         while i <= j:
             while keys[i] < pivot:
                 i += 1
@@ -82,54 +91,63 @@ def _select(keys: Floats, order: Indices, lo: int, hi: int, nth: int) -> None:
 def halve_cells(points: Floats, order: Indices, keys: Floats, size: int) -> None:
     """Split each run of `size` in `order` across its widest axis."""
     for lo in range(0, len(order) - size // 2, size):
-        hi, widest, width = min(lo + size, len(order)), 0, -1.0
+        hi = min(lo + size, len(order))
+        widest, width = 0, -1.0
         for axis in range(points.shape[1]):
             low, high = np.inf, -np.inf
             for k in range(lo, hi):
                 low, high = min(low, points[order[k], axis]), max(high, points[order[k], axis])
-            widest, width = (axis if high - low > width else widest), max(high - low, width)
+            if high - low > width:
+                widest, width = axis, high - low
         for k in range(lo, hi):
             keys[k] = points[order[k], widest]
         _select(keys, order, lo, hi - 1, lo + size // 2)
 
 
 @inline
-def _fit(cost: CostRows, price: Floats, lo: int, hi: int, box: Floats, work: Floats) -> None:
-    """Fit one box. Gram-Schmidt shears it to hug points on a surface, and gives the prices' plane by least squares.
+def _fit(cost: CostRows, potential: Floats, lo: int, hi: int, box: Floats, work: Floats) -> None:
+    """Fit one box. Gram-Schmidt shears it to hug points on a surface, and gives the potentials' least-squares plane.
 
-    A squared cost's own curvature is the same for every row, so it counts as part of the price.
+    A squared cost's own curvature is the same for every row, so it counts as part of the potential.
     """
-    d, count, end = cost.stride, hi - lo, (hi - lo + WIDTH - 1) // WIDTH * WIDTH
+    d = cost.stride
+    end = (hi - lo + WIDTH - 1) // WIDTH * WIDTH
     curvature = cost.sign if cost.kind == SQUARED and cost.power == 1 else 0.0
-    heights, spread = work[d], 1e-280
+    heights = work[d]
+    spread = _LEAST_SPREAD
     for k in range(0, end, WIDTH):  # the last point stands in for those past the end
-        store(heights, k, _padded(price, lo + k, hi) - price[lo])
+        store(heights, k, _padded(potential, lo + k, hi) - potential[lo])
     for axis in range(d):
-        y, gaps, sums = float64_at(cost.others + 8 * axis * cost.width), work[axis], splat(0.0)
+        y = float64_at(cost.others + 8 * axis * cost.width)
+        sums = splat(0.0)
         for k in range(0, end, WIDTH):
             sums = sums + (_padded(y, lo + k, hi) - y[lo])
         box[_start(axis, d) + _CENTRE] = centre = y[lo] + total(sums) / end
         for k in range(0, end, WIDTH):
             lanes = _padded(y, lo + k, hi) - centre
-            store(gaps, k, lanes)
+            store(work[axis], k, lanes)
             store(heights, k, load(heights, k) + lanes * lanes * curvature)
-        spread += _dot(gaps, gaps, end)
-    size = abs(price[lo]) + abs(curvature) * spread / count
+        spread += _dot(work[axis], work[axis], end)
+    size = abs(potential[lo]) + abs(curvature) * spread / (hi - lo)
     for axis in range(d):
-        at, gaps, low, high = _start(axis, d), work[axis], splat(0.0), splat(0.0)
+        at = _start(axis, d)
+        gaps = work[axis]
+        low = high = splat(0.0)
         for k in range(0, end, WIDTH):
             low, high = minimum(load(gaps, k), low), maximum(load(gaps, k), high)
-        box[at + _LOW], box[at + _HIGH], norm = least(low), greatest(high), _dot(gaps, gaps, end) + 1e-12 * spread
+        box[at + _LOW], box[at + _HIGH] = least(low), greatest(high)
+        norm = _dot(gaps, gaps, end) + _RIDGE * spread
         for other in range(axis + 1, d + 1):
             share = _dot(gaps, work[other], end) / norm
-            box[at + (_SLOPE if other == d else _SHEARS + other - 1)] = share = share if abs(share) < 1e290 else 0.0
+            share = share if abs(share) < _STEEPEST else 0.0
+            box[at + (_SLOPE if other == d else _SHEARS + other - 1)] = share
             for k in range(0, end, WIDTH):
                 store(work[other], k, load(work[other], k) - load(gaps, k) * share)
         size += abs(box[at + _SLOPE]) * (box[at + _HIGH] - box[at + _LOW])
     low = splat(np.inf)
     for k in range(0, end, WIDTH):
         low = minimum(load(heights, k), low)
-    box[_FLOOR] = price[lo] + least(low) - (size + abs(least(low))) * _ROUNDING
+    box[_FLOOR] = potential[lo] + least(low) - (size + abs(least(low))) * _ROUNDING
 
 
 @inline
@@ -147,17 +165,19 @@ def _dot(u: Floats, v: Floats, end: int) -> float:
 
 
 @kernel
-def fit_boxes(cost: CostRows, price: Floats, boxes: Floats, work: Floats) -> None:
-    """Fit all boxes to these prices. They hold for as long as no price falls. `work` has shape (d + 1, m + WIDTH)."""
-    span, end, below_first = WIDTH, len(boxes), 0
+def fit_boxes(cost: CostRows, potential: Floats, boxes: Floats, work: Floats) -> None:
+    """Fit all boxes, from the leaves up. They hold until a potential falls. `work` has shape (d + 1, m + WIDTH)."""
+    span = WIDTH
+    end = len(boxes)
     while end:
         count = (cost.width + span - 1) // span
         first = end - (count + WIDTH - 1) // WIDTH
         for k in range(count):
             box = boxes[first + k // WIDTH, :, k % WIDTH]
-            _fit(cost, price, k * span, min(k * span + span, cost.width), box, work)
-            box[_CHILD] = ~k if span == WIDTH else below_first + k
-        span, end, below_first = span * WIDTH, first, first
+            _fit(cost, potential, k * span, min(k * span + span, cost.width), box, work)
+            box[_CHILD] = ~k if span == WIDTH else end + k
+        span *= WIDTH
+        end = first
 
 
 @inline
@@ -166,15 +186,18 @@ def _tangents(cost: CostRows, sums: Lanes, spare: Floats) -> tuple[Lanes, Lanes]
     if cost.kind == CITY_BLOCK or (cost.kind == SQUARED and cost.power == 1):
         return sums * cost.sign, splat(2 * cost.sign)
     if cost.kind == SQUARED and cost.power == 0.5:
-        return root(sums), splat(1.0) / maximum(root(sums), 1e-150)
-    if cost.kind == GREAT_CIRCLE:  # near the antipode the slope has no bound, so take an earlier tangent
-        chords, near = root(sums), minimum(sums, 3.9)
+        return root(sums), splat(1.0) / maximum(root(sums), _SHORTEST)
+    if cost.kind == GREAT_CIRCLE:
+        chords = root(sums)
+        near = minimum(sums, _NEAR_ANTIPODE)
         slopes = splat(EARTH_RADIUS) / root(near * -0.25 + 1.0)
-        return (arc_lengths(near) + slopes * (chords - root(near))) * (1 - 1e-13), slopes / maximum(chords, 1e-150)
-    store(spare, 0, maximum(sums, 1e-300))
+        arcs = arc_lengths(near) + slopes * (chords - root(near))
+        return arcs * (1 - _ARC_ROUNDING), slopes / maximum(chords, _SHORTEST)
+    store(spare, 0, maximum(sums, _SHORTEST * _SHORTEST))
     for k in range(WIDTH):
         value = math.pow(spare[k], cost.power)
-        spare[k], spare[WIDTH + k] = value * (1 - cost.power * _ROUNDING), 2 * cost.power * value / spare[k]
+        spare[WIDTH + k] = 2 * cost.power * value / spare[k]
+        spare[k] = value * (1 - cost.power * _ROUNDING)
     return load(spare, 0), load(spare, WIDTH)
 
 
@@ -215,36 +238,40 @@ def _leaf_costs(cost: CostRows, i: int, point: Floats, first: int, spare: Floats
 
 @routine
 def near_leaves(
-    cost: CostRows, i: int, price: Floats, scratch: Any, ceiling: float, margin: float
+    cost: CostRows, i: int, potential: Floats, scratch: Any, ceiling: float, margin: float
 ) -> tuple[int, float]:
-    """Gather into the scratch the leaves that hold row i's best columns, with their costs and prices.
+    """Gather into the scratch the leaves that hold row i's best columns, with their costs and potentials.
 
     Returns their number, and a value that no other column is under: at most `ceiling`, and `margin` above the best,
     or with no margin about the sixteenth best.
     """
-    point, stack = float64_at(cost.values + 8 * i * cost.stride), scratch.stack
+    point = float64_at(cost.values + 8 * i * cost.stride)
+    stack = scratch.stack
     group_bytes = 8 * WIDTH * _start(cost.stride, cost.stride)
-    minima, count, top = splat(np.inf), 0, _SPARE + 2
-    stack[top - 2], stack[top - 1] = -np.inf, 0
+    minima = splat(np.inf)
+    count = 0
+    stack[_SPARE], stack[_SPARE + 1] = -np.inf, 0  # the root
+    top = _SPARE + 2
     while top > _SPARE:
         top -= 2
         if stack[top] >= ceiling:
             continue
         child = int(stack[top + 1])
         if child < 0:
-            costs, prices = _leaf_costs(cost, i, point, ~child * WIDTH, stack), load(price, ~child * WIDTH)
+            costs = _leaf_costs(cost, i, point, ~child * WIDTH, stack)
+            potentials = load(potential, ~child * WIDTH)
             if scratch.noise[0]:
-                prices = prices + load(float64_at(scratch.noise[0]), ~child * WIDTH)
-            if below(costs + prices, ceiling):
+                potentials = potentials + load(float64_at(scratch.noise[0]), ~child * WIDTH)
+            if below(costs + potentials, ceiling):
                 store(scratch.costs, count * WIDTH, costs)
-                store(scratch.prices, count * WIDTH, prices)
+                store(scratch.prices, count * WIDTH, potentials)
                 scratch.leaves[count] = ~child
                 count += 1
-                minima = minimum(costs + prices, minima)
+                minima = minimum(costs + potentials, minima)
                 ceiling = min(ceiling, least(minima) + margin if margin else greatest(minima))
             continue
         group = float64_at(cost.boxes + child * group_bytes)
-        bounds = maximum(_bounds(cost, point, group, stack), -1e300)
+        bounds = maximum(_bounds(cost, point, group, stack), _LOWEST_BOUND)
         bits = below(bounds, ceiling) & below(load(group, _FLOOR * WIDTH), np.inf)
         best = bits & equal(bounds, least(bounds))
         store(stack, 0, bounds)

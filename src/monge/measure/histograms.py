@@ -13,6 +13,9 @@ from monge.errors import InputError
 
 Slopes = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
+_SERIES_BELOW = 1e-3  # relative difference of two bins; four terms are then exact to about 1e-13
+_LARGEST_COUNT = 1e280  # that any number of bins can add up
+
 
 @overload
 def total_variation(p: TensorLike, q: Any) -> Tensor: ...
@@ -81,15 +84,15 @@ def _log_ratio(p: Floats, q: Floats) -> Floats:
 
 def _surprise(p: Floats, q: Floats) -> Floats:
     """p log(p / q) - p + q. No term is negative, so nearly equal histograms lose nothing to cancellation."""
-    gap = (p - q) / q
-    series = q * gap**2 * (1 / 2 - gap * (1 / 6 - gap * (1 / 12 - gap / 20)))
-    return np.where(np.abs(gap) < 1e-3, series, np.maximum(p * _log_ratio(p, q) - (p - q), 0))
+    excess = (p - q) / q
+    series = q * excess**2 * (1 / 2 - excess * (1 / 6 - excess * (1 / 12 - excess / 20)))
+    return np.where(np.abs(excess) < _SERIES_BELOW, series, np.maximum(p * _log_ratio(p, q) - (p - q), 0))
 
 
 def _compare(p: Any, q: Any, value: Callable[[Floats, Floats], float], slopes: Slopes) -> float:
     inputs = p, q
-    if all(hasattr(side, "reindex") for side in inputs):  # such as two `value_counts()`
-        p, q = p.align(q, fill_value=0) if all(side.index.is_unique for side in inputs) else inputs
+    if all(hasattr(side, "reindex") and side.index.is_unique for side in inputs):  # such as two `value_counts()`
+        p, q = p.align(q, fill_value=0)
     (p, p_total), (q, q_total) = _shares(p, "p"), _shares(q, "q")
     if p.shape != q.shape:
         raise InputError(f"`p` has shape {p.shape} and `q` has shape {q.shape}. Count both in the same bins.")
@@ -111,6 +114,6 @@ def _shares(counts: Any, name: str) -> tuple[Floats, float]:
     largest = float(values.max(initial=0))
     if not largest:
         raise InputError(f"`{name}` is empty or all 0. A histogram needs some mass.")
-    unit = largest if largest > 1e280 else 1.0
+    unit = largest if largest > _LARGEST_COUNT else 1.0
     total = float((values / unit).sum())
     return values / unit / total, unit * total

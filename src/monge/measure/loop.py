@@ -11,7 +11,7 @@ import numpy as np
 from monge.arrays import Floats
 from monge.arrays.convert import as_real
 from monge.errors import InputError
-from monge.measure.rates import coding_rate, rate_distance, rows_by_class
+from monge.measure.rates import coding_rate, rate_distance, rate_reduction, rows_by_class
 from monge.views import view
 
 _CONSISTENT = 1e-2  # of the codes' variance
@@ -104,7 +104,8 @@ def diagnose(
     """
     samples = _rows(x, "`x`", None)
     count = len(samples)
-    classes = rows_by_class(np.zeros(count, int) if labels is None else labels, count, "x")
+    groups = np.zeros(count, int) if labels is None else labels
+    classes = rows_by_class(groups, count, "x")
     z = _call(encoder, x)
     codes = _rows(z, "The encoder's output", count)
     x_hat = _call(decoder, z)
@@ -125,15 +126,13 @@ def diagnose(
         )
         for label, rows in sorted(classes.items(), key=lambda item: (isinstance(item[0], str), item[0]))
     ]
-    before, after = (
-        max(coding_rate(side, eps=eps) - sum(each.rate[k] * each.count for each in found) / count, 0.0)
-        for k, side in enumerate((codes, again))
-    )
-    distance = sum(rate_distance(codes[rows], again[rows], eps=eps) for rows in classes.values())
-    return Diagnosis(*_error(samples, decoded), *_error(codes, again), found, (before, after), distance, eps)
+    reductions = rate_reduction(codes, groups, eps=eps), rate_reduction(again, groups, eps=eps)
+    distance = rate_distance(codes, again, groups, eps=eps)
+    return Diagnosis(*_error(samples, decoded), *_error(codes, again), found, reductions, distance, eps)
 
 
 def _call(function: Callable[[Any], Any], x: Any) -> Any:
+    """A PyTorch module runs in batches, in evaluation mode and on its own device. Other functions get `x` as it is."""
     torch = sys.modules.get("torch")
     if torch is None:
         return function(x)
@@ -141,7 +140,8 @@ def _call(function: Callable[[Any], Any], x: Any) -> Any:
         owner = getattr(function, "__self__", function)  # a module's method counts as that module
         if not isinstance(owner, torch.nn.Module):
             return function(x)
-        modes, x = {module: module.training for module in owner.modules()}, torch.as_tensor(x)
+        modes = {module: module.training for module in owner.modules()}
+        x = torch.as_tensor(x)
         weight = next(owner.parameters(), x)
         x = x.to(weight if x.is_floating_point() or x.dtype == torch.uint8 else weight.device)
         try:
@@ -174,5 +174,6 @@ def _distinct(rows: Floats) -> int:
 
 def _error(rows: Floats, copies: Floats) -> tuple[float, float]:
     """The mean squared distance, and that as a share of the variance."""
-    error, variance = float(np.square(rows - copies).sum(1).mean()), _variance(rows)
+    error = float(np.square(rows - copies).sum(1).mean())
+    variance = _variance(rows)
     return error, error / variance if variance else math.inf if error else 0.0

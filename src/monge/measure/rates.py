@@ -5,7 +5,6 @@ Coding Rate Reduction" (2020).
 """
 
 import math
-from collections.abc import Sequence
 from typing import Any, overload
 
 import numpy as np
@@ -88,7 +87,8 @@ def rate_distance(z: Any, z_hat: Any, labels: Any = None, *, eps: float, centre:
         raise InputError(f"Codes of `z` have {d} numbers and codes of `z_hat` have {d_hat}. They need the same.")
     if labels is None:
         labels = np.zeros(n, int), np.zeros(m, int)
-    if not (isinstance(labels, tuple) and len(labels) == 2 and hasattr(labels[0], "__len__")) or _is_text(labels):
+    is_pair = isinstance(labels, tuple) and len(labels) == 2 and hasattr(labels[0], "__len__")
+    if not is_pair or isinstance(labels[0], str):
         labels = labels, labels
     first, second = rows_by_class(labels[0], n, "z"), rows_by_class(labels[1], m, "z_hat")
     if lone := first.keys() ^ second.keys():
@@ -97,10 +97,6 @@ def rate_distance(z: Any, z_hat: Any, labels: Any = None, *, eps: float, centre:
     for label, rows in first.items():
         terms += [(1.0, [rows, second[label] + n]), (-0.5, [rows]), (-0.5, [second[label] + n])]
     return _sum_of_rates(terms, [z, z_hat], codes, eps, centre)
-
-
-def _is_text(labels: Sequence[Any]) -> bool:
-    return isinstance(labels[0], str)
 
 
 def _as_codes(z: Any, name: str) -> Floats:
@@ -129,7 +125,8 @@ def _sum_of_rates(terms: list[Term], inputs: list[Any], sets: list[Floats], eps:
     if not 0 < eps < math.inf:
         raise InputError(f"`eps` is {eps}. Give the allowed error as a finite number above 0.")
     codes = np.concatenate(sets)
-    total, slopes = 0.0, np.zeros(codes.shape) if needs_gradient(*inputs) else None
+    total = 0.0
+    slopes = np.zeros(codes.shape) if needs_gradient(*inputs) else None
     for factor, parts in terms:
         rows = np.concatenate(parts)
         weights = np.concatenate([np.full(len(part), 1 / (len(part) * len(parts))) for part in parts])
@@ -142,5 +139,5 @@ def _sum_of_rates(terms: list[Term], inputs: list[Any], sets: list[Floats], eps:
             left, sizes, right = np.linalg.svd(scaled, full_matrices=False)
             slopes[rows] += factor / math.log(2) * stretch * ((left * (sizes / (1 + sizes**2))) @ right)
         total += factor * float(np.log2(np.hypot(1, sizes)).sum())
-    split = [] if slopes is None else np.split(slopes, np.cumsum([len(each) for each in sets[:-1]], dtype=int))
+    split = [] if slopes is None else np.split(slopes, [len(sets[0])])[: len(sets)]
     return as_loss(max(total, 0.0), inputs, lambda _: split)  # type: ignore[no-any-return]

@@ -7,6 +7,8 @@ import numpy as np
 from monge.arrays import Floats, Indices
 from monge.kernels.line import pair_half
 
+_FIRST_QUANTILE = 5e-324  # the least above 0, which no empty pile holds
+
 
 def pair_in_order(a: Floats, b: Floats, total: float) -> tuple[Indices, Indices, Floats]:
     """The moves between two sorted sides.
@@ -17,21 +19,22 @@ def pair_in_order(a: Floats, b: Floats, total: float) -> tuple[Indices, Indices,
     rows, cols, amounts = np.empty(size, np.intp), np.empty(size, np.intp), np.empty(size)
     lower = pair_half(a, b, total / 2, 1, rows, cols, amounts)
     count = lower + pair_half(a, b, total / 2, -1, rows[lower:], cols[lower:], amounts[lower:])
-    if (rows[lower - 1], cols[lower - 1]) == (rows[count - 1], cols[count - 1]):
+    if (rows[lower - 1], cols[lower - 1]) == (rows[count - 1], cols[count - 1]):  # a move across the median
         count -= 1
         amounts[lower - 1] += amounts[count]
     return rows[:count], cols[:count], amounts[:count]
 
 
 def prices_in_order(cost: Callable[[Indices, Indices], Floats], a: Floats, b: Floats) -> tuple[Floats, Floats]:
-    """The row that straddles two neighbouring columns is indifferent between them.
+    """The potentials of two sorted sides. The row that straddles two neighbouring columns is indifferent between them.
 
-    Where two rows meet there, any price between theirs will do, and the one nearest 0 keeps the prices small.
+    Where two rows meet there, any step between theirs will do, and the one nearest 0 keeps the potentials small.
     """
-    row_ends, col_ends, cols = np.cumsum(a), np.cumsum(b), np.arange(len(b))
+    row_ends, col_ends = np.cumsum(a), np.cumsum(b)
+    cols = np.arange(len(b))
 
     def holder(ends: Floats, quantiles: Floats) -> Indices:
-        return np.searchsorted(ends, np.clip(quantiles, 5e-324, ends[-1]))
+        return np.searchsorted(ends, np.clip(quantiles, _FIRST_QUANTILE, ends[-1]))
 
     before, after = holder(row_ends, col_ends[:-1]), holder(row_ends, np.nextafter(col_ends[:-1], np.inf))
     most, least = (cost(rows, cols[1:]) - cost(rows, cols[:-1]) for rows in (before, after))
