@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 from scipy.stats import wasserstein_distance
@@ -83,30 +84,34 @@ def grids(options: Options) -> Table:
 
 
 def lines(options: Options) -> Table:
-    yield ["", "monge", "over the faster of SciPy and POT", "time over NumPy's sort"]
+    yield ["", "monge", "over the fastest of SciPy and POT", "time over NumPy's sort"]
     rng = np.random.default_rng(options.seed)
 
-    def row(name, ours, peers, numbers):
-        seconds, (value,) = best_time(lambda _: ours(), [0])
-        raced = [best_time(lambda _, peer=peer: peer(), [0]) for peer in peers]
-        assert all(math.isclose(value, found, rel_tol=1e-6) for _, (found,) in raced)
-        sorting = best_time(lambda _: [np.sort(part) for part in numbers], [0])[0]
-        return [name, duration(seconds), times(min(raced)[0] / seconds) if raced else "", f"{seconds / sorting:.2f}"]
+    def row(name, problems, ours, peers, numbers):
+        seconds, values = best_time(lambda problem: ours(*problem), problems)
+        raced = [best_time(lambda problem, peer=peer: peer(*problem), problems) for peer in peers]
+        assert all(np.allclose(values, found, rtol=1e-6, atol=0) for _, found in raced)
+        sorting = best_time(lambda parts: [np.sort(part) for part in parts], numbers)[0]
+        ratio = times(min(peer for peer, _ in raced) / seconds) if raced else ""
+        return [name, duration(seconds), ratio, f"{seconds / sorting:.2f}"]
 
-    for n, m, weighted in (10**6, 10**6, False), (10**6, 700_001, False), (10**6, 10**6, True), (10**7, 10**7, False):
-        x, y = rng.normal(size=n), rng.exponential(size=m)
-        a, b = (rng.dirichlet(np.ones(size)) if weighted else None for size in (n, m))
-        given = x, y, a, b
-        peers = [lambda g=given: wasserstein_distance(*g), lambda g=given: ot.wasserstein_1d(*g, p=1)]
+    def weights(n, m, weighted):
+        return [rng.dirichlet(np.ones(size)) if weighted else None for size in (n, m)]
+
+    peers = [wasserstein_distance, partial(ot.wasserstein_1d, p=1), partial(ot.emd2_1d, metric="cityblock")]
+    shapes = [(n, n, weighted) for n in (5, 50, 400, 5000, 10**5, 10**6) for weighted in (False, True)]
+    for n, m, weighted in [*shapes, (10**6, 700_001, False), (10**7, 10**7, False)]:
+        count = min(max(10**5 // n, 1), 200)  # many short lines, or the chip would learn one's branches
+        problems = [(rng.normal(size=n), rng.exponential(size=m), *weights(n, m, weighted)) for _ in range(count)]
         name = f"line, {n:,} × {m:,}" + ", weighted" * weighted
-        yield row(name, lambda g=given: monge.wasserstein(*g, p=1), peers * (n < 10**7), (x, y))
-    for n, d in (20_000, 3), (20_000, 50), (200_000, 3):
+        yield row(name, problems, partial(monge.wasserstein, p=1), peers * (n < 10**7), [each[:2] for each in problems])
+    for n, d, weighted in (20_000, 3, False), (20_000, 3, True), (20_000, 50, False), (200_000, 3, False):
         x, y, axes = rng.normal(size=(n, d)), rng.random((n, d)), rng.normal(size=(256, d))
         axes /= np.linalg.norm(axes, axis=1, keepdims=True)
-        peers = [lambda x=x, y=y, axes=axes: ot.sliced_wasserstein_distance(x, y, projections=axes.T)]
         yield row(
-            f"sliced, {n:,} points in {d}-D, 256 directions",
-            lambda x=x, y=y, axes=axes: monge.sliced_wasserstein(x, y, directions=axes),
-            peers * (n < 10**5),
-            (axes @ x.T, axes @ y.T),
+            f"sliced, {n:,} points in {d}-D, 256 directions" + ", weighted" * weighted,
+            [(x, y, *weights(n, n, weighted))],
+            partial(monge.sliced_wasserstein, directions=axes),
+            [partial(ot.sliced_wasserstein_distance, projections=axes.T)] * (n < 10**5),
+            [(axes @ x.T, axes @ y.T)],
         )

@@ -1,102 +1,104 @@
 """The Wasserstein distance on many lines at once, and its gradients."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+import math
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from monge.arrays import Array, Floats, Indices
 from monge.costs.masses import Masses
+from monge.kernels.line import pack_keys, sum_halves, unpack_keys
 from monge.kernels.threads import run_blocks
-from monge.measure.powers import root_of_sum
+from monge.measure.powers import root_of_sum, safe_unit
 from monge.solve.line import pair_in_order, prices_in_order
 
-_CACHED = 1 << 16  # numbers
-
-
-class Moves(NamedTuple):
-    """Between ranks. With equal piles on both sides, rank goes to rank."""
-
-    rows: Indices | None
-    cols: Indices | None
-    amounts: Floats | float
+CACHED = 1 << 16  # places that stay in a core's cache
+SORT_EFFORT = 30  # sorting a place takes as long as reading this many
 
 
 class Lines:
     """Two sets of weighted points, to be compared at any places on a line. Places have shape (lines, points)."""
 
     def __init__(self, a: Masses, b: Masses, p: float) -> None:
-        self.masses, self.uniform, self.p = (a, b), (a.uniform, b.uniform), p
-        n, m = len(a.values), len(b.values)
-        self.moves = None  # the same on every line, if the weights are equal
-        if all(self.uniform):
-            self.moves = (
-                Moves(None, None, 1 / n) if n == m else Moves(*pair_in_order(np.full(n, 1 / n), np.full(m, 1 / m), 1.0))
-            )
+        self.masses = a, b
+        self.uniform = a.uniform, b.uniform
+        self.p = float(p)
 
-    def _sort(self, x: Array, y: Array, ranking: bool, spare: bool) -> list[tuple[Array, Any]]:
-        """Each side sorted, in place if it is `spare`, and with its order if that is needed."""
+    def distance(self, x: Array, y: Array, scratch: bool = False) -> float:
+        """The p-th root of the sum over the lines of distance ** p.
 
-        def sort(side: int) -> tuple[Array, Any]:
-            places = (x, y)[side]
-            if self.uniform[side] and not ranking:
-                places = places if spare else places.copy()
-                places.sort()
-                return places, None
-            order = places.argsort()
-            return np.take_along_axis(places, order, 1) if len(order) > 1 else places[0].take(order), order
+        Two threads sort a side each, then pair half of the quantiles each. Places that are one thread's `scratch`
+        stay on it, and may be overwritten. Equal weights pair the same ranks on every line, so they are paired once
+        for all scratch lines, and not at all if the sides have one size.
+        """
+        sides: list[Any] = [x, y]
 
-        effort = 0 if spare else 30 * (x.size + y.size)  # spare places are one thread's already
-        found = run_blocks(lambda lo, hi, _: [(side, sort(side)) for side in range(lo, hi)], 2, effort)
-        return [each for _, each in sorted((each for part in found for each in part), key=lambda each: each[0])]
-
-    def _weights(self, side: int, order: Any, line: int) -> Floats:
-        masses = self.masses[side]
-        weights: Floats = masses.values.copy() if self.uniform[side] else masses.values.take(order[line])
-        weights /= masses.total
-        return weights
-
-    def _each(self, x_order: Any, y_order: Any, count: int) -> Iterator[tuple[slice, Moves]]:
-        if self.moves:
-            yield slice(None), self.moves
-            return
-        for line in range(count):
-            weights = self._weights(0, x_order, line), self._weights(1, y_order, line)
-            yield slice(line, line + 1), Moves(*pair_in_order(*weights, 1.0))
-
-    def distance(self, x: Array, y: Array, spare: bool = False) -> float:
-        """The p-th root of the sum over the lines of distance ** p."""
-        (x, x_order), (y, y_order) = self._sort(x, y, False, spare)
-        parts, step = [], max(_CACHED // len(x), 1)
-        for lines, (rows, cols, amounts) in self._each(x_order, y_order, len(x)):
-            for lo in range(0, x.shape[1] if rows is None else len(rows), step):
-                some = slice(lo, lo + step)
-                if rows is None or cols is None or isinstance(amounts, float):
-                    parts.append(root_of_sum(np.subtract(x[lines, some], y[lines, some], dtype=float), amounts, self.p))
+        def sort(lo: int, hi: int, thread: int) -> None:
+            for side in range(lo, hi):
+                if self.uniform[side]:
+                    sides[side] = _sort_uniform(sides[side] if scratch else sides[side].copy())
                 else:
-                    gaps = np.subtract(x[lines].take(rows[some], 1), y[lines].take(cols[some], 1), dtype=float)
-                    parts.append(root_of_sum(gaps, amounts[some], self.p))
-        return parts[0] if len(parts) == 1 else root_of_sum(np.array(parts), 1.0, self.p)
+                    sides[side] = _sort_weighted(sides[side], self.masses[side].values, self.masses[side].total)
+
+        effort = 0 if scratch else SORT_EFFORT * (x.size + y.size)
+        run_blocks(sort, 2, effort)
+        (x, a), (y, b) = sides
+        if all(self.uniform) and x.shape == y.shape:
+            runs = (slice(k, k + CACHED) for k in range(0, x.shape[1], CACHED))
+            parts = [root_of_sum(np.subtract(x[:, run], y[:, run], dtype=float), a.item(), self.p) for run in runs]
+            return parts[0] if len(parts) == 1 else root_of_sum(np.array(parts), 1.0, self.p)
+        if all(self.uniform) and scratch:
+            rows, cols, amounts = self._moves
+            return root_of_sum(x.take(rows, 1) - y.take(cols, 1), amounts, self.p)
+
+        def sum_in(unit: float) -> list[tuple[float, float]]:
+            return run_blocks(lambda lo, hi, _: sum_halves(lo, hi, x, a, y, b, self.p, unit, None), 2, effort)
+
+        halves = sum_in(1.0)
+        unit = safe_unit(max(longest for _, longest in halves), self.p)
+        halves = halves if unit == 1 else sum_in(unit)
+        return unit * math.pow(sum(total for total, _ in halves), 1 / self.p)
+
+    @cached_property
+    def _moves(self) -> tuple[Indices, Indices, Floats]:
+        a, b = (np.full(len(side.values), 1 / len(side.values)) for side in self.masses)
+        return pair_in_order(a, b, 1.0)
 
     def gradients(self, x: Floats, y: Floats, unit: float, by_weights: bool) -> list[Floats]:
         """The gradients of the sum of `unit * (distance / unit) ** p / p`, by `x`, `y` and the normalised weights."""
-        (x, x_order), (y, y_order) = self._sort(x, y, True, True)
-        found = [np.zeros(x.shape), np.zeros(y.shape), np.zeros(x.shape[1]), np.zeros(y.shape[1])]
-        for lines, (rows, cols, amounts) in self._each(x_order, y_order, len(x)):
-            gaps = x[lines] - y[lines] if rows is None or cols is None else x[lines, rows] - y[lines, cols]
-            gaps /= unit
-            pulls = amounts * (gaps if self.p == 2 else np.sign(gaps) * np.abs(gaps) ** (self.p - 1))
-            for gradient, order, ranks, sign in (found[0], x_order, rows, 1), (found[1], y_order, cols, -1):
-                places = order[lines] if ranks is None else order[lines].take(ranks, 1)
-                places = places + np.arange(len(places))[:, None] * order.shape[1]
-                np.add.at(gradient[lines].reshape(-1), places.ravel(), sign * pulls.ravel())
-        for line in range(len(x) * by_weights):
-            a, b = self._weights(0, x_order, line), self._weights(1, y_order, line)
-            u, v = _prices(x[line] / unit, y[line] / unit, a, b, self.p)
-            found[2][x_order[line]] += u * (unit / self.p)
-            found[3][y_order[line]] += v * (unit / self.p)
-        return found
+        x_order, y_order = np.empty(x.shape, np.int64), np.empty(y.shape, np.int64)
+        x, a = _sort_weighted(x, self.masses[0].values, self.masses[0].total, x_order)
+        y, b = _sort_weighted(y, self.masses[1].values, self.masses[1].total, y_order)
+        by_x, by_y, by_a, by_b = np.zeros(x.shape), np.zeros(y.shape), np.zeros(x.shape[1]), np.zeros(y.shape[1])
+        sum_halves(0, 2, x, a, y, b, self.p, unit, (x_order, by_x, y_order, by_y))
+        for line in range(len(x)) if by_weights else ():
+            u, v = _potentials(x[line] / unit, y[line] / unit, a[line], b[line], self.p)
+            by_a[x_order[line]] += u * (unit / self.p)
+            by_b[y_order[line]] += v * (unit / self.p)
+        return [by_x, by_y, by_a, by_b]
 
 
-def _prices(x: Floats, y: Floats, a: Floats, b: Floats, p: float) -> tuple[Floats, Floats]:
+def _sort_uniform(places: Array) -> tuple[Array, Floats]:
+    places.sort()
+    return places, np.array(1 / places.shape[1], ndmin=2)
+
+
+def _sort_weighted(places: Array, weights: Floats, total: float, order: Indices | None = None) -> tuple[Floats, Floats]:
+    """Each line's places and shares of the mass, by rank. Writes the `order`, if there is room for it.
+
+    NumPy sorts integers several times as fast as it finds an order, so the keys carry their indices.
+    """
+    ranked, shares = np.empty(places.shape), np.empty(places.shape)
+    keys = shares.view(np.int64) if order is None else order
+    mask = (1 << len(weights).bit_length()) - 1
+    pack_keys(places, mask, keys)
+    keys.sort()
+    if not unpack_keys(keys, mask, places, weights, total, ranked, shares):
+        keys[:] = places.argsort()
+        unpack_keys(keys, mask, places, weights, total, ranked, shares)
+    return ranked, shares
+
+
+def _potentials(x: Floats, y: Floats, a: Floats, b: Floats, p: float) -> tuple[Floats, Floats]:
     return prices_in_order(lambda rows, cols: np.abs(x[rows] - y[cols]) ** p, a, b)

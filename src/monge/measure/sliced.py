@@ -1,6 +1,9 @@
 """The sliced Wasserstein distance."""
 
+import math
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain
 from numbers import Integral
 from typing import Any, overload
 
@@ -13,10 +16,11 @@ from monge.costs import Names
 from monge.costs.masses import as_weights
 from monge.errors import InputError
 from monge.kernels.threads import run_blocks
-from monge.measure.line import Lines
+from monge.measure.line import CACHED, SORT_EFFORT, Lines
 from monge.measure.powers import check_power, root_of_sum
 
 _PROJECTED = 1 << 21  # numbers at a time
+_FEWEST_AXES = 8  # at a time, for each reading of the points
 
 
 @overload
@@ -55,39 +59,44 @@ def measure_sliced(x: Any, y: Any, a: Any, b: Any, p: float, directions: Any, se
     names = Names(labels(x)[0], labels(y)[0])
     x, y = as_point_pair(x, y)
     weights = as_weights(a, b, (len(x), len(y)), names)
-    axes, lines, n = _unit_vectors(directions, x.shape[1], seed), Lines(*weights, p), len(x)
-    both = np.concatenate([x, y])
-    both -= x[weights[0].values.argmax()]  # so that an offset costs the projections no digits
+    axes = _unit_vectors(directions, x.shape[1], seed)
+    lines = Lines(*weights, p)
+    origin = x[weights[0].values.argmax()]  # so that an offset costs the projections no digits
+    x, y = x - origin, y - origin
+    size = len(x) + len(y)
+    group = max(CACHED // size, 1)  # lines that a thread takes at a time
 
-    def projections() -> Iterator[tuple[Floats, Floats]]:
-        step = max(_PROJECTED // len(both), 8)
-        places = np.empty((min(step, len(axes)), len(both)))
-        for lo in range(0, len(axes), step):
-            some = axes[lo : lo + step]
-            yield some, np.matmul(some, both.T, out=places[: len(some)])
+    def measure(on_x: Floats, on_y: Floats, lo: int, hi: int, thread: int) -> list[float]:
+        starts = range(lo * group, hi * group, group)
+        return [lines.distance(on_x[k : k + group], on_y[k : k + group], scratch=True) for k in starts]
 
     parts: list[float] = []
-    for _, places in projections():
-        rows = max((1 << 16) // len(both), 1)
-
-        def job(lo: int, hi: int, thread: int, places: Floats = places, rows: int = rows) -> list[float]:
-            groups = (places[k * rows : k * rows + rows] for k in range(lo, hi))
-            return [lines.distance(group[:, :n], group[:, n:], spare=True) for group in groups]
-
-        parts += [part for found in run_blocks(job, -(-len(places) // rows), 30 * rows * len(both)) for part in found]
-    distance = root_of_sum(np.sort(parts), 1 / len(axes), p)
+    for some, on_x, on_y in _projections(x, y, axes):
+        blocks = run_blocks(partial(measure, on_x, on_y), math.ceil(len(some) / group), SORT_EFFORT * group * size)
+        parts += chain(*blocks)
+    distance = root_of_sum(np.sort(parts), 1 / len(axes), p)  # sorted, as threads finish in any order
 
     def gradients(wanted: Sequence[bool]) -> list[Floats]:
-        by_points, by_a, by_b = np.zeros(both.shape), np.zeros(n), np.zeros(len(y))
-        for some, places in projections() if distance else ():
-            by_x, by_y, u, v = lines.gradients(places[:, :n], places[:, n:], distance, any(wanted[2:]))
-            by_points[:n] += by_x.T @ some
-            by_points[n:] += by_y.T @ some
-            by_a, by_b = by_a + u, by_b + v
+        by_x, by_y, by_a, by_b = np.zeros(x.shape), np.zeros(y.shape), np.zeros(len(x)), np.zeros(len(y))
+        for some, on_x, on_y in _projections(x, y, axes) if distance else ():
+            along_x, along_y, u, v = lines.gradients(on_x, on_y, distance, any(wanted[2:]))
+            by_x += along_x.T @ some
+            by_y += along_y.T @ some
+            by_a += u
+            by_b += v
         by_weights = weights[0].through_normalising(by_a), weights[1].through_normalising(by_b)
-        return [part / len(axes) for part in (by_points[:n], by_points[n:], *by_weights)]
+        return [part / len(axes) for part in (by_x, by_y, *by_weights)]
 
     return distance, gradients
+
+
+def _projections(x: Floats, y: Floats, axes: Floats) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """Some axes at a time, with the places of both sides on them. The next overwrite these."""
+    step = min(max(_PROJECTED // (len(x) + len(y)), _FEWEST_AXES), len(axes))
+    on_x, on_y = np.empty((step, len(x))), np.empty((step, len(y)))
+    for lo in range(0, len(axes), step):
+        some = axes[lo : lo + step]
+        yield some, np.matmul(some, x.T, out=on_x[: len(some)]), np.matmul(some, y.T, out=on_y[: len(some)])
 
 
 def _unit_vectors(directions: Any, d: int, seed: Any) -> Floats:
