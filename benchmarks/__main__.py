@@ -30,6 +30,7 @@ TABLES = {
     "grids": scale.grids,
     "lines": scale.lines,
     "entropic": entropic.entropic,
+    "small-entropic": entropic.small_entropic,
     "entropic-growth": entropic.entropic_growth,
     "loss": entropic.loss,
     "batches": training.batches,

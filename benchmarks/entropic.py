@@ -2,9 +2,12 @@
 
 import math
 import time
+import warnings
 from collections.abc import Iterator
+from functools import partial
 from importlib.util import find_spec
 from statistics import geometric_mean
+from timeit import repeat
 
 import numpy as np
 
@@ -15,7 +18,7 @@ from benchmarks.families import cloud
 from benchmarks.page import duration, times
 from benchmarks.race import best_time
 from benchmarks.solvers import ot
-from benchmarks.suites import Options
+from benchmarks.suites import Options, label
 
 TOL = 1e-6
 SHARES = 0.1, 0.01, 0.001  # reg, of the mean cost
@@ -24,6 +27,21 @@ FAMILIES = {
     "3-D even, matrix": (3, False, False),
     "50-D clusters, matrix": (50, True, False),
 }
+SMALL_SHARES = 1, 0.1, 0.01, 0.001
+SMALL_SHAPES = (5, 5), (20, 20), (50, 50), (150, 150), (400, 400), (10, 400), (300, 40)
+SMALL_FAMILIES = {  # dimensions, and whether as `Points`
+    "uniform": (0, False),
+    "2-D, matrix": (2, False),
+    "2-D, `Points`": (2, True),
+    "50-D, matrix": (50, False),
+    "50-D, `Points`": (50, True),
+}
+SMALL_PEERS = {
+    "POT float32": ("sinkhorn", np.float32),
+    "POT": ("sinkhorn", np.float64),
+    "POT in the log domain": ("sinkhorn_log", np.float64),
+}
+SMALL_ITERATIONS = 2000  # POT is ended there, and its time is then a lower bound
 
 
 def _race_peer(name, x, y, a, b, reg, from_points, patience) -> float:
@@ -45,7 +63,7 @@ def _race_peer(name, x, y, a, b, reg, from_points, patience) -> float:
             seconds = time.perf_counter() - start
             yield math.inf
             plan = as_plan(answer)
-            error = np.abs(plan.sum(1, float) - a).sum() + np.abs(plan.sum(0, float) - b).sum()
+            error = _marginal_error(plan, a, b)
             del plan, answer
             if error <= TOL:
                 if seconds < 1:
@@ -88,6 +106,73 @@ def entropic(options: Options) -> Iterator[list[str]]:
                 row.append(f"{times(ratios[-1], 2)}{peer}, {duration(seconds)}")
             yield row
     yield ["*geometric mean*", "", *(times(geometric_mean(ratios[k :: len(sizes)])) for k in range(len(sizes)))]
+
+
+def small_entropic(options: Options) -> Iterator[list[str]]:
+    yield ["", "reg", *map(label, SMALL_SHAPES)]
+    for name, (d, from_points) in SMALL_FAMILIES.items():
+        for share in SMALL_SHARES:
+            yield [name, str(share), *(_race_small(shape, d, from_points, share, options.seed) for shape in SMALL_SHAPES)]
+
+
+def _race_small(shape, d, from_points, share, seed) -> str:
+    """Each contender solves the same four problems, in turns, and its best round counts."""
+    rng = np.random.default_rng([seed, *shape, d])
+    problems = [_small_problem(rng, shape, d, share) for _ in range(4)]
+
+    def ours(x, y, cost, a, b, reg):
+        return monge.transport(monge.Points(x, y) if from_points else cost, a, b, reg=reg)
+
+    calls = {"ours": [partial(ours, *problem) for problem in problems]}
+    for call, (*_, a, b, _) in zip(calls["ours"], problems, strict=True):
+        assert _marginal_error(call().plan.toarray(), a, b) <= TOL
+    unfinished = set()
+    for peer, (method, dtype) in SMALL_PEERS.items():
+        if method != "sinkhorn" and len(calls) > 1:  # the other forms take the same steps as the plain one, more slowly
+            break
+        found = [_pot_call(problem, from_points, method, dtype) for problem in problems]
+        if all(found):
+            calls[peer] = [call for call, _ in found]
+            unfinished |= {peer for _, finished in found if not finished}
+    best, began, rounds = dict.fromkeys(calls, math.inf), time.perf_counter(), 0
+    while rounds < 2 or time.perf_counter() - began < 0.1:
+        rounds += 1
+        for name, each in calls.items():
+            best[name] = min(best[name], *repeat(lambda each=each: [call() for call in each], number=1, repeat=2))
+    seconds = best.pop("ours")
+    peer = min(best, key=best.get)
+    return f"{times(best[peer] / seconds, 2)}{' or more' if peer in unfinished else ''}, {duration(seconds / 4)}"
+
+
+def _small_problem(rng, shape, d, share):
+    x, y = cloud(rng, *shape, d, False)
+    cost = ot.dist(x, y) if d else rng.random(shape)
+    a, b = (rng.dirichlet(np.full(size, 5.0)) for size in shape)
+    return x, y, cost, a, b, share * float(cost.mean())
+
+
+def _pot_call(problem, from_points, method, dtype):
+    """POT's call at the loosest threshold that reaches `TOL`, and whether it finished. None if it breaks down."""
+    x, y, cost, a, b, reg = (np.asarray(part, dtype)[()] for part in problem)
+
+    def solve(threshold, **options):
+        matrix = ot.dist(x, y) if from_points else cost
+        return ot.sinkhorn(a, b, matrix, reg, method, SMALL_ITERATIONS, threshold, warn=False, **options)
+
+    for threshold in TOL, TOL / 3, TOL / 10, TOL / 30:
+        with warnings.catch_warnings(record=True) as broke:
+            warnings.simplefilter("always")
+            plan, log = solve(threshold, log=True)
+        if broke:
+            return None
+        finished = _marginal_error(plan, *problem[3:5]) <= TOL
+        if finished or log["err"][-1] > threshold:
+            return partial(solve, threshold), finished
+    return None
+
+
+def _marginal_error(plan, a, b) -> float:
+    return np.abs(plan.sum(1, float) - a).sum() + np.abs(plan.sum(0, float) - b).sum()
 
 
 def entropic_growth(options: Options) -> Iterator[list[str]]:
