@@ -112,7 +112,11 @@ def small_entropic(options: Options) -> Iterator[list[str]]:
     yield ["", "reg", *map(label, SMALL_SHAPES)]
     for name, (d, from_points) in SMALL_FAMILIES.items():
         for share in SMALL_SHARES:
-            yield [name, str(share), *(_race_small(shape, d, from_points, share, options.seed) for shape in SMALL_SHAPES)]
+            yield [
+                name,
+                str(share),
+                *(_race_small(shape, d, from_points, share, options.seed) for shape in SMALL_SHAPES),
+            ]
 
 
 def _race_small(shape, d, from_points, share, seed) -> str:

@@ -1,5 +1,7 @@
 """Entropic transport against Sinkhorn's iteration in the log domain, POT and its own optimality conditions."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import ot
 import pytest
@@ -10,6 +12,12 @@ from truth import KINDS, ROUNDS, as_sparse, linear_program
 import monge
 
 R = np.random.default_rng
+
+
+@pytest.fixture(params=["dense first", "never dense"])
+def either_way(request, monkeypatch):
+    if request.param == "never dense":
+        monkeypatch.setattr("monge.solve.entropic.solver._DENSE_PAIRS", 0)
 
 
 def sinkhorn(cost, a, b, reg, penalties=(np.inf, np.inf)):
@@ -42,6 +50,7 @@ def assert_optimal(result, cost, a, b, reg, tol=1e-6):
     assert result.cost == pytest.approx(np.sum(plan[plan > 0] * cost[plan > 0]), rel=1e-8, abs=1e-12)
 
 
+@pytest.mark.usefixtures("either_way")
 def test_small_reg_and_empty_bins():
     result = monge.transport([[50, 50.01, 7], [3, 3, 3], [50.01, 50, 7]], [0.5, 0, 0.5], [0.5, 0.5, 0], reg=0.01)
     s, t = 0.3655293, 0.1344707
@@ -51,6 +60,7 @@ def test_small_reg_and_empty_bins():
 
 
 @pytest.mark.parametrize("total", [1, 250])
+@pytest.mark.usefixtures("either_way")
 def test_equals_sinkhorn_in_the_masses_units(total):
     cost, a, b = R(0).random((23, 37)), masses(R(1), 23), masses(R(2), 37)
     plan = sinkhorn(cost, a, b, 0.05)
@@ -65,6 +75,7 @@ def test_equals_sinkhorn_in_the_masses_units(total):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("share", [1, 1e-2, 1e-3, 1e-5])
+@pytest.mark.usefixtures("either_way")
 def test_reaches_the_tolerance_on_every_kind_of_cost(kind, share):
     for seed in range(4 * ROUNDS):
         rng = R([seed, len(kind)])
@@ -111,11 +122,50 @@ def test_grids(shape, reg):
     np.testing.assert_allclose(result.plan.T @ pixels, plan.T @ pixels, atol=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("size", "options", "route"),
+    [
+        (30, {"reg": 0.01}, ("dense-lbfgs",)),
+        (30, {"reg": 0.1, "unbalanced": 1}, ("lbfgs",)),
+        (600, {"reg": 0.1}, ("lbfgs",)),
+        (600, {"reg": 0.1, "start": np.zeros((2, 600)).tolist()}, ("warm start", "lbfgs")),
+        (300, {"reg": 1e-5}, ("newton",)),
+    ],
+)
+def test_routes(size, options, route):
+    result = monge.transport(R(0).random((size, size)), **options)
+    assert (result.route, result.method) == (route, route[-1])
+
+
+@pytest.mark.usefixtures("either_way")
+def test_bins_with_little_or_no_mass_have_the_price_of_a_little():
+    cost, a, b = R(0).random((40, 50)), masses(R(1), 40, "tails"), masses(R(2), 50, "tails")
+    result = monge.transport(cost, a, b, reg=0.02)
+    f, g = result.row_prices, result.col_prices
+    np.testing.assert_allclose(f, -0.02 * logsumexp((g - cost) / 0.02, 1, b), atol=1e-4)
+    np.testing.assert_allclose(g, -0.02 * logsumexp((f - cost.T) / 0.02, 1, a), atol=1e-4)
+
+
+def test_small_problems_on_several_threads():
+    def solve(seed):
+        return monge.transport(R(seed).random((100, 120)), reg=0.003).cost
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(solve, range(24))) == list(map(solve, range(24)))
+
+
+def test_a_start_may_have_other_rows():
+    cost = R(0).random((9, 8))
+    result = monge.transport(cost, reg=0.1, start=monge.transport(cost[:5], reg=0.1))
+    assert_optimal(result, cost, np.full(9, 1 / 9), np.full(8, 1 / 8), 0.1)
+
+
 def test_a_plan_that_only_just_exists():
     cost = np.where(np.triu(np.ones((30, 30))), R(0).random((30, 30)), np.inf)
     assert_optimal(monge.transport(cost, reg=0.1), cost, np.full(30, 1 / 30), np.full(30, 1 / 30), 0.1)
 
 
+@pytest.mark.usefixtures("either_way")
 def test_huge_costs_beside_small_ones():
     cost = np.array([[7, 2, 9, 1e30], [3, 8, 6, 1e30], [5, 4, 1, 1e30], [1e30, 1e30, 1e30, 2]])
     assert monge.transport(cost, reg=0.01).cost == pytest.approx(2, abs=1e-5)
@@ -159,6 +209,7 @@ def test_unbalanced_loses_what_has_nowhere_to_go():
     assert result.objective == pytest.approx(12)
 
 
+@pytest.mark.usefixtures("either_way")
 def test_a_warm_start_gives_the_same_plan_even_if_it_is_bad():
     cost, a = R(0).random((80, 80)), np.full(80, 1 / 80)
     first = monge.transport(cost, reg=1e-3)
@@ -206,12 +257,14 @@ def test_no_mass():
         ([[1, np.inf], [1, np.inf]], {}, monge.InfeasibleError, "column 0"),
         ([[1, np.inf], [1, 2]], {"a": [2, 1], "b": [1, 2]}, monge.InfeasibleError, "row 0"),
         ([[1, 2]], {"a": [1], "b": [1, 1]}, ValueError, "unbalanced"),
+        ([[1, 2]], {"a": [1], "b": [0, 0], "unbalanced": (np.inf, 1)}, monge.InfeasibleError, "row 0"),
+        ([[1, np.nan]], {"a": [1], "b": [1, 0]}, ValueError, "row 0, column 1"),
         ([[1, 2]], {"reg": -1}, ValueError, "positive"),
         ([[1, 2]], {"reg": np.nan}, ValueError, "positive"),
         ([[1, 2]], {"amount": 0.5}, ValueError, "unbalanced"),
         ([[1, 2]], {"reg": 0, "unbalanced": 1}, ValueError, "amount"),
         ([[1, 2]], {"unbalanced": 0}, ValueError, "positive penalty"),
-        ([[1, 2]], {"start": ([0], [0])}, ValueError, "2 columns"),
+        ([[1, 2]], {"start": ([0], [0])}, ValueError, "1 × 2"),
         (R(0).random((20, 30)), {"reg": 1e-17}, monge.ConvergenceError, "exact solver"),
     ],
 )
@@ -241,6 +294,7 @@ def test_a_long_chain_of_pairs_that_no_plan_can_use():
 
 
 @pytest.mark.parametrize("reg", [1e9, 1e12, 1e30])
+@pytest.mark.usefixtures("either_way")
 def test_a_huge_reg_gives_the_mean_cost(reg):
     cost = R(0).random((30, 20))
     assert monge.transport(cost, reg=reg).objective == pytest.approx(cost.mean(), rel=1e-9)

@@ -47,17 +47,23 @@ def test_a_sweep_equals_the_dense_kernel(metric, single, noise, error):
     products = metric == "sqeuclidean" and noise
     for n, m, d in [(3000, 9000, 2), (9000, 700, 70)] if REAL else [(66, 260, 17) if products else (5, 70, 2)]:
         x, y = R(0).random((n, d)) + 100, R(1).random((m, d)) + 100
-        price, vector, weights, cost, heat = R(2).random(m), R(3).random(m), R(4).random(n), cdist(x, y, metric), d / 20
+        offsets, vector, weights, cost, epsilon = (
+            R(2).random(m),
+            R(3).random(m),
+            R(4).random(n),
+            cdist(x, y, metric),
+            d / 20,
+        )
         kernel = StreamedGibbs(monge.Points(on_device(x), on_device(y), metric), 1.0, single, noise, lambda: None)
-        sums, drawn = np.empty(n), np.empty((1, m))
-        assert kernel.reset(price, heat)
-        kernel.sweep(vector, weights, -1.0, sums, drawn, rough=True)
-        dense = np.exp((kernel.low[:, None] - cost - price) / heat)
+        sums, col_sums = np.empty(n), np.empty((1, m))
+        assert kernel.reset(offsets, epsilon)
+        kernel.sweep(vector, weights, -1.0, sums, col_sums, rough=True)
+        dense = np.exp((kernel.row_min[:, None] - cost - offsets) / epsilon)
         np.testing.assert_allclose(dense.max(1), 1, rtol=error)
         np.testing.assert_allclose(sums, dense @ vector, rtol=error)
-        np.testing.assert_allclose(drawn[0], weights / (dense @ vector) @ dense, rtol=5 * error)
+        np.testing.assert_allclose(col_sums[0], weights / (dense @ vector) @ dense, rtol=5 * error)
         if not single:
-            np.testing.assert_allclose(kernel.paid, (dense * cost).sum(1), rtol=error)
+            np.testing.assert_allclose(kernel.row_costs, (dense * cost).sum(1), rtol=error)
 
 
 @pytest.mark.parametrize(

@@ -82,7 +82,7 @@ class Stream:
         """Of entry times `vector`, whose dtype the short runs of the sum have."""
         return self._reduce(axis, _whole_tiles(vector), SUMS)[0].sum(0)
 
-    def paid(self) -> Tensor:
+    def row_costs(self) -> Tensor:
         """Each row's sum of entry times cost."""
         clouds = self.clouds
         sums, cores = self._reduce(0, _whole_tiles(torch.ones_like(clouds.norms[1])), SUMS_AND_COSTS).sum(1)

@@ -60,7 +60,7 @@ def reduce_kernel(
             peaks = tl.maximum(peaks, _core(x, y, i, j, d, STRIDE, FORM) * scale + tl.load(cols + j)[None, :])
         tl.store(out + part * n + i, tl.max(peaks + own, 1).to(tl.float64))
     else:
-        sums, paid = tl.zeros([TILE], tl.float64), tl.zeros([TILE], tl.float64)
+        sums, costs = tl.zeros([TILE], tl.float64), tl.zeros([TILE], tl.float64)
         for run in range(lo, hi, _RUN):
             terms = tl.zeros([TILE, _STRIP], vector.dtype.element_ty)
             for first in range(run, tl.minimum(run + _RUN, hi), _STRIP):
@@ -68,14 +68,14 @@ def reduce_kernel(
                 core = _core(x, y, i, j, d, STRIDE, FORM)
                 powers = core * scale + tl.load(cols + j)[None, :] + own
                 entries = tl.exp2(powers.to(tl.float32) if SINGLE else powers)
-                weighed = entries.to(vector.dtype.element_ty) * tl.load(vector + j)[None, :]
-                terms += weighed
+                weighted = entries.to(vector.dtype.element_ty) * tl.load(vector + j)[None, :]
+                terms += weighted
                 if WANTED == SUMS_AND_COSTS:
-                    paid += tl.sum(weighed * core, 1)
+                    costs += tl.sum(weighted * core, 1)
             sums += tl.sum(terms, 1).to(tl.float64)
         tl.store(out + part * n + i, sums)
         if WANTED == SUMS_AND_COSTS:
-            tl.store(out + (tl.num_programs(1) + part) * n + i, paid)
+            tl.store(out + (tl.num_programs(1) + part) * n + i, costs)
 
 
 @triton.jit(do_not_specialize=["m", "d"], do_not_specialize_on_alignment=["factor"])

@@ -9,6 +9,8 @@ Source: Gao, Kyng and Spielman, "Robust and practical solution of Laplacian equa
 
 from typing import NamedTuple
 
+import numpy as np
+
 from monge.arrays import Floats, Indices
 from monge.kernels.gibbs import Edges
 from monge.kernels.jit import inline, kernel
@@ -29,76 +31,91 @@ class Graph(NamedTuple):
 
     head: Indices  # by node; starts as -1
     links: Indices  # by edge: the next edge, and the later node
-    weights: Floats
+    link_weights: Floats
     slot: Indices  # by node: its place among the neighbours; starts as -1
-    near: Indices  # the neighbours of the node in hand
-    pull: Floats
-    rest: Floats
+    neighbours: Indices  # of the node in hand
+    weights: Floats
+    rest: Floats  # the sum of `weights` from each place on
+
+
+def factorise(edges: Edges, row_relax: float, ground: Floats, held: Floats) -> Factor:
+    """`ground` is what the diagonal has beyond the Laplacian, and `held` is the whole plan's column sums."""
+    m, count = len(ground), int(edges.used.sum()) + 1
+    missed = np.bincount(edges.cols, edges.amounts, m) < held / 20  # such a column would seem free to move
+    rank, room = np.random.default_rng(0).permutation(m).astype(np.int32), 4 * count
+    while True:
+        head, slot, neighbours = np.full((3, m + 1), -1, np.int32)
+        graph = Graph(head, np.empty((count, 2), np.int32), np.empty(count), slot, neighbours, *np.empty((2, m + 1)))
+        factor = Factor(rank, np.zeros(m + 1, np.int64), np.empty(room, np.uint32), np.empty(room), np.empty(m))
+        factor.pivots[rank] = ground + held * missed
+        if _eliminate(edges, row_relax, graph, factor):
+            return factor
+        room *= 4
 
 
 @inline
-def _sort(near: Indices, pull: Floats, count: int) -> None:
+def _sort(neighbours: Indices, weights: Floats, count: int) -> None:
     """Shell's sort, by ascending weight."""
     gap = 1
     while gap < count // 9:
         gap = 3 * gap + 1
     while gap:
         for k in range(gap, count):
-            node, weight = near[k], pull[k]
-            while k >= gap and pull[k - gap] > weight:
-                near[k], pull[k] = near[k - gap], pull[k - gap]
+            node, weight = neighbours[k], weights[k]
+            while k >= gap and weights[k - gap] > weight:
+                neighbours[k], weights[k] = neighbours[k - gap], weights[k - gap]
                 k -= gap
-            near[k], pull[k] = node, weight
+            neighbours[k], weights[k] = node, weight
         gap //= 3
 
 
 @kernel
-def eliminate(edges: Edges, row_give: float, graph: Graph, factor: Factor) -> bool:
+def _eliminate(edges: Edges, row_relax: float, graph: Graph, factor: Factor) -> bool:
     """Eliminate the rows, then the columns. Returns False if the factor ran out of room."""
-    near, pull, rest, links = graph.near, graph.pull, graph.rest, graph.links
+    neighbours, weights, rest, links = graph.neighbours, graph.weights, graph.rest, graph.links
     n, free, unused, stored, random = len(edges.length), -1, 0, 0, 1
     for node in range(-n, len(factor.rank)):
         count = 0
         if node < 0:
             for edge in range(edges.place[node], edges.place[node] + edges.length[node]):
-                near[count], pull[count] = factor.rank[edges.cols[edge]], edges.amounts[edge]
+                neighbours[count], weights[count] = factor.rank[edges.cols[edge]], edges.amounts[edge]
                 count += 1
         while node >= 0 and graph.head[node] >= 0:
             edge = graph.head[node]
             other = links[edge, 1]
             if graph.slot[other] < 0:
-                graph.slot[other], near[count], pull[count] = count, other, 0.0
+                graph.slot[other], neighbours[count], weights[count] = count, other, 0.0
                 count += 1
-            pull[graph.slot[other]] += graph.weights[edge]
+            weights[graph.slot[other]] += graph.link_weights[edge]
             graph.head[node], links[edge, 0], free = links[edge, 0], free, edge
-        _sort(near, pull, count)
+        _sort(neighbours, weights, count)
         rest[count] = 0.0
         for k in range(count - 1, -1, -1):
-            rest[k] = rest[k + 1] + pull[k]
-        ground = rest[0] * row_give / (1 - row_give) if node < 0 else factor.pivots[node]
+            rest[k] = rest[k + 1] + weights[k]
+        ground = rest[0] * row_relax / (1 - row_relax) if node < 0 else factor.pivots[node]
         pivot = rest[0] + ground + 1e-300
         if node >= 0:
             if stored + count > len(factor.others):
                 return False
             for k in range(count):
-                factor.others[stored + k], factor.shares[stored + k] = near[k], pull[k] / pivot
+                factor.others[stored + k], factor.shares[stored + k] = neighbours[k], weights[k] / pivot
             stored += count
             factor.pivots[node], factor.starts[node + 1] = pivot, stored
         for k in range(count):
-            graph.slot[near[k]] = -1
-            factor.pivots[near[k]] += ground * (pull[k] / pivot)
+            graph.slot[neighbours[k]] = -1
+            factor.pivots[neighbours[k]] += ground * (weights[k] / pivot)
             if k == count - 1:
                 break
-            random = random * 6364136223846793005 + 1442695040888963407
+            random = random * 6364136223846793005 + 1442695040888963407  # Knuth's linear congruence
             drawn, lo, hi = rest[k + 1] * ((random >> 33 & 0x3FFFFFFF) / 2**30), k + 1, count - 1
             while lo < hi:
                 middle = (lo + hi + 1) // 2
                 lo, hi = (middle, hi) if rest[middle] > drawn else (lo, middle - 1)
             edge = free if free >= 0 else unused
             free, unused = (links[edge, 0], unused) if free >= 0 else (free, unused + 1)
-            early = min(near[k], near[lo])
-            links[edge, 0], links[edge, 1], graph.head[early] = graph.head[early], max(near[k], near[lo]), edge
-            graph.weights[edge] = pull[k] * (rest[k + 1] / pivot)
+            early, late = min(neighbours[k], neighbours[lo]), max(neighbours[k], neighbours[lo])
+            links[edge, 0], links[edge, 1], graph.head[early] = graph.head[early], late, edge
+            graph.link_weights[edge] = weights[k] * (rest[k + 1] / pivot)
     return True
 
 

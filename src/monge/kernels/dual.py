@@ -1,8 +1,7 @@
-"""The entropic dual as a function of the columns' prices alone, and its descent by L-BFGS.
+"""The entropic semi-dual, a function of the columns' potentials alone, and its descent by L-BFGS.
 
-The unknown is `step`: how far each price has fallen since the Gibbs kernel was built, in units of heat. Rows always
-answer with their best price. With KL penalties on the marginals, `row_give` is heat / (penalty + heat) and
-`col_give` is heat / penalty; both are 0 for balanced transport.
+The unknown is `step`: how far each potential has risen since the Gibbs kernel was built, in units of epsilon. The rows'
+potentials are always the soft c-transform of the columns'.
 
 Sources: Cuturi and Peyré, "Semidual regularized optimal transport" (2018); Nocedal, "Updating quasi-Newton matrices
 with limited storage" (1980).
@@ -14,36 +13,60 @@ from typing import NamedTuple
 import numpy as np
 
 from monge.arrays import Floats
-from monge.kernels.jit import inline, kernel, routine
-from monge.kernels.lanes import LOG2_E, WIDTH, load, multiply_add, power_of_two, splat, store, total
+from monge.kernels.jit import inline, kernel
+from monge.kernels.lanes import LOG2_E, WIDTH, aligned_zeros, load, multiply_add, power_of_two, splat, store, total
 
-MEMORY = 12
-_STRIDE = 3.0  # the dual is far from quadratic over longer moves
 GOING, DONE, AT_EDGE, STUCK = range(4)
-_VALUE, _SLOPE, _LENGTH, _PAIRS, _STARTED = range(5)
+RADIUS = 30.0  # of the steps on one kernel: beyond it, the entries that it left out could count
+ARMIJO = 1e-4  # the share of the predicted fall that a step must reach
+WOLFE = 0.9  # where values are lost in rounding, the slope may turn up by this share of its first size
+LIGHT = 1e4  # mass floors; the error hardly sees a column under this, but its potential is still a gradient
+LIGHT_ERROR = 1e-3  # so its sum may be off by only this share of itself
+AVERAGES = 15  # steps, after which a cloud against itself descends as any other
+_MEMORY = 12  # pairs of a move and its change of gradient
+_STRIDE = 3.0  # the dual is far from quadratic over longer moves
+_CHEBYSHEV = 0.52, 0.93, 0.667  # weights for a map whose slopes lie between 1 and 2
+_VALUE, _SLOPE, _LENGTH, _PAIRS, _INVERSES = range(5)  # places in `notes`, where each pair then has two numbers
 
 
 class Dual(NamedTuple):
-    """Arrays by column are padded with zeros to whole vectors."""
+    """Arrays by column are `padded` with zeros. The two `relax` are 0 for balanced transport."""
 
     row_mass: Floats  # at a row sum of 1
-    sums: Floats  # of the kernel's rows times `scale`
-    drawn: Floats  # by team; times `scale`, their total is the plan's column sums
+    row_sums: Floats  # of the kernel times `scale`
+    col_sums: Floats  # by team; times `scale`, their total is the plan's column sums
     col_mass: Floats  # at a step of 0
     step: Floats
     scale: Floats  # exp(step)
-    wanted: Floats  # the column sums that the prices ask for
-    excess: Floats  # the plan's column sums less those: the gradient
-    ease: Floats  # Sinkhorn's step is -ease * excess
+    target: Floats  # the column sums that the potentials ask for
+    gradient: Floats  # the plan's column sums less those
+    preconditioner: Floats  # Sinkhorn's step is -preconditioner * gradient
     width: int
-    row_give: float
-    col_give: float
-    faint: float  # so little mass a column is left alone
-    radius: float  # of a step: beyond it, the entries that the kernel left out could count
+    mass_floor: float  # a column with less is left alone
+    row_relax: float  # epsilon / (penalty + epsilon)
+    col_relax: float  # epsilon / penalty
+
+
+def padded(size: int) -> int:
+    return -(-size // WIDTH) * WIDTH
+
+
+def new_dual(a: Floats, b: Floats, goal: float, teams: int = 1, relax: tuple[float, float] = (0.0, 0.0)) -> Dual:
+    n, m, width = len(a), len(b), padded(len(b))
+    row_mass, row_sums, col_sums, col_mass, step, scale, *rest = aligned_zeros(n, n, teams * width, *[width] * 6)
+    row_mass[:], col_mass[:m], scale[:] = a, b, 1
+    floor = 1e-3 * goal / m  # all columns under it together are a trifle of the goal
+    return Dual._make([row_mass, row_sums, col_sums.reshape(teams, -1), col_mass, step, scale, *rest, m, floor, *relax])
+
+
+def new_history(m: int) -> tuple[Floats, Floats]:
+    """The `history` and the `notes` of a descent that has not begun."""
+    history, notes = aligned_zeros((2 * _MEMORY + 3) * padded(m), _INVERSES + 2 * _MEMORY)
+    return history.reshape(-1, padded(m)), notes
 
 
 @inline
-def _dot(u: Floats, v: Floats) -> float:
+def inner(u: Floats, v: Floats) -> float:
     lanes = splat(0.0)
     for j in range(0, len(u), WIDTH):
         lanes = multiply_add(load(u, j), load(v, j), lanes)
@@ -51,112 +74,117 @@ def _dot(u: Floats, v: Floats) -> float:
 
 
 @inline
-def _add(out: Floats, u: Floats, factor: float, v: Floats) -> None:
+def add_scaled(out: Floats, u: Floats, factor: float, v: Floats) -> None:
     for j in range(0, len(u), WIDTH):
         store(out, j, multiply_add(load(v, j), factor, load(u, j)))
 
 
 @inline
-def _bend(give: float, x: float) -> float:
-    return math.expm1(give * x) / give if give else x
-
-
-@routine
-def _assess(dual: Dual) -> tuple[float, float]:
-    value = error = moved = 0.0
-    for i in range(len(dual.sums)):
-        value += dual.row_mass[i] * _bend(dual.row_give, math.log(dual.sums[i]))
-    for team in range(1, len(dual.drawn)):
-        _add(dual.drawn[0], dual.drawn[0], 1.0, dual.drawn[team])
-    for j in range(dual.width):
-        value -= dual.col_mass[j] * _bend(-dual.col_give, dual.step[j])
-        wanted = dual.col_mass[j] * math.exp(-dual.col_give * dual.step[j]) if dual.col_give else dual.col_mass[j]
-        held = dual.drawn[0, j] * dual.scale[j]
-        ratio = (held + dual.faint) / (wanted + dual.faint)
-        ease = 2 / (1 + ratio) if abs(ratio - 1) < 0.1 else math.log(ratio) / (ratio - 1)
-        dual.wanted[j], dual.excess[j] = wanted, held - wanted
-        dual.ease[j] = ease / ((wanted + dual.faint) * (1 + dual.col_give))
-        error, moved = error + abs(held - wanted), moved + wanted
-    return value, error / moved
+def _conjugate(relax: float, x: float) -> float:
+    """Of a marginal's KL penalty."""
+    return math.expm1(relax * x) / relax if relax else x
 
 
 @kernel
 def assess(dual: Dual) -> tuple[float, float]:
     """After a sweep: fill in the gradient, and return the value and the marginals' error."""
-    return _assess(dual)
+    value = error = moved = 0.0
+    for i in range(len(dual.row_sums)):
+        value += dual.row_mass[i] * _conjugate(dual.row_relax, math.log(dual.row_sums[i]))
+    for team in range(1, len(dual.col_sums)):
+        add_scaled(dual.col_sums[0], dual.col_sums[0], 1.0, dual.col_sums[team])
+    for j in range(dual.width):
+        value -= dual.col_mass[j] * _conjugate(-dual.col_relax, dual.step[j])
+        target = dual.col_mass[j] * math.exp(-dual.col_relax * dual.step[j]) if dual.col_relax else dual.col_mass[j]
+        held = dual.col_sums[0, j] * dual.scale[j]
+        ratio = (held + dual.mass_floor) / (target + dual.mass_floor)
+        secant = 2 / (1 + ratio) if abs(ratio - 1) < 0.1 else math.log(ratio) / (ratio - 1)  # the same, near 1
+        dual.target[j], dual.gradient[j] = target, held - target
+        dual.preconditioner[j] = secant / ((target + dual.mass_floor) * (1 + dual.col_relax))
+        error += abs(held - target)
+        moved += target
+    return value, error / moved
 
 
-@routine
-def _go(dual: Dual, origin: Floats, length: float, direction: Floats) -> None:
-    _add(dual.step, origin, length, direction)
+@kernel
+def step_to(dual: Dual, origin: Floats, length: float, direction: Floats) -> None:
+    add_scaled(dual.step, origin, length, direction)
     for j in range(0, len(origin), WIDTH):
         store(dual.scale, j, power_of_two(load(dual.step, j) * LOG2_E, dual.scale))
 
 
 @kernel
-def go(dual: Dual, origin: Floats, length: float, direction: Floats) -> None:
-    _go(dual, origin, length, direction)
+def average(dual: Dual, row_min: Floats, potentials: Floats, epsilon: float, turn: int) -> None:
+    """A cloud against itself has the same potentials on both sides, so step towards the rows'."""
+    for j in range(dual.width):
+        ahead = (row_min[j] - potentials[j]) / epsilon - math.log(dual.row_sums[j]) - dual.step[j]
+        dual.step[j] = min(max(dual.step[j] + _CHEBYSHEV[turn % 3] * ahead, -RADIUS), RADIUS)
+    step_to(dual, dual.step, 0.0, dual.step)
 
 
 @inline
-def _confine(dual: Dual, origin: Floats, direction: Floats, stride: float) -> float:
-    """Cut each price's move to the stride and the radius. Returns the error of the columns held at the radius."""
-    held = 0.0
-    for j in range(len(origin)):
+def _confine(dual: Dual, direction: Floats, stride: float) -> float:
+    """Cut each potential's move to the stride and the radius. Returns the error of the columns that this stops."""
+    stopped = 0.0
+    for j in range(len(direction)):
         move = min(max(direction[j], -stride), stride)
-        direction[j] = min(max(move, -dual.radius - origin[j]), dual.radius - origin[j])
-        held += abs(dual.excess[j]) if abs(direction[j]) < abs(move) / 100 else 0.0
-    return held
+        direction[j] = min(max(move, -RADIUS - dual.step[j]), RADIUS - dual.step[j])
+        stopped += abs(dual.gradient[j]) if abs(direction[j]) < abs(move) / 100 else 0.0
+    return stopped
+
+
+@inline
+def _two_loops(dual: Dual, history: Floats, notes: Floats, direction: Floats) -> None:
+    """The direction of L-BFGS, which with no pairs is Sinkhorn's step."""
+    pairs, inverses, weights = int(notes[_PAIRS]), notes[_INVERSES:], notes[_INVERSES + _MEMORY :]
+    for j in range(len(direction)):
+        direction[j] = -dual.gradient[j]
+    for turn in range(pairs - 1, max(pairs - _MEMORY, 0) - 1, -1):
+        slot = turn % _MEMORY
+        weights[slot] = inverses[slot] * inner(history[2 * slot], direction)
+        add_scaled(direction, direction, -weights[slot], history[2 * slot + 1])
+    for j in range(len(direction)):
+        direction[j] *= dual.preconditioner[j]
+    for turn in range(max(pairs - _MEMORY, 0), pairs):
+        slot = turn % _MEMORY
+        back = inverses[slot] * inner(history[2 * slot + 1], direction)
+        add_scaled(direction, direction, weights[slot] - back, history[2 * slot])
 
 
 @kernel
 def descend(dual: Dual, history: Floats, notes: Floats, error: float, value: float, goal: float) -> int:
-    """Judge the point just assessed, and go to the next one to sweep, or stay if that is not `GOING`.
-
-    `history` has shape (2 * MEMORY + 3, padded width), and `notes` starts as 5 + 2 * MEMORY zeros.
-    """
+    """Judge the point just assessed, and step to the next one to sweep, or stay if the status is not `GOING`."""
     origin, gradient, direction = history[-3], history[-2], history[-1]
     if error <= goal:
         return DONE
-    if notes[_STARTED]:
-        slope, length = _dot(dual.excess, direction), notes[_LENGTH]
+    length = notes[_LENGTH]
+    if length:
         # The dual is convex, so a slope that is still downhill proves progress where values are lost in rounding.
-        rise, fall = value - notes[_VALUE], -length * notes[_SLOPE]
-        if not (rise < -1e-4 * fall or slope <= (-0.9 * notes[_SLOPE] if fall < 1e-7 else 0.0)):
-            notes[_LENGTH] *= min(0.5, fall / (2 * (rise + fall))) if 0 < rise < 4 * fall else 0.5 if rise <= 0 else 0.1
-            if not notes[_LENGTH] > 1e-6:
-                notes[_LENGTH] = 0.0
-            _go(dual, origin, notes[_LENGTH], direction)
+        slope, rise, fall = inner(dual.gradient, direction), value - notes[_VALUE], -length * notes[_SLOPE]
+        if not (rise < -ARMIJO * fall or slope <= (-WOLFE * notes[_SLOPE] if fall < 1e-7 else 0.0)):
+            cut = fall / (2 * (max(rise, 0.0) + fall)) if rise < 4 * fall else 0.1  # to a parabola's lowest point
+            notes[_LENGTH] = cut * length if cut * length > 1e-6 else 0.0
+            step_to(dual, origin, notes[_LENGTH], direction)
             return GOING if notes[_LENGTH] else STUCK
-        if length * (slope - notes[_SLOPE]) > 1e-6 * fall:
-            slot = int(notes[_PAIRS]) % MEMORY
-            _add(history[2 * slot], dual.step, -1.0, origin)
-            _add(history[2 * slot + 1], dual.excess, -1.0, gradient)
-            notes[5 + slot] = 1 / (length * (slope - notes[_SLOPE]))
+        curvature = length * (slope - notes[_SLOPE])
+        if curvature > 1e-6 * fall:
+            slot = int(notes[_PAIRS]) % _MEMORY
+            add_scaled(history[2 * slot], dual.step, -1.0, origin)
+            add_scaled(history[2 * slot + 1], dual.gradient, -1.0, gradient)
+            notes[_INVERSES + slot] = 1 / curvature
             notes[_PAIRS] += 1
     for j in range(len(origin)):
-        origin[j], gradient[j], direction[j] = dual.step[j], dual.excess[j], -dual.excess[j]
-    pairs = int(notes[_PAIRS])
-    for turn in range(pairs - 1, max(pairs - MEMORY, 0) - 1, -1):
-        slot = turn % MEMORY
-        notes[5 + MEMORY + slot] = notes[5 + slot] * _dot(history[2 * slot], direction)
-        _add(direction, direction, -notes[5 + MEMORY + slot], history[2 * slot + 1])
-    for j in range(len(origin)):
-        direction[j] *= dual.ease[j]
-    for turn in range(max(pairs - MEMORY, 0), pairs):
-        slot = turn % MEMORY
-        back = notes[5 + slot] * _dot(history[2 * slot + 1], direction)
-        _add(direction, direction, notes[5 + MEMORY + slot] - back, history[2 * slot])
-    held = _confine(dual, origin, direction, _STRIDE if pairs else np.inf)
-    if not _dot(gradient, direction) < 0:  # the memory misleads, and Sinkhorn's step never does
-        notes[_PAIRS] = 0
-        for j in range(len(origin)):
-            direction[j] = -dual.ease[j] * gradient[j]
-        held = _confine(dual, origin, direction, np.inf)
-    notes[_VALUE], notes[_SLOPE], notes[_LENGTH], notes[_STARTED] = value, _dot(gradient, direction), 1.0, 1
-    if held > error / 10:
+        origin[j], gradient[j] = dual.step[j], dual.gradient[j]
+    while True:
+        _two_loops(dual, history, notes, direction)
+        stopped = _confine(dual, direction, _STRIDE if notes[_PAIRS] else np.inf)
+        notes[_VALUE], notes[_SLOPE], notes[_LENGTH] = value, inner(gradient, direction), 1.0
+        if notes[_SLOPE] < 0 or not notes[_PAIRS]:
+            break
+        notes[_PAIRS] = 0  # the memory misleads, and Sinkhorn's step never does
+    if stopped > error / 10:
         return AT_EDGE
     if not notes[_SLOPE] < 0:
         return STUCK
-    _go(dual, origin, 1.0, direction)
+    step_to(dual, origin, 1.0, direction)
     return GOING

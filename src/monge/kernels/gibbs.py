@@ -1,4 +1,4 @@
-"""The Gibbs kernel of entropic transport, exp(-(cost + price) / heat), with each row scaled to a largest entry of 1.
+"""The Gibbs kernel of entropic transport, exp(-(cost + offset) / epsilon), with each row scaled to a peak of 1.
 
 A row keeps only the blocks of `WIDTH` columns that hold an entry worth keeping, so one format serves from dense to
 nearly diagonal. Rows are stored as they are first read, while there is room, and the rest are worked out each time.
@@ -44,24 +44,26 @@ from monge.kernels.rows import FLOAT64, HUGE, SPARSE, CostRows, row_columns, row
 from monge.kernels.shortlist import Scratch
 
 RUN = 8
+_SUMMED_NARROW = 32  # rows, before float64 takes over
+_NOISE = np.random.default_rng(0).random(4096 + WIDTH)
 _TRACE = 1e-37  # a sum that starts here never meets the slow subnormal numbers
 
 
 class Blocks(NamedTuple):
-    price: Floats  # by column, and a vector more
-    heat: float
+    offsets: Floats  # -g - epsilon * log(b), and a vector more
+    epsilon: float
     depth: float  # entries under exp(-depth) may be left out
     values: Array  # float32 or float64; a team's share ends with room for one row that is not kept
     firsts: Indices  # the first column of each block
     used: Indices  # blocks, by team
     place: Indices  # by row: its first block, or -1
     length: Indices
-    low: Floats  # by row: its least cost plus price; NaN if it holds NaN
-    paid: Floats  # by row: the sum of entry times cost
+    row_min: Floats  # by row: its least cost plus offset; NaN if it holds NaN
+    row_costs: Floats  # by row: the sum of entry times cost
 
 
 @inline
-def _sparse_blocks(cost: CostRows, i: int, price: Floats, scratch: Scratch) -> int:
+def _sparse_blocks(cost: CostRows, i: int, offsets: Floats, scratch: Scratch) -> int:
     """Lay a sparse row out as `near_leaves` does."""
     row, m = row_values(cost, i, scratch.values)
     stored, count = row_columns(cost, i), 0
@@ -69,7 +71,7 @@ def _sparse_blocks(cost: CostRows, i: int, price: Floats, scratch: Scratch) -> i
         leaf = stored[k] // WIDTH
         if not count or leaf != scratch.leaves[count - 1]:
             store(scratch.costs, count * WIDTH, np.inf)
-            store(scratch.prices, count * WIDTH, load(price, leaf * WIDTH))
+            store(scratch.prices, count * WIDTH, load(offsets, leaf * WIDTH))
             scratch.leaves[count] = leaf
             count += 1
         scratch.costs[(count - 1) * WIDTH + stored[k] % WIDTH] = row[k]
@@ -79,28 +81,28 @@ def _sparse_blocks(cost: CostRows, i: int, price: Floats, scratch: Scratch) -> i
 @routine
 def _build(cost: CostRows, i: int, blocks: Blocks, scratch: Scratch, place: int) -> int:
     """Write row i's blocks from `place` on, and return their number."""
-    price, margin, hits, listed = blocks.price, blocks.depth * blocks.heat, scratch.hits, True
+    offsets, margin, hits, listed = blocks.offsets, blocks.depth * blocks.epsilon, scratch.hits, True
     row = float64_at(address_of(scratch.costs))
     if cost.boxes:
-        m, price = WIDTH * near_leaves(cost, i, price, scratch, np.inf, margin)[0], scratch.prices
+        m, offsets = WIDTH * near_leaves(cost, i, offsets, scratch, np.inf, margin)[0], scratch.prices
     elif cost.kind == SPARSE:
-        m, price = WIDTH * _sparse_blocks(cost, i, price, scratch), scratch.prices
+        m, offsets = WIDTH * _sparse_blocks(cost, i, offsets, scratch), scratch.prices
     else:
         (row, m), listed = row_values(cost, i, scratch.costs), False
     values, minima = scratch.values, splat(np.inf)
     for j in range(0, m - WIDTH + 1, WIDTH):
-        lanes = load(row, j) + load(price, j)
+        lanes = load(row, j) + load(offsets, j)
         store(values, j, lanes)
         minima = minimum(lanes, minima)
     last = m // WIDTH * WIDTH
-    lanes = load_until(row, last, m) + load(price, last)
+    lanes = load_until(row, last, m) + load(offsets, last)
     store(values, last, lanes)
     low, count = least(minimum(lanes, minima)), 0
     for j in range(0, m, WIDTH):
         hits[count] = j
         count += below_or_nan(load(values, j), low + margin + abs(low) * 2.0**-51) != 0
     ahead = cost.values + (i + 1) * cost.stride if cost.kind == FLOAT64 else address_of(values)
-    rate, paid, entries, invalid = -LOG2_E / blocks.heat, splat(0.0), blocks.values, int(low < -HUGE)
+    rate, row_costs, entries, invalid = -LOG2_E / blocks.epsilon, splat(0.0), blocks.values, int(low < -HUGE)
     for k in range(count):
         j = hits[k]
         excess = load(values, j) - low
@@ -109,10 +111,10 @@ def _build(cost: CostRows, i: int, blocks: Blocks, scratch: Scratch, place: int)
         blocks.firsts[place + k] = scratch.leaves[j // WIDTH] * WIDTH if listed else j
         invalid |= below_or_nan(excess, 0.0)
         if entries.itemsize == 8:
-            paid = multiply_add(lanes, minimum(load_until(row, j, m), HUGE), paid)
+            row_costs = multiply_add(lanes, minimum(load_until(row, j, m), HUGE), row_costs)
         prefetch(ahead + 8 * j)
         prefetch(ahead + 8 * j + 64)
-    blocks.low[i], blocks.paid[i] = np.nan if invalid else low, total(paid)
+    blocks.row_min[i], blocks.row_costs[i] = np.nan if invalid else low, total(row_costs)
     return count
 
 
@@ -157,18 +159,18 @@ def _pass_row(blocks: Blocks, first: int, last: int, vector: Array, weight: floa
 @kernel
 def sweep(
     lo: int, hi: int, team: int, scratch: Scratch, cost: CostRows, blocks: Blocks,
-    vector: Floats, weights: Floats, power: float, sums: Floats, drawn: Floats, narrow: Array,
+    vector: Floats, weights: Floats, power: float, row_sums: Floats, col_sums: Floats, narrow: Array,
 ) -> None:  # fmt: skip
-    """Set `sums` to K @ vector, and add K.T @ (weights * sums ** power) to the team's `drawn`, in one read of K.
+    """Set `row_sums` to K @ vector, and add K.T @ (weights * row_sums ** power) to the team's `col_sums`.
 
     Unless it is empty, `narrow` has two float32 vectors a team, in which a few rows at a time are summed.
     """
-    i, out, pending = _next_row(lo, team, len(drawn)), drawn[team], 0
+    i, out, pending = _next_row(lo, team, len(col_sums)), col_sums[team], 0
     if blocks.values.itemsize == 8 or not len(narrow):
         while i < hi:
             first, last = _fetch(cost, i, team, blocks, scratch)
-            sums[i] = _pass_row(blocks, first, last, vector, weights[i], power, out)
-            i = _next_row(i + 1, team, len(drawn))
+            row_sums[i] = _pass_row(blocks, first, last, vector, weights[i], power, out)
+            i = _next_row(i + 1, team, len(col_sums))
         return
     rounded, partial = narrow[2 * team], narrow[2 * team + 1]
     for j in range(0, len(out), WIDTH):
@@ -176,9 +178,9 @@ def sweep(
         store(partial, j, _TRACE)
     while i < hi:
         first, last = _fetch(cost, i, team, blocks, scratch)
-        sums[i] = _pass_row(blocks, first, last, rounded, weights[i], power, partial)
-        i, pending = _next_row(i + 1, team, len(drawn)), pending + 1
-        for j in range(0, len(out) if pending % 32 == 0 or i >= hi else 0, WIDTH):
+        row_sums[i] = _pass_row(blocks, first, last, rounded, weights[i], power, partial)
+        i, pending = _next_row(i + 1, team, len(col_sums)), pending + 1
+        for j in range(0, len(out) if pending % _SUMMED_NARROW == 0 or i >= hi else 0, WIDTH):
             store(out, j, load(out, j) + load(partial, j))
             store(partial, j, _TRACE)
 
@@ -196,12 +198,11 @@ class Edges(NamedTuple):
 @kernel
 def draw_edges(
     lo: int, hi: int, team: int, scratch: Scratch, cost: CostRows, blocks: Blocks,
-    vector: Floats, scales: Floats, urgency: Floats, draws: int, faint: float, noise: Floats, edges: Edges,
+    vector: Floats, scales: Floats, col_rates: Floats, draws: int, negligible: float, edges: Edges,
 ) -> None:  # fmt: skip
     """Sample the plan `scales[i] * K[i, j] * vector[j]`: about `draws` pairs a row, or all if no more count.
 
-    A pair's chance is also at least its amount times its column's `urgency`. A share under `faint` of a row is never
-    sure to be drawn. `noise` has uniform numbers, more of them than there are columns.
+    A pair's chance is also at least its amount times its column's rate. A `negligible` share of a row is never sure.
     """
     teams, amounts = len(edges.used), scratch.values
     share = len(edges.cols) // teams
@@ -214,7 +215,7 @@ def draw_edges(
             store(amounts, (k - first) * WIDTH, part)
             lanes = lanes + part
         # Pairs above the level are sure, and the others share the draws that remain.
-        level, floor, sure = total(lanes) / draws, total(lanes) * faint + 1e-300, 0
+        level, floor, sure = total(lanes) / draws, total(lanes) * negligible + 1e-300, 0
         while level > floor:
             lanes, above = splat(0.0), 0
             for j in range(0, size, WIDTH):
@@ -223,12 +224,11 @@ def draw_edges(
             if above <= sure or above >= draws:
                 break
             level, sure = total(lanes) / (draws - above), above
-        offset, used = (i * 2654435761 >> 8) % (len(noise) - cost.width - WIDTH), team * share + edges.used[team]
-        edges.place[i] = used
+        edges.place[i] = used = team * share + edges.used[team]
         for k in range(first, last):
             j, part = blocks.firsts[k], load(amounts, (k - first) * WIDTH)
-            chances = part * maximum(load(urgency, j), 1 / max(level, floor))
-            bits = below(load(noise, offset + j), chances)
+            chances = part * maximum(load(col_rates, j), 1 / max(level, floor))
+            bits = below(load(_NOISE, ((i * 2654435761 >> 8) + j) % (len(_NOISE) - WIDTH)), chances)
             if bits:
                 store(scratch.stack, 0, part / minimum(chances, 1.0))
             while bits and used < team * share + share:
@@ -239,15 +239,12 @@ def draw_edges(
 
 
 @kernel
-def fill_plan(
-    lo: int, hi: int, costs: Floats, sign: float, rows: Floats, cols: Floats, heat: float, out: Array
-) -> None:
-    """Write exp((rows[i] + cols[j] - sign * cost) / heat), or 0 for an infinite cost."""
+def fill_plan(costs: Floats, sign: float, rows: Floats, cols: Floats, epsilon: float, out: Array) -> None:
+    """Write exp((rows[i] + cols[j] - sign * cost) / epsilon), or 0 for an infinite cost."""
     m, floor = len(cols), -80.0 if out.itemsize == 4 else -np.inf  # or products would be subnormal
-    for i in range(lo, hi):
+    for i in range(len(costs)):
         for j in range(0, m, WIDTH):
             row = load_until(costs[i], j, m)
-            powers = (load_until(cols, j, m) - row * sign + rows[i]) * (LOG2_E / heat)
-            store_until(
-                out[i], j, m, power_of_two(where(below(row, np.inf) & below(floor, powers), powers, -np.inf), out)
-            )
+            powers = (load_until(cols, j, m) - row * sign + rows[i]) * (LOG2_E / epsilon)
+            counts = below(row, np.inf) & below(floor, powers)
+            store_until(out[i], j, m, power_of_two(where(counts, powers, -np.inf), out))

@@ -12,8 +12,10 @@ from monge.arrays import Floats
 from monge.arrays.tensors import Gradients, Tensor, TensorLike, as_loss, is_narrow
 from monge.costs import Points
 from monge.costs.masses import as_weights
+from monge.solve.entropic.estimate import Settings
 from monge.solve.entropic.plan import LazyPlan
-from monge.solve.entropic.solver import Entropic, Solution, solve_entropic
+from monge.solve.entropic.solver import Potentials, solve_entropic
+from monge.solve.problem import Bounds, Problem, Start
 from monge.solve.transport import check_entropy
 
 
@@ -51,39 +53,37 @@ def sinkhorn_divergence(
 def measure_sinkhorn(x: Any, y: Any, a: Any, b: Any, reg: float, tol: float) -> tuple[float, Gradients]:
     reg, tol = check_entropy(reg, tol, exact=False)
     cost = Points(x, y)
-    narrow = is_narrow(x, y)
+    dtype = np.float32 if is_narrow(x, y) else np.float64
     weights = as_weights(a, b, cost.shape, cost.names)
     sides = list(zip((cost.x, cost.y), (side.normalised().values for side in weights), strict=True))
-    same = all(np.array_equal(*both) for both in zip(*sides, strict=True))
-    problems = [
-        Entropic(cost.between(sides[i][0], sides[j][0]), 1.0, sides[i][1], sides[j][1], float(reg))
+    if all(np.array_equal(*both) for both in zip(*sides, strict=True)):
+        return 0.0, lambda wanted: [np.zeros(side[k].shape) for k in (0, 1) for side in sides]
+    problems = [  # x against itself, y against itself, and x against y
+        Problem(cost.between(sides[i][0], sides[j][0]), 1, Bounds.exactly(sides[i][1]), Bounds.exactly(sides[j][1]))
         for i, j in ((0, 0), (1, 1), (0, 1))
-        if not same
     ]
-    solutions: list[Solution] = []
-    for precise in (False, True)[not narrow :]:
-        starts: list[Floats | None] = [each.col_prices for each in solutions] or [None for _ in problems]
-        solutions = [
-            solve_entropic(each, tol, cost.names, start=starts[k], symmetric=k < 2, with_cost=precise)
-            for k, each in enumerate(problems)
-        ]
-        value = 0.0 if same else max(solutions[2].objective - (solutions[0].objective + solutions[1].objective) / 2, 0)
-        if value > reg / 100:  # a float32 kernel leaves an error of about 1e-8 of `reg`
-            break
+
+    def solve(precise: bool) -> tuple[list[Potentials], float]:
+        settings = [Settings(reg, tol, symmetric=own, with_cost=precise) for own in (True, True, False)]
+        found = list(map(solve_entropic, problems, settings))
+        return found, max(found[2].objective - (found[0].objective + found[1].objective) / 2, 0)
+
+    found, value = solve(precise=dtype == np.float64)
+    if dtype == np.float32 and value <= reg / 100:  # a float32 kernel leaves an error of about 1e-8 of `reg`
+        for problem, each in zip(problems, found, strict=True):
+            problem.start = Start(np.zeros(0, int), np.zeros(0, int), each.f, each.g)
+        found, value = solve(precise=True)
 
     def gradients(wanted: Sequence[bool]) -> list[Floats | None]:
-        if same:
-            return [np.zeros(side[k].shape) for k in (0, 1) for side in sides]
-
         def slopes(k: int, sides: Sequence[bool]) -> Sequence[Floats]:
-            return LazyPlan(problems[k], solutions[k]).slopes(sides, np.float32 if narrow else np.float64)
+            return LazyPlan(problems[k], Settings(reg, tol), found[k]).slopes(sides, dtype)
 
         across = slopes(2, wanted) if any(wanted[:2]) else ()
         # A cloud's plan against itself is symmetric, so its two sides' slopes are the same.
         by_points = [across[k] - slopes(k, (True, False))[0] if wanted[k] else None for k in (0, 1)]
         if not any(wanted[2:]):
             return [*by_points, None, None]
-        prices = [solutions[2].prices[k] - (solutions[k].row_prices + solutions[k].col_prices) / 2 for k in (0, 1)]
-        return [*by_points, *(side.through_normalising(each) for side, each in zip(weights, prices, strict=True))]
+        by_shares = [side - (own.f + own.g) / 2 for side, own in zip((found[2].f, found[2].g), found, strict=False)]
+        return [*by_points, *(side.through_normalising(each) for side, each in zip(weights, by_shares, strict=True))]
 
     return value, gradients

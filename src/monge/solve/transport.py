@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import numpy as np
 
 from monge.arrays import Floats
+from monge.arrays.convert import as_real
 from monge.arrays.tensors import first_tensor, needs_gradient
 from monge.costs import Cost, Points, as_cost, names_of
 from monge.costs.masses import Masses, are_counts, as_masses, float64_rounding
 from monge.errors import InputError
+from monge.kernels.summary import summarise
 from monge.progress import Progress
 from monge.solve import route
 from monge.solve.arithmetic import as_prices, total_cost
@@ -122,22 +124,26 @@ def _transport_entropically(
     cost: Cost, a: Masses, b: Masses, given: tuple[Any, Any], terms: Terms, reg: float, tol: float,
     unbalanced: Penalties | None, start: Any, progress: Progress | None,
 ) -> "EntropicTransport":  # fmt: skip
-    from monge.solve.entropic.result import as_result
-    from monge.solve.entropic.solver import BALANCED, Entropic, as_penalties, solve_entropic
+    from monge.solve.entropic.estimate import BALANCED, Settings
+    from monge.solve.entropic.result import solve_as_result
 
-    penalties = as_penalties(unbalanced)
-    masses = _levelled(a, b, "pass `unbalanced`") if penalties == BALANCED else (a.values, b.values)
+    penalties = BALANCED if unbalanced is None else _as_penalties(unbalanced)
+    rows, cols = _levelled(a, b, "pass `unbalanced`") if penalties == BALANCED else (a.values, b.values)
+    rounding = a.rounding * a.total + b.rounding * b.total
+    problem = Problem(cost, terms.sign, Bounds(rows, rows), Bounds(cols, cols), rounding, progress=progress)
+    match start:
+        case (_, prices) | object(col_prices=prices):  # the rows' prices follow from these, so rows may differ
+            start = np.zeros(len(rows)), prices
+    problem.start = None if start is None else as_start(start, problem)
+    total = math.sqrt(summarise(rows)[0]) * math.sqrt(summarise(cols)[0])
+    return solve_as_result(problem, Settings(reg, tol, total, penalties, names=terms.names), given, terms)
 
-    def require_feasible() -> None:
-        if penalties == BALANCED and cost.forbids_any:
-            route.solve(pose(cost, a, b, terms), terms.names)
 
-    problem = Entropic(cost, float(terms.sign), *masses, float(reg), penalties)
-    prices = None if start is None else as_start(start, Problem.assignment(cost, terms.sign)).col_potentials
-    solution = solve_entropic(
-        problem, float(tol), terms.names, start=prices, require_feasible=require_feasible, progress=progress
-    )
-    return as_result(problem, solution, given, terms)
+def _as_penalties(unbalanced: Any) -> tuple[float, float]:
+    given = as_real(unbalanced, "unbalanced")
+    if given.shape not in ((), (2,)) or not (given > 0).all():
+        raise InputError(f"`unbalanced` is {unbalanced!r:.40}. Give a positive penalty in the cost's units, or a pair.")
+    return float(given.flat[0]), float(given.flat[-1])
 
 
 def pose(cost: Cost, a: Masses, b: Masses, terms: Terms, amount: float | None = None) -> Problem:

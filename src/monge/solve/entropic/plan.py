@@ -1,4 +1,4 @@
-"""The entropic plan, which is worked out from the prices whenever it is read."""
+"""The entropic plan, which is worked out from the potentials whenever it is read."""
 
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
@@ -6,20 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from monge.arrays import Array, Floats
+from monge.arrays import Array, Floats, Indices
 from monge.arrays.convert import as_real
 from monge.arrays.memory import require_room
 from monge.arrays.tensors import first_tensor, with_gradient
-from monge.costs import Grid, Points
+from monge.costs import Points
 from monge.costs.base import Cells, as_dense
 from monge.costs.metrics import through_embedding
 from monge.errors import ConvergenceError, InputError
 from monge.kernels.gibbs import fill_plan
-from monge.solve.entropic.curvature import solve_curvature
-from monge.solve.entropic.estimate import Estimate
+from monge.solve.entropic.estimate import Estimate, Settings
 from monge.solve.entropic.gibbs import GridGibbs
-from monge.solve.entropic.solver import BALANCED, Entropic, Solution, worth
+from monge.solve.entropic.hessian import solve_hessian
+from monge.solve.entropic.solver import Potentials, asked_sums, restricted, worth
 from monge.solve.entropic.streamed import streamed_product, streamed_slopes
+from monge.solve.problem import Problem
 
 # What a value gains from each unit on these pairs, given their rows, columns and costs.
 Gains = Callable[[Array, Array, Floats], Floats]
@@ -29,9 +30,11 @@ class LazyPlan:
     """An (n, m) plan that takes no memory. It has `@` on either side, `.T`, `.sum(axis)` and `.toarray()`."""
 
     __array_priority__ = 10.0  # so that `array @ plan` comes here
+    _transposed = False
 
-    def __init__(self, problem: Entropic, solution: Solution, masses: tuple[Any, Any] = (None, None)) -> None:
-        self._problem, self._solution, self._turned = problem, solution, False
+    def __init__(self, problem: Problem, settings: Settings, found: Potentials, masses: Sequence[Any] = ()) -> None:
+        self._problem, self._settings = problem, settings
+        self._masses, self._potentials = (problem.a, problem.b), (found.f, found.g)
         self.inputs = *problem.cost.inputs, *masses
 
     def __repr__(self) -> str:
@@ -39,19 +42,19 @@ class LazyPlan:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self._problem.cost.shape[::-1] if self._turned else self._problem.cost.shape
+        return self._problem.cost.shape[::-1] if self._transposed else self._problem.cost.shape
 
     @property
     def T(self) -> "LazyPlan":
-        turned = copy(self)
-        turned._turned = not self._turned
-        return turned
+        transposed = copy(self)
+        transposed._transposed = not self._transposed
+        return transposed
 
     def toarray(self) -> Floats:
         """The plan as a NumPy array. It is refused if it would not fit in memory."""
         require_room(self.shape, "Use `plan @ vector`, `plan.T @ vector` or the result's `map`, which need no matrix.")
         dense = as_dense(self.weighted(), self._problem.cost.shape, np.float64)
-        return dense.T if self._turned else dense
+        return dense.T if self._transposed else dense
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return self.toarray().astype(dtype or np.float64, copy=False)
@@ -73,39 +76,46 @@ class LazyPlan:
                 f"The plan has shape {self.shape}, so it applies to {self.shape[1]} rows, not {given.shape}."
             )
         columns = given if given.ndim == 2 else given[:, None]
-        product = self._times(columns, self._turned).reshape(self.shape[:1] + given.shape[1:])
+        product = self._times(columns, self._transposed).reshape(self.shape[:1] + given.shape[1:])
         if (tensor := first_tensor(values, *self.inputs)) is None:
             return product
 
         def backward(upstream: Array, wanted: Sequence[bool]) -> list[Array | None]:
             pulls = upstream.reshape(self.shape[0], -1).astype(np.float64)
-            left, right = (columns, pulls) if self._turned else (pulls, columns)
+            left, right = (columns, pulls) if self._transposed else (pulls, columns)
 
             def gains(rows: Array, cols: Array, costs: Floats) -> Floats:
                 return left[rows[:, 0]] @ right.T if costs.ndim == 2 else np.sum(left[rows] * right[cols], 1)
 
-            by_values = self._times(pulls, not self._turned) if wanted[0] else None
+            by_values = self._times(pulls, not self._transposed) if wanted[0] else None
             return [by_values, *self.gradients_through_plan(gains, wanted[1:], False)]
 
         return with_gradient(product, tensor, (values, *self.inputs), backward)
 
+    def _asked(self, axis: int) -> Floats:
+        return asked_sums(self._masses[axis], self._potentials[axis], self._settings.penalties[axis])
+
+    def _active(self, axis: int) -> Indices:
+        """The rows or the columns that take part."""
+        return np.flatnonzero((self._masses[axis] > 0) & (self._potentials[axis] < np.inf))
+
     def _logs(self, axis: int, massless: bool = False) -> Floats:
-        """The prices of a side, with its masses folded in. If `massless`, the plan is one for a unit of each mass."""
-        problem, prices = self._problem, self._solution.prices[axis]
+        """A side's potentials with its masses folded in or, if `massless`, with a unit of mass for each."""
+        settings, potentials = self._settings, self._potentials[axis]
         with np.errstate(divide="ignore", invalid="ignore"):
-            log_masses = 0.0 if massless else np.log((problem.a, problem.b)[axis])
-            logs = prices + problem.reg * (log_masses - np.log(problem.unit or 1) / 2)
+            log_masses = 0.0 if massless else np.log(self._masses[axis])
+            logs = potentials + settings.reg * (log_masses - np.log(settings.total or 1) / 2)
         return np.where(logs < np.inf, logs, -np.inf)
 
     def _exponents(self) -> tuple[float, list[Floats]]:
         """The rate and the logs in `plan[i, j] = exp(logs[0][i] + logs[1][j] - rate * cost[i, j])`."""
-        return self._problem.sign / self._problem.reg, [self._logs(axis) / self._problem.reg for axis in (0, 1)]
+        return self._problem.sign / self._settings.reg, [self._logs(axis) / self._settings.reg for axis in (0, 1)]
 
     def _cells(
         self, massless: int | None = None, dtype: type = np.float64
     ) -> Iterator[tuple[Array, Array, Floats, Floats]]:
         """Rows, columns, costs and amounts, a bounded number at a time."""
-        problem = self._problem
+        problem, settings, asked = self._problem, self._settings, self._asked(0)
         f, g = (self._logs(axis, axis == massless) for axis in (0, 1))
         own = isinstance(problem.cost, Points)  # otherwise the numbers are the caller's, and may have changed
         for rows, cols, values in problem.cost.chunks():
@@ -113,33 +123,34 @@ class LazyPlan:
             flat = costs.ndim == 1
             table, logs = (costs[None], (np.zeros(1), f[rows] + g[cols])) if flat else (costs, (f[rows[:, 0]], g))
             amounts: Array = np.empty(table.shape, dtype)
-            fill_plan(0, len(table), table, problem.sign, *logs, problem.reg, amounts)
+            fill_plan(table, float(problem.sign), *logs, settings.reg, amounts)
             if not own and massless is None:
                 sums = np.bincount(rows, amounts[0], len(f)) if flat else amounts.sum(1)
-                expected = self._solution.row_sums[slice(None) if flat else rows[:, 0]]
-                if not (np.abs(sums - expected) <= 1e-3 * expected + 1e-200 * problem.unit).all():
+                expected = asked if flat else asked[rows[:, 0]]
+                if not (np.abs(sums - expected) <= 1e-3 * expected + 1e-200 * settings.total).all():
                     raise InputError("The cost was changed after the solve, and the plan reads it. Solve on a copy.")
             yield rows, cols, costs, amounts.reshape(costs.shape)
 
-    def _times(self, columns: Floats, turned: bool) -> Floats:
-        problem = self._problem
-        cost, size = problem.cost, problem.cost.shape[turned]
-        if isinstance(cost, Grid) and GridGibbs.suits(cost, problem.sign, problem.reg) and len(self._solution.rows):
-            active = self._solution.cols if turned else self._solution.rows
+    def _times(self, columns: Floats, axis: int) -> Floats:
+        """The plan, or for axis 1 its transpose, times the columns: by axes on a grid, on a GPU, or cell by cell."""
+        problem, settings = self._problem, self._settings
+        cost, size = problem.cost, problem.cost.shape[axis]
+        if GridGibbs.suits(cost, problem.sign, settings.reg) and self._asked(0).any():
+            active = self._active(axis)
             kernel = GridGibbs(cost.take(active, np.arange(size)), lambda: None)
-            if kernel.reset(-self._logs(not turned), problem.reg):
+            if kernel.reset(-self._logs(not axis), settings.reg):
                 product = np.zeros((size, columns.shape[1]))
-                scales = np.exp((self._logs(turned)[active] - kernel.low) / problem.reg)
+                scales = np.exp((self._logs(axis)[active] - kernel.row_min) / settings.reg)
                 for k, column in enumerate(columns.T):
                     product[active, k] = scales * kernel.times(column)
                 return product
-        if (streamed := streamed_product(cost, *self._exponents(), columns, int(turned))) is not None:
+        if (streamed := streamed_product(cost, *self._exponents(), columns, axis)) is not None:
             return streamed
         product = np.zeros((size, columns.shape[1]))
         for rows, cols, _, amounts in self._cells():
             if amounts.ndim == 1:
-                np.add.at(product, cols if turned else rows, amounts[:, None] * columns[rows if turned else cols])
-            elif turned:
+                np.add.at(product, cols if axis else rows, amounts[:, None] * columns[rows if axis else cols])
+            elif axis:
                 product += amounts.T @ columns[rows[:, 0]]
             else:
                 product[rows[:, 0]] = amounts @ columns
@@ -155,24 +166,20 @@ class LazyPlan:
         return streamed_slopes(points, *self._exponents(), wanted) or points.slopes(self.weighted(dtype), wanted)
 
     def gradients_of_objective(self, wanted: Sequence[bool]) -> list[Array | None]:
-        """The objective is an optimum, so its gradients are the plan and the prices."""
-        problem, solution = self._problem, self._solution
-        cost = problem.cost
+        """The objective is an optimum, so its gradients are the plan and the potentials."""
+        problem, settings, cost = self._problem, self._settings, self._problem.cost
         by_cost: list[Array | None]
         if isinstance(cost, Points) and cost.inputs and any(wanted[:2]):
             sides = zip(self.slopes(wanted), (cost.x, cost.y), (cost.sources, cost.targets), strict=True)
             by_cost = [through_embedding(*side, cost.metric) for side in sides]
         else:
             by_cost = cost.gradients(self.weighted(), wanted)
-        by_masses = []
-        for axis, masses in enumerate((problem.a, problem.b)):
-            prices, penalty = solution.prices[axis], problem.penalties[axis]
-            gradient = worth(prices, penalty)
-            if problem.penalties != BALANCED and problem.unit:
-                kept = np.exp(-prices / penalty) if penalty < np.inf else 1.0
-                gradient = gradient + problem.reg * (
-                    (solution.row_sums.sum() + problem.unit) / (2 * masses.sum()) - kept
-                )
+        by_masses, moved = [], self._asked(0).sum()
+        for masses, potentials, penalty in zip(self._masses, self._potentials, settings.penalties, strict=True):
+            gradient = worth(potentials, penalty)
+            if not settings.balanced and settings.total:
+                kept = np.exp(-potentials / penalty) if penalty < np.inf else 1.0
+                gradient = gradient + settings.reg * ((moved + settings.total) / (2 * masses.sum()) - kept)
             by_masses.append(problem.sign * gradient)
         return [*by_cost, *by_masses]
 
@@ -182,7 +189,7 @@ class LazyPlan:
         If `direct`, the gains are the costs themselves. By the implicit function theorem, it takes one linear system in
         the dual's Hessian, whose solution is the part of the gains that a row or a column shares.
         """
-        problem = self._problem
+        problem, settings = self._problem, self._settings
         if not any(wanted):
             return [None] * len(wanted)
         shared = self._shared_gains(gains)
@@ -190,19 +197,16 @@ class LazyPlan:
         def weighted() -> Iterator[Cells]:
             for rows, cols, costs, amounts in self._cells():
                 own = gains(rows, cols, costs) - shared[0][rows] - shared[1][cols]
-                yield rows, cols, amounts * (direct - own * (problem.sign / problem.reg))
+                yield rows, cols, amounts * (direct - own * (problem.sign / settings.reg))
 
         by_cost = problem.cost.gradients(weighted(), wanted)
-        through_unit = 0.0
-        if problem.penalties != BALANCED:
-            totals = self._sums(lambda rows, cols, costs: np.ones(1))
-            through_unit = sum(problem.reg / problem.penalties[k] * float(totals[k] @ shared[k]) for k in (0, 1))
+        through_total = sum(settings.reg / settings.penalties[k] * float(self._asked(k) @ shared[k]) for k in (0, 1))
 
         def by_masses(axis: int) -> Floats:
             def unshared(rows: Array, cols: Array, costs: Floats) -> Floats:
                 return gains(rows, cols, costs) - shared[1 - axis][rows if axis else cols]
 
-            return self._sums(unshared, axis)[axis] - through_unit / (4 * (problem.a, problem.b)[axis].sum() or 1)
+            return self._sums(unshared, axis)[axis] - through_total / (4 * self._masses[axis].sum() or 1)
 
         return [*by_cost, *(by_masses(axis) if wanted[axis - 2] else None for axis in (0, 1))]
 
@@ -220,26 +224,25 @@ class LazyPlan:
         return by_row, by_col
 
     def _shared_gains(self, gains: Gains) -> tuple[Floats, Floats]:
-        problem, solution = self._problem, self._solution
+        problem, settings = self._problem, self._settings
         by_row, by_col = self._sums(gains)
-        row_part, col_part, moved = np.zeros(len(by_row)), np.zeros(len(by_col)), solution.row_sums.sum()
+        row_part, col_part, moved = np.zeros(len(by_row)), np.zeros(len(by_col)), self._asked(0).sum()
         if not moved:
             return row_part, col_part
-        active, _, cols = problem.among(solution.rows, solution.cols, lambda: None)
-        estimate = Estimate(active, np.inf)
-        estimate.col_prices = solution.col_prices[cols]
-        estimate.rebuild(problem.reg, 1e-12, np.float64)
+        active, _, cols = restricted(problem, settings.total, self._active(0), self._active(1))
+        estimate = Estimate(active, settings, self._potentials[1][cols], spread=np.inf)
+        estimate.rebuild(settings.reg, 1e-12, np.float64)
         dual = estimate.dual
-        per_row = (1 - dual.row_give) / np.maximum(solution.row_sums, 1e-300)
+        per_row = (1 - dual.row_relax) / np.maximum(self._asked(0), 1e-300)
         right = np.zeros(len(dual.step))
         right[: len(cols)] = (by_col - self._times((by_row * per_row)[:, None], True)[:, 0])[cols] / moved
-        right -= dual.wanted * (right.sum() * estimate.balanced)
+        right -= dual.target * right.sum() if settings.balanced else 0
         if size := np.abs(right).sum():  # ties that only rounding breaks must not count as links
             accuracy = max(1e-9, 1e-12 * np.abs(by_col).sum() / moved / size)
-            found, solved = solve_curvature(estimate.kernel, dual, 1e-12 * dual.wanted, right, accuracy, 5000)
+            found, solved = solve_hessian(estimate.kernel, dual, 1e-12 * dual.target, right, accuracy, 5000)
             if not solved:
                 raise ConvergenceError("The plan's gradient did not converge. Use `.objective`, or raise `reg`.")
             col_part[cols] = found[: len(cols)]
         row_part = (by_row - self._times(col_part[:, None], False)[:, 0]) * per_row
-        shift = (problem.a @ row_part - problem.b @ col_part) / (2 * moved) if estimate.balanced else 0.0
+        shift = (problem.a @ row_part - problem.b @ col_part) / (2 * moved) if settings.balanced else 0.0
         return row_part - shift, col_part + shift

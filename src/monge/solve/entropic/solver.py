@@ -1,165 +1,165 @@
-"""From any entropic problem to the one with positive masses that the descent solves, and back."""
+"""From any entropic problem to its potentials: in one compiled call if it is small, else by way of a reduced one."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache, partial
 from itertools import count
-from typing import Any, NamedTuple
+from threading import get_ident
+from typing import NamedTuple
 
 import numpy as np
 
 from monge.arrays import Floats, Indices
-from monge.arrays.convert import as_real
-from monge.costs import Cost, Names, Points
+from monge.costs import Points
 from monge.costs.boxes import in_box_order, suits_boxes
 from monge.errors import InfeasibleError, InputError
-from monge.progress import Progress
-from monge.solve.entropic.cooling import find_prices
-from monge.solve.entropic.estimate import Estimate, Isolated, Problem
-from monge.solve.entropic.gibbs import soft_minima
+from monge.kernels.dual import new_dual, new_history, padded
+from monge.kernels.lanes import aligned_zeros
+from monge.kernels.small_entropic import FIRST_EPSILON, row_spread, solve_small
+from monge.solve import route
+from monge.solve.entropic.descent import GOAL
+from monge.solve.entropic.estimate import Isolated, Settings
+from monge.solve.entropic.gibbs import c_transform
+from monge.solve.entropic.hessian import dot
+from monge.solve.entropic.scaling import find_potentials
+from monge.solve.entropic.streamed import is_streamed
+from monge.solve.problem import Problem
 from monge.solve.scanner import throttled
 
-BALANCED = math.inf, math.inf
+_DENSE_PAIRS = 1 << 18  # a larger kernel leaves the cache, and is quicker in float32
+_DENSE_WORK = 1 << 25  # pairs times the costs' spread over `reg`; beyond it, sparse Newton steps win
+_DENSE_STEPS = 3000  # or fewer, so that a dense descent that fails has not taken much longer than the other way
+_LEAST_MASS = 1e-300  # of the total; less would lose digits
+_LARGEST_LOG = 600  # of a mass that float64 can still add up
 
 
-@dataclass(frozen=True)
-class Entropic:
-    """The plan is `a[i] * b[j] / unit * exp((f[i] + g[j] - sign * cost[i, j]) / reg)` for some prices f and g."""
+class Potentials(NamedTuple):
+    """An entropic optimum, for the signed cost. Mass that is lost has an infinite potential."""
 
-    cost: Cost
-    sign: float
-    a: Floats
-    b: Floats
-    reg: float
-    penalties: tuple[float, float] = BALANCED
-
-    @cached_property
-    def unit(self) -> float:
-        return math.sqrt(self.a.sum()) * math.sqrt(self.b.sum())
-
-    def among(self, rows: Indices, cols: Indices, tick: Callable[[], None]) -> tuple[Problem, Indices, Indices]:
-        """The problem between these rows and columns, and the order that it has them in."""
-        cost = self.cost if (len(rows), len(cols)) == self.cost.shape else self.cost.take(rows, cols)
-        if isinstance(cost, Points) and suits_boxes(cost, self.sign):
-            cost, row_order, col_order = in_box_order(cost)
-            rows, cols = rows[row_order], cols[col_order]
-        a, b = (np.maximum(side / self.unit, 1e-300) for side in (self.a[rows], self.b[cols]))
-        return Problem(cost, self.sign, a, b, self.penalties, tick), rows, cols
-
-
-class Solution(NamedTuple):
-    """Prices and values are for the signed cost."""
-
-    row_prices: Floats
-    col_prices: Floats
+    f: Floats
+    g: Floats
     cost: float
-    objective: float
     error: float
-    row_sums: Floats
-    rows: Indices  # those that take part
-    cols: Indices
-
-    @property
-    def prices(self) -> tuple[Floats, Floats]:
-        return self.row_prices, self.col_prices
+    route: tuple[str, ...]
+    objective: float = math.nan
 
 
-def as_penalties(unbalanced: Any) -> tuple[float, float]:
-    if unbalanced is None:
-        return BALANCED
-    given = as_real(unbalanced, "unbalanced")
-    if given.shape not in ((), (2,)) or not (given > 0).all():
-        raise InputError(f"`unbalanced` is {unbalanced!r:.40}. Give a positive penalty in the cost's units, or a pair.")
-    return float(given.flat[0]), float(given.flat[-1])
+def solve_entropic(problem: Problem, settings: Settings) -> Potentials:
+    """A small balanced problem tries a dense kernel. Any other, or one that leaves in doubt, takes the general way."""
+    start = None if problem.start is None else problem.start.col_potentials
+    if start is not None:  # a start so large that the costs would be lost in its rounding is worthless
+        start = start if settings.symmetric else start - start.max(initial=-np.inf)
+        start = start if np.abs(start).max(initial=0) < 2.0**50 * settings.tol * settings.reg else None
+    f, g, cost, error, way, _ = _solve_dense(problem, settings, start) or _solve_reduced(problem, settings, start)
+    for axis in (0, 1) if way != ("empty rows",) else ():
+        _extend(problem, settings, (f, g), axis)
+    if settings.balanced:  # the potentials are known up to a constant, which gives each side half of the objective
+        by_rows, by_cols = dot(problem.a, f), dot(problem.b, g)
+        shift = (by_rows - by_cols) / (2 * settings.total or 1)
+        f, g, objective = f - shift, g + shift, by_rows + by_cols
+    else:
+        sides = zip((problem.a, problem.b), (f, g), settings.penalties, strict=True)
+        objective = sum(dot(mass[mass > 0], worth(side[mass > 0], penalty)) for mass, side, penalty in sides)
+        objective -= settings.reg * (float(asked_sums(problem.a, f, settings.penalties[0]).sum()) - settings.total)
+    if abs(objective - cost) < 1e-13 * settings.reg * settings.total:  # the rest is the rounding of a huge `reg`
+        objective = cost
+    return Potentials(f, g, cost, error, way, objective)
 
 
-def solve_entropic(
-    entropic: Entropic,
-    tol: float,
-    names: Names,
-    *,
-    start: Floats | None = None,
-    symmetric: bool = False,
-    with_cost: bool = True,
-    require_feasible: Callable[[], None] = lambda: None,
-    progress: Progress | None = None,
-) -> Solution:
-    cost, a, b, unit = entropic.cost, entropic.a, entropic.b, entropic.unit
-    rows, cols, tick = np.flatnonzero(a), np.flatnonzero(b), _ticker(progress)
-    f, g, sums = np.full(len(a), np.inf), np.full(len(b), np.inf), np.zeros(len(a))
-    estimate: Estimate | None = None
-    if (len(rows), len(cols)) != cost.shape:
-        cost.check(entropic.sign, names)
-    while estimate is None and len(rows) and len(cols):
-        problem, ordered_rows, ordered_cols = entropic.among(rows, cols, tick)
-        given = None if start is None else start[ordered_cols]
-        try:
-            estimate = find_prices(
-                problem._replace(symmetric=symmetric, with_cost=with_cost), entropic.reg, tol, given, require_feasible
-            )
-        except Isolated as isolated:  # where a penalty allows it, their mass is lost
-            cost.check(entropic.sign, names)
-            lost = ordered_rows[isolated.rows], ordered_cols[isolated.cols]
-            _require_losable(entropic, lost, names, require_feasible)
-            rows, cols = np.setdiff1d(rows, lost[0]), np.setdiff1d(cols, lost[1])
-    total = error = 0.0
-    if estimate is not None:
-        if not estimate.balanced and estimate.log_unit + math.log(unit) > 600:
-            raise InputError("Negative costs make the plan's mass overflow. Raise `unbalanced`, or shift the costs up.")
-        f[ordered_rows], g[ordered_cols] = estimate.row_prices, estimate.col_prices
-        total, error = unit * estimate.total_cost() if with_cost else math.nan, estimate.error
-        sums[rows] = a[rows] * np.exp(-f[rows] / entropic.penalties[0])
-        if estimate.balanced:
-            shift = (np.sum(a[rows] * f[rows]) - np.sum(b[cols] * g[cols])) / (2 * unit)
-            f, g = f - shift, g + shift
-    if (len(rows), len(cols)) != cost.shape:
-        _price_the_rest(entropic, rows, cols, f, g, tick)
-    objective = -entropic.reg * (float(sums.sum()) - unit) if entropic.penalties != BALANCED else 0.0
-    for masses, prices, penalty in zip((a, b), (f, g), entropic.penalties, strict=True):
-        objective += float(np.sum(masses[masses > 0] * worth(prices[masses > 0], penalty)))
-    if abs(objective - total) < 1e-13 * entropic.reg * unit:  # the entropy term is only the rounding of a huge `reg`
-        objective = total
-    return Solution(f, g, total, objective, error, sums, rows, cols)
-
-
-def worth(prices: Floats, penalty: float) -> Floats:
-    """What a unit of mass adds to the dual: its price, or less where it may be lost for a penalty."""
+def worth(potentials: Floats, penalty: float) -> Floats:
+    """What a unit of mass adds to the dual: its potential, or less where it may be lost for a penalty."""
     with np.errstate(over="ignore"):
-        return prices if penalty == math.inf else -penalty * np.expm1(-prices / penalty)
+        return potentials if penalty == math.inf else -penalty * np.expm1(-potentials / penalty)
 
 
-def _require_losable(
-    entropic: Entropic, lost: tuple[Indices, Indices], names: Names, require_feasible: Callable[[], None]
-) -> None:
-    for axis, indices in enumerate(lost):
-        if len(indices) and entropic.penalties[axis] == math.inf:
-            require_feasible()
-            raise InfeasibleError(
-                f"No plan exists: the mass of {names.phrase(axis, indices.tolist())} has no allowed pair.",
-                "Allow more pairs, or give that side a finite `unbalanced` penalty.",
-                *(side.tolist() for side in lost),
-            )
+def asked_sums(masses: Floats, potentials: Floats, penalty: float) -> Floats:
+    """The sums that these potentials ask of the plan. The rows' are met."""
+    return masses if penalty == math.inf else masses * np.exp(-np.where(masses > 0, potentials, 0) / penalty)
 
 
-def _price_the_rest(
-    entropic: Entropic, rows: Indices, cols: Indices, f: Floats, g: Floats, tick: Callable[[], None]
-) -> None:
-    """A row or column without mass gets the price that a little mass there would have."""
-    cost, reg = entropic.cost, entropic.reg
-    sides = (f, rows, entropic.a), (g, cols, entropic.b)
-    for axis, (prices, _, masses) in enumerate(sides):
-        others, active, other_masses = sides[1 - axis]
-        empty = np.flatnonzero(masses == 0)
-        prices[empty] = 0
-        if len(empty) and len(active) and entropic.unit:
-            part = cost.take(active, empty).transposed() if axis else cost.take(empty, active)
-            price = -others[active] - reg * (np.log(other_masses[active]) - math.log(entropic.unit))
-            found = soft_minima(part, entropic.sign, price, reg, tick) / (1 + reg / entropic.penalties[axis])
-            prices[empty] = np.where(np.isfinite(found), found, 0)
+def _solve_dense(problem: Problem, settings: Settings, start: Floats | None) -> Potentials | None:
+    (n, m), reg, goal = problem.cost.shape, settings.reg, GOAL * settings.tol
+    pairs = n * padded(m)
+    if not (settings.balanced and settings.total and pairs <= _DENSE_PAIRS) or is_streamed(problem.cost):
+        return None
+    costs = np.require(problem.cost.block(0, n), np.float64, ("C", "A", "W"))
+    costs = costs if problem.sign > 0 else np.where(costs == np.inf, np.inf, -costs)
+    spread = row_spread(costs[0], reg)
+    if pairs * spread > _DENSE_WORK * reg:
+        return None
+    f, g = np.empty(n), np.zeros(m) if start is None else start.copy()
+    epsilon = reg if start is not None or settings.symmetric else FIRST_EPSILON * spread
+    dual = new_dual(problem.a / settings.total, problem.b / settings.total, goal)
+    gibbs, steps = _room(get_ident()), min(_DENSE_STEPS, 2 * _DENSE_WORK // pairs)
+    cost, error = solve_small(costs, reg, epsilon, goal, steps, settings.symmetric, gibbs, dual, *new_history(m), f, g)
+    return Potentials(f, g, settings.total * cost, error, ("dense-lbfgs",)) if math.isfinite(cost) else None
 
 
-def _ticker(progress: Progress | None) -> Callable[[], None]:
-    """Counts passes over the kernel, of which there is no known total."""
-    report, passes = throttled(progress), count(1)
-    return lambda: report("scaling", next(passes), 0)
+@lru_cache(8)
+def _room(thread: int) -> Floats:
+    """For a thread's dense kernel. Fresh memory would take longer to map than the solve takes."""
+    return aligned_zeros(_DENSE_PAIRS)[0]  # type: ignore[no-any-return]
+
+
+def restricted(problem: Problem, total: float, rows: Indices, cols: Indices) -> tuple[Problem, Indices, Indices]:
+    """The problem between these rows and columns in units of `total`, and the order that it has them in."""
+    cost = problem.cost if (len(rows), len(cols)) == problem.cost.shape else problem.cost.take(rows, cols)
+    if isinstance(cost, Points) and suits_boxes(cost, problem.sign):
+        cost, row_order, col_order = in_box_order(cost)
+        rows, cols = rows[row_order], cols[col_order]
+    a, b = (np.maximum(side / total, _LEAST_MASS) for side in (problem.a[rows], problem.b[cols]))
+    return problem.balanced(cost, a, b), rows, cols
+
+
+def _solve_reduced(problem: Problem, settings: Settings, start: Floats | None) -> Potentials:
+    """Rows and columns are left out if they have no mass, or no allowed pair and a penalty that lets them lose it."""
+    report, passes = throttled(problem.progress), count(1)
+    settings = settings._replace(tick=lambda: report("scaling", next(passes), 0))
+    require_feasible = partial(_require_feasible, problem, settings)
+    active: list[Indices] = [problem.a.nonzero()[0], problem.b.nonzero()[0]]
+    f, g = (np.where(masses > 0, np.inf, 0.0) for masses in (problem.a, problem.b))
+    if not (f.all() and g.all()):
+        problem.cost.check(problem.sign, settings.names)
+    while all(map(len, active)):
+        part, *order = restricted(problem, settings.total, *active)
+        try:
+            estimate = find_potentials(part, settings, None if start is None else start[order[1]], require_feasible)
+        except Isolated as isolated:
+            lost = order[isolated.axis][isolated.indices]
+            _require_losable(problem, settings, isolated.axis, lost)
+            active[isolated.axis] = np.setdiff1d(active[isolated.axis], lost)
+            continue
+        if not settings.balanced and estimate.log_unit + math.log(settings.total) > _LARGEST_LOG:
+            raise InputError("Negative costs make the plan's mass overflow. Raise `unbalanced`, or shift the costs up.")
+        f[order[0]], g[order[1]] = estimate.f, estimate.g
+        cost = settings.total * estimate.total_cost() if settings.with_cost else math.nan
+        return Potentials(f, g, cost, estimate.error, (*estimate.route, "newton" if estimate.by_newton else "lbfgs"))
+    for axis in 0, 1:
+        _require_losable(problem, settings, axis, active[axis])
+    return Potentials(f, g, 0.0, 0.0, ("empty rows",))
+
+
+def _require_feasible(problem: Problem, settings: Settings) -> None:
+    if settings.balanced and problem.cost.forbids_any:
+        route.solve(problem.balanced(problem.cost, problem.a, problem.b), settings.names)
+
+
+def _require_losable(problem: Problem, settings: Settings, axis: int, lost: Indices) -> None:
+    problem.cost.check(problem.sign, settings.names)
+    if len(lost) and settings.penalties[axis] == math.inf:
+        _require_feasible(problem, settings)
+        raise InfeasibleError(
+            f"No plan exists: the mass of {settings.names.phrase(axis, lost.tolist())} has no allowed pair.",
+            "Allow more pairs, or give that side a finite `unbalanced` penalty.",
+            *(([], lost.tolist()) if axis else (lost.tolist(), [])),
+        )
+
+
+def _extend(problem: Problem, settings: Settings, potentials: tuple[Floats, Floats], axis: int) -> None:
+    """A row or column without mass gets the potential that a little mass there would have: the c-transform."""
+    masses, known = (problem.a, problem.b), potentials[1 - axis]
+    if np.count_nonzero(masses[axis]) < len(masses[axis]):
+        empty, others = np.flatnonzero(masses[axis] == 0), np.flatnonzero((masses[1 - axis] > 0) & (known < np.inf))
+        part = problem.cost.take(others, empty).transposed() if axis else problem.cost.take(empty, others)
+        shares = np.maximum(masses[1 - axis][others] / settings.total, _LEAST_MASS)
+        found = c_transform(part, problem.sign, known[others], shares, settings.reg, settings.tick)
+        potentials[axis][empty] = np.where(np.isfinite(found), found, 0) / (1 + settings.reg / settings.penalties[axis])

@@ -14,6 +14,8 @@ from monge.kernels.rows import CITY_BLOCK, SQUARED
 if TYPE_CHECKING:
     from monge.gpu.clouds import Clouds, Distance, Stream
 
+Tick = Callable[[], None]  # called for each pass over a kernel
+
 FEWEST = 1 << 20  # pairs; with fewer, the CPU is done before the launches are
 EXACT = 1e-11  # the rounding allowed to the exponents of a kernel in full precision
 _LARGEST = 1e12  # exponent; beyond it, rounding could overflow an entry
@@ -31,10 +33,11 @@ def is_streamed(cost: Cost) -> bool:
 
 
 def _open(cost: Cost, rate: float, logs: Sequence[Floats], noise: float, single: bool) -> "Stream | None":
-    """The entries exp(logs[0][i] + logs[1][j] - rate * cost[i, j]), unless their exponents are too large."""
+    """The entries exp(logs[0][i] + logs[1][j] - rate * cost[i, j]), if they are streamed and not too large."""
+    if not (is_streamed(cost) and isinstance(cost, Points)):
+        return None
     from monge.gpu.clouds import Clouds, Stream
 
-    assert isinstance(cost, Points)
     if cost not in _UPLOADED:
         _UPLOADED[cost] = Clouds(cost.sources, cost.targets, _DISTANCES[cost.kind, cost.power], cost.tensor.device)
     clouds = _UPLOADED[cost]
@@ -53,25 +56,23 @@ class StreamedGibbs:
     teams = 1
     row_length = np.inf
 
-    def __init__(self, cost: Cost, sign: float, single: bool, noise: float, tick: Callable[[], None]) -> None:
+    def __init__(self, cost: Cost, sign: float, single: bool, noise: float, tick: Tick) -> None:
         self.cost, self.sign, self.single, self.noise, self.tick = cost, sign, single, noise, tick
 
-    def reset(self, price: Floats, heat: float) -> bool:
-        logs = np.zeros(self.cost.shape[0]), -price / heat
-        if (stream := _open(self.cost, self.sign / heat, logs, self.noise, self.single)) is None:
+    def reset(self, offsets: Floats, epsilon: float) -> bool:
+        logs = np.zeros(self.cost.shape[0]), -offsets / epsilon
+        if (stream := _open(self.cost, self.sign / epsilon, logs, self.noise, self.single)) is None:
             return False
         peaks = stream.peaks()
         stream.set_logs(0, -peaks)
-        self._stream, self.low, self.row_length = stream, -heat * download([peaks])[0], np.inf
+        self._stream, self.row_min, self.row_length = stream, -epsilon * download([peaks])[0], np.inf
         return True
 
     @property
-    def paid(self) -> Floats:
-        return self.sign * download([self._stream.paid()])[0]  # type: ignore[no-any-return]
+    def row_costs(self) -> Floats:
+        return self.sign * download([self._stream.row_costs()])[0]  # type: ignore[no-any-return]
 
-    def sweep(
-        self, vector: Floats, weights: Floats, power: float, sums: Floats, drawn: Floats, rough: bool = False
-    ) -> None:
+    def sweep(self, vector: Floats, weights: Floats, power: float, rows: Floats, cols: Floats, rough: bool) -> None:
         def narrowed(values: Any) -> Any:
             return values.float() if rough and self.single else values
 
@@ -79,22 +80,22 @@ class StreamedGibbs:
         stream, m = self._stream, self.cost.shape[1]
         by_col, by_row = upload([vector[:m], weights], stream.clouds.device)
         found = stream.sums(0, narrowed(by_col))
-        drawn.fill(0)
-        sums[:], drawn[0, :m] = download([found, stream.sums(1, narrowed(by_row * found**power))])
+        cols.fill(0)
+        rows[:], cols[0, :m] = download([found, stream.sums(1, narrowed(by_row * found**power))])
         if self.row_length == np.inf:  # about as many entries as a kernel on the CPU would keep
-            self.row_length = 30 * float(sums.mean())
+            self.row_length = 30 * float(rows.mean())
 
 
 def streamed_product(cost: Cost, rate: float, logs: Sequence[Floats], columns: Floats, axis: int) -> Floats | None:
     """The plan with these logarithms, or for axis 1 its transpose, times the columns. None leaves it to the CPU."""
-    if not (is_streamed(cost) and columns.size and (stream := _open(cost, rate, logs, EXACT, False))):
+    if not (columns.size and (stream := _open(cost, rate, logs, EXACT, False))):
         return None
     return download([stream.times(axis, *upload([columns], stream.clouds.device))])[0]  # type: ignore[no-any-return]
 
 
 def streamed_slopes(cost: Points, rate: float, logs: Sequence[Floats], wanted: Sequence[bool]) -> list[Floats] | None:
     """As `Points.slopes` of that plan."""
-    if not (is_streamed(cost) and cost.kind == SQUARED and (stream := _open(cost, rate, logs, EXACT, False))):
+    if not (cost.kind == SQUARED and (stream := _open(cost, rate, logs, EXACT, False))):
         return None
     sides = cost.sources, cost.targets
     return download([stream.slopes(k) if wanted[k] else np.zeros(side.shape) for k, side in enumerate(sides)])
