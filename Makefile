@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+NEWEST ?= 3.15
+PLATFORMS ?= build/platforms
 
-.PHONY: demo test docs bench
+.PHONY: demo test docs bench test-avx2 test-arm test-newest test-lowest
 
 demo: .venv/.demo
 	$(BIN)/python examples/demo.py
@@ -12,6 +14,12 @@ test: .venv/.dev docs
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/pytest
+
+test-avx2 test-arm test-lowest: test-%:
+	tests/platforms/run $* $(PLATFORMS) $(PYTHON) $(ARGS)
+
+test-newest:
+	tests/platforms/run newest $(PLATFORMS) $(NEWEST) $(ARGS)
 
 docs: .venv/.dev
 	NO_MKDOCS_2_WARNING=1 $(BIN)/mkdocs build

@@ -102,6 +102,7 @@ nav:
       - The engine:
           - reference/gpu.md
           - reference/internals.md
+          - reference/testing.md
   - Benchmarks:
       - Solvers: benchmarks/solvers.md
       - Comparing: benchmarks/comparison.md

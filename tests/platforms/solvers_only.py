@@ -1,0 +1,85 @@
+"""A pytest plugin for other platforms: it picks the solvers' tests, and skips each that needs a missing package."""
+
+import builtins
+import platform
+from importlib.metadata import version
+
+import pytest
+
+# Files are left out by name, so that a new test of a solver runs everywhere without being listed.
+OTHER_SUBJECTS = (
+    "cells",
+    "cli",
+    "closed_loop",
+    "compare",
+    "dimension",
+    "docs",
+    "embed",
+    "files",
+    "folder",
+    "frames",
+    "gan",
+    "generate",
+    "gpu",
+    "image",
+    "inspect",
+    "model_files",
+    "nn",
+    "pages",
+    "rule",
+    "same_table",
+    "schema",
+    "spelled_text",
+)
+
+
+def pytest_report_header():
+    versions = ", ".join(f"{name} {version(name)}" for name in ("numba", "numpy", "scipy"))
+    return f"{platform.machine()}: {versions}"
+
+
+def pytest_ignore_collect(collection_path):
+    """Files that are named on the command line are never asked about."""
+    return collection_path.name.removeprefix("test_").startswith(OTHER_SUBJECTS) or None
+
+
+def pytest_collection_modifyitems(items):
+    """The examples of the docs cover every subject."""
+    items[:] = [item for item in items if "examples" not in item.name]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Some of monge's own modules need PyTorch."""
+    try:
+        return (yield)
+    except ModuleNotFoundError as error:
+        if error.name != "torch":
+            raise
+        pytest.skip("torch is not installed")
+
+
+class Missing:
+    """Stands for a package that is not installed. A test is skipped when it uses one, not when its file imports one."""
+
+    def __init__(self, package):
+        self._package = package
+
+    def __getattr__(self, name):
+        if name.startswith("_"):  # pytest looks for fixtures among a module's globals
+            raise AttributeError(name)
+        pytest.skip(f"{self._package} is not installed", allow_module_level=True)
+
+
+def pytest_configure():
+    real_import = builtins.__import__
+
+    def import_or_stand_in(name, globals=None, locals=None, fromlist=(), level=0):
+        try:
+            return real_import(name, globals, locals, fromlist, level)
+        except ModuleNotFoundError as error:
+            if not (globals or {}).get("__name__", "").startswith("test_"):
+                raise
+            return Missing(error.name)
+
+    builtins.__import__ = import_or_stand_in
