@@ -1,4 +1,4 @@
-"""Models give the same answers whatever mode the caller has put PyTorch in."""
+"""Models give the same answers whatever mode the caller has put PyTorch in, and on a device without float64."""
 
 from contextlib import contextmanager, nullcontext
 
@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from pictures import bars
+from simulated_device import DEVICE, SimulatedDevice
 
 import monge
 from monge.generate.flow import Flow
@@ -32,37 +33,58 @@ MODES = {
 }
 
 
-def reloaded(model, folder):
+def reloaded(model, folder, device):
     model.save(folder / "m.monge")
-    return monge.load(folder / "m.monge")
+    return monge.load(folder / "m.monge", device=device)
 
 
-def image_answers(folder):
-    model = reloaded(monge.fit(IMAGES, LABELS, steps=3), folder)
+def image_answers(folder, device="cpu"):
+    model = reloaded(monge.fit(IMAGES, LABELS, steps=3, device=device), folder, device)
     drawn = [model.sample(3, seed=0), model.sample(3, given=IMAGES[0], seed=0), model.decode(model.encode(IMAGES))]
     return [*drawn, model.log_density(IMAGES), model.posterior(IMAGES), model.score(IMAGES)["p_value"]]
 
 
-def table_answers(folder):
+def table_answers(folder, device="cpu"):
     table = {"x": POINTS[:, 0], "y": POINTS[:, 1], "kind": ["a", "b"] * 20}
-    model = reloaded(monge.fit(table, "kind", steps=3), folder)
+    model = reloaded(monge.fit(table, "kind", steps=3, device=device), folder, device)
     return [model.sample(3, given={"x": (0, None)}, seed=0)["y"], model.log_density(table)]
 
 
-def gan_answers(folder):
-    return [reloaded(monge.fit(POINTS, method="wgan", steps=3), folder).sample(3, seed=0)]
+def spiked_table_answers(folder, device="cpu"):
+    """The chain draws a column with a spike, from a mixture that a range cuts off."""
+    rng = np.random.default_rng(0)
+    table = {"x": rng.normal(size=400), "debt": rng.normal(size=400).clip(min=0), "kind": ["a", "b"] * 200}
+    model = reloaded(monge.fit(table, steps=3, device=device), folder, device)
+    assert model.networks.chain.coded
+    drawn = model.sample(3, seed=0), model.sample(3, given={"debt": (1, 2)}, seed=0)
+    return [*(each["debt"] for each in drawn), model.log_density(table), model.score(table)["p_value"]]
 
 
-def translation_answers(folder):
-    return [reloaded(monge.translate(POINTS, POINTS + 1, steps=4), folder).forward(POINTS)]
+def gan_answers(folder, device="cpu"):
+    return [reloaded(monge.fit(POINTS, method="wgan", steps=3, device=device), folder, device).sample(3, seed=0)]
 
 
-@pytest.mark.parametrize("answers", [table_answers, image_answers, gan_answers, translation_answers])
+def translation_answers(folder, device="cpu"):
+    return [reloaded(monge.translate(POINTS, POINTS + 1, steps=4, device=device), folder, device).forward(POINTS)]
+
+
+ANSWERS = [table_answers, image_answers, gan_answers, translation_answers]
+
+
+@pytest.mark.parametrize("answers", ANSWERS)
 def test_the_mode_changes_no_answer(answers, tmp_path):
     usual = answers(tmp_path)
     for name, mode in MODES.items():
         with mode():
             assert all(map(np.array_equal, answers(tmp_path), usual)), name
+
+
+@pytest.mark.parametrize("answers", [*ANSWERS, spiked_table_answers])
+def test_a_device_without_float64_changes_no_answer(answers, tmp_path, monkeypatch):
+    monkeypatch.setattr("monge.generate.images.networks.half_precision", lambda device, training: nullcontext())
+    usual = answers(tmp_path)
+    with SimulatedDevice():
+        assert all(map(np.array_equal, answers(tmp_path, str(DEVICE)), usual))
 
 
 @pytest.mark.parametrize("mode", [nullcontext, *MODES.values()])

@@ -169,18 +169,18 @@ class Networks(nn.Module):
         """
         free = ~np.isin(np.arange(rows.states.shape[1]), given)
         states, codes, chain = self._tensor(rows.states), self._tensor(rows.codes), self.chain
-        total = self._tensor((rows.states[:, free] == UNSEEN).sum(1) * unseen).double()
+        terms = [self._tensor((rows.states[:, free] == UNSEEN).sum(1) * unseen)]
         told = self._tensor(~free).expand_as(states)
         guides, order = self._tensor(rows.guides), [k for k in chain.order if free[k]]
         for k, logits, mixture in chain.walk(states, codes, guides, told, order):
             chosen = logits.log_softmax(1).gather(1, states[:, k, None].clamp(min=0))[:, 0]
-            total += torch.where(states[:, k] == UNSEEN, 0, chosen)
+            terms.append(torch.where(states[:, k] == UNSEEN, 0, chosen))
             if k in chain.coded:
-                total += mixture(states[:, k]).log_density(codes[:, k]).nan_to_num()
+                terms.append(mixture(states[:, k]).log_density(codes[:, k]).nan_to_num())
         if self.codec.flowing:
             points, active = codes[:, self.codec.flowing].nan_to_num(), self._tensor(self.active(rows.states))
-            total += self.flow.log_density(points, self.flow.condition(states, codes), active)
-        total = total.cpu().numpy()
+            terms.append(self.flow.log_density(points, self.flow.condition(states, codes), active))
+        total = torch.stack(terms).cpu().double().sum(0).numpy()
         # A Gaussian code has a log density of -1.42 on average, which says nothing about the row.
         return total + rows.log_slope[:, free].sum(1), total + 1.42 * (~np.isnan(rows.codes[:, free])).sum(1)
 
