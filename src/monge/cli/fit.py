@@ -101,7 +101,7 @@ def _is_shared() -> bool:
 
 @contextmanager
 def _workers(device: str | None) -> Iterator[None]:
-    """Under torchrun, join the other workers, each on a GPU of its own if there are any."""
+    """Under torchrun, join the other workers."""
     if not _is_shared():
         yield
         return
@@ -110,8 +110,6 @@ def _workers(device: str | None) -> Iterator[None]:
     on_gpu = torch.cuda.is_available() and device != "cpu"
     if device and ":" in device:
         raise InputError(f"--device {device} would put every worker on one device. Leave it out, or give cpu or cuda.")
-    if on_gpu:
-        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     torch.distributed.init_process_group("nccl" if on_gpu else "gloo")
     try:
         yield

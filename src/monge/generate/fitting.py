@@ -97,7 +97,7 @@ def fit(
     if method == "wgan":
         _refuse(for_tables | ({} if captions is False else for_captions), "the method 'wgan'")
     seconds = (IMAGE_SECONDS if images else TABLE_SECONDS) if seconds is None else seconds
-    workers = Workers.joined() if distributed else ALONE
+    workers = Workers.joined(device) if distributed else ALONE
     with Job.started(seed, seconds, steps, checkpoint, device, progress, workers) as job:
         if images:
             collection = read_collection(data, labels, method == "flow" and captions, size, job, reading)

@@ -1,5 +1,6 @@
 """The processes that train one model together, as under `torchrun`. Alone, every call does nothing."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor, distributed
 
 from monge.errors import InputError
+from monge.generate.layers import choose_device
 
 Value = TypeVar("Value")
 
@@ -20,10 +22,12 @@ class Workers:
     count: int = 1
 
     @classmethod
-    def joined(cls) -> Self:
-        """Those of PyTorch's default process group."""
+    def joined(cls, device: str | None) -> Self:
+        """Those of PyTorch's default process group. This one takes a GPU of its own, unless `device` is no GPU."""
         if not distributed.is_initialized():
             raise InputError("`distributed` needs a process group. Call `torch.distributed.init_process_group` first.")
+        if torch.cuda.is_available() and str(device or "cuda").startswith("cuda"):
+            torch.cuda.set_device(_own_gpu(device))  # NCCL sends Python objects through the current GPU
         return cls(distributed.get_rank(), distributed.get_world_size())
 
     def gather(self, value: Value) -> list[Value]:
@@ -55,6 +59,15 @@ class Workers:
             in_place(flat)
             for tensor, part in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):
                 tensor.copy_(part.view(tensor.shape))
+
+
+def _own_gpu(device: str | None) -> int:
+    """The one that the caller named or made current. Otherwise each worker of a machine takes the next."""
+    if ":" in str(device):
+        return int(choose_device(device).index)
+    local_rank = int(os.environ.get("LOCAL_RANK", distributed.get_rank()))
+    # A launcher may show each worker only its own GPU, whose number is then 0.
+    return int(torch.cuda.current_device() or local_rank % torch.cuda.device_count())
 
 
 ALONE = Workers()
