@@ -6,6 +6,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
 import warnings
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -208,9 +209,9 @@ def test_dask_gets_each_sample_once_and_a_lost_worker_loses_nothing(monkeypatch)
         assert (monge.pairwise(samples, executor=cluster.scheduler_address, progress=end_a_worker) == expected).all()
         assert lost
         monkeypatch.setattr(Cloud, "__reduce__", pickled)
-        for executor in client, client.get_executor():
-            assert (monge.pairwise(samples[:6], executor=executor) == expected[:6, :6]).all()
-        assert list(sent.values()) == [2] * 6
+        assert (monge.pairwise(samples[:6], executor=client) == expected[:6, :6]).all()
+        assert list(sent.values()) == [1] * 6
+        assert (monge.pairwise(samples[:6], executor=client.get_executor()) == expected[:6, :6]).all()
 
 
 @pytest.fixture
@@ -255,6 +256,19 @@ def test_cancelled_work_gets_a_plain_error_and_goes_on(client, monkeypatch):
     with pytest.raises(ConnectionError, match="stopped or cancelled"):
         monge.pairwise(samples, executor=client, progress=cancel)
     assert first_count(samples)[0] > 0
+
+
+def test_an_interrupt_leaves_nothing_on_the_cluster(client):
+    def interrupt(stage, done, total):
+        if done:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) as kept:  # as a notebook keeps the traceback, and all that it holds
+        monge.pairwise(clouds(40, range(50, 99), seed=6), executor=client, progress=interrupt)
+    deadline = time.monotonic() + 60
+    while any("solve_tile" in str(key) for key in client.who_has()):
+        assert time.monotonic() < deadline, kept
+        time.sleep(0.01)
 
 
 def test_a_cluster_without_workers_says_what_it_waits_for():

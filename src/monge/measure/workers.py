@@ -37,31 +37,38 @@ def open_workers(executor: Any) -> Iterator[Workers]:
             executor = opened.enter_context(_connect(executor))
         dask = sys.modules.get("distributed")
         if dask and isinstance(executor, dask.Client):
-            executor = executor.get_executor()
-        if not isinstance(executor, Executor):
+            yield opened.enter_context(_on_dask(executor))
+        elif isinstance(executor, Executor):
+            yield Workers(list, lambda tasks: (executor.submit(solve_tile, *task) for task in tasks))
+        else:
             raise InputTypeError(
                 f"`executor` is {executor!r:.40}. Give a `concurrent.futures` executor, or a Dask client or address."
             )
-        if dask and isinstance(executor, dask.cfexecutor.ClientExecutor):
-            yield opened.enter_context(_on_dask(executor))
-        else:
-            yield Workers(list, lambda tasks: (executor.submit(solve_tile, *task) for task in tasks))
+
+
+async def _outcome(dask_future: Any) -> Any:
+    """Dask forgets a task that is released, so to cancel this also cancels the tile."""
+    try:
+        return await dask_future
+    finally:
+        dask_future.release()
 
 
 @contextmanager
-def _on_dask(executor: Any) -> Iterator[Workers]:
-    from distributed import KilledWorker
+def _on_dask(client: Any) -> Iterator[Workers]:
+    from asyncio import run_coroutine_threadsafe
 
-    client, options = executor._client, executor._kwargs | {"pure": False}
+    from distributed import KilledWorker
 
     def send(groups: list[Group]) -> list[Any]:
         """Scattered data dies with its worker. A task's argument stays with the scheduler, which hands it out again."""
         # Tasks of one name would be held back until a worker has nothing else to do.
-        return list(client.map(_held, groups, key=[(f"samples-{uuid4().hex}", 0) for _ in groups], **options))
+        return list(client.map(_held, groups, key=[(f"samples-{uuid4().hex}", 0) for _ in groups], pure=False))
 
     def start(tasks: list[tuple[Any, ...]]) -> Iterable[Future[Floats]]:
         """As one graph, which costs the scheduler less than one for each tile, and keeps their order."""
-        return map(executor._wrap_future, client.map(solve_tile, *zip(*tasks, strict=True), **options))
+        started = client.map(solve_tile, *zip(*tasks, strict=True), pure=False)
+        return [run_coroutine_threadsafe(_outcome(each), client.loop.asyncio_loop) for each in started]
 
     def fewest() -> int:
         if not (threads := sum(client.nthreads().values())):  # an adaptive cluster starts some once it has work
