@@ -1,5 +1,7 @@
 """Tensors on a device under the CPU engine. Tensors on the CPU stand in for them, and copies are counted."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -57,11 +59,16 @@ def test_the_kernels_are_off_unless_asked_for(monkeypatch):
         is_cuda, is_cpu = True, False
 
     tensor = torch.zeros(1).as_subclass(OnCuda)
+    triton = SimpleNamespace(__version__="3.10.0+git")
     monkeypatch.setattr(gpu, "find_spec", lambda name: True)
+    monkeypatch.setattr(gpu, "import_module", lambda name: triton)
     monkeypatch.delenv("MONGE_GPU", raising=False)
     assert not gpu.uses_kernels(tensor)
     monkeypatch.setenv("MONGE_GPU", "1")
     assert gpu.uses_kernels(tensor)
+    triton.__version__ = "3.4.0"
+    with pytest.raises(ImportError, match=r"Triton 3\.4\.0"):
+        gpu.uses_kernels(tensor)
     monkeypatch.setenv("MONGE_GPU", "yes")
     with pytest.raises(ValueError, match="MONGE_GPU is 'yes'"):
         gpu.uses_kernels(tensor)

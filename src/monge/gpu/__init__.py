@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from monge.errors import InputError
 
 OPTIMAL, INVALID, INFEASIBLE, DOUBTFUL = range(4)
 LONGEST = 4096  # side of an assignment whose state fits one program's registers
+_OLDEST_TRITON = 3, 5
 
 
 class Padded(NamedTuple):
@@ -40,6 +42,9 @@ def uses_kernels(value: Any) -> bool:
         return False
     if find_spec("triton") is None:
         raise ModuleNotFoundError("MONGE_GPU=1 needs Triton. Install it with `pip install triton`.", name="triton")
+    version = import_module("triton").__version__
+    if tuple(map(int, version.split(".")[:2])) < _OLDEST_TRITON:
+        raise ImportError(f"The GPU kernels do not compile with Triton {version}. Upgrade PyTorch, or unset MONGE_GPU.")
     return True
 
 
