@@ -9,12 +9,15 @@ import numpy as np
 from monge.arrays import Array, Floats, Indices
 from monge.costs.masses import Masses
 from monge.kernels.line import pack_keys, sum_halves, unpack_keys
+from monge.kernels.rows import HUGE
+from monge.kernels.summary import summarise
 from monge.kernels.threads import run_blocks
 from monge.measure.powers import root_of_sum, safe_unit
 from monge.solve.line import pair_in_order, prices_in_order
 
 CACHED = 1 << 16  # places that stay in a core's cache
 SORT_EFFORT = 30  # sorting a place takes as long as reading this many
+_SHORT = 8000  # places on both sides, up to which the general way's checks matter
 
 
 class Lines:
@@ -77,6 +80,24 @@ class Lines:
             by_a[x_order[line]] += u * (unit / self.p)
             by_b[y_order[line]] += v * (unit / self.p)
         return [by_x, by_y, by_a, by_b]
+
+
+def mean_cost_on_line(x: Array, y: Array, a: Array | None, b: Array | None, p: float) -> float | None:
+    """The short way for flat arrays of unchecked values. None leaves long lines, and any doubt, to `Lines`."""
+    if len(x) + len(y) > _SHORT or not (first := _sort_unchecked(x, a)) or not (second := _sort_unchecked(y, b)):
+        return None
+    mean, longest = sum_halves(0, 2, *first, *second, float(p), 1.0, None)
+    return mean if mean < math.inf and safe_unit(longest, p) == 1 else None
+
+
+def _sort_unchecked(places: Array, weights: Array | None) -> tuple[Array, Floats] | None:
+    places = places.astype(float)
+    if weights is None:  # every place has mass, so one that is not finite shows in the cost
+        return _sort_uniform(places[None]) if len(places) else None
+    weights = weights.astype(float)
+    total, least, _ = summarise(weights)
+    is_valid = len(weights) == len(places) and least >= 0 and 0 < total < HUGE and math.isfinite(summarise(places)[0])
+    return _sort_weighted(places[None], weights, total) if is_valid else None
 
 
 def _sort_uniform(places: Array) -> tuple[Array, Floats]:

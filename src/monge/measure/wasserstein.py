@@ -12,7 +12,7 @@ from monge.arrays.tensors import Gradients, Tensor, TensorLike, as_loss, needs_g
 from monge.costs import Names, Points
 from monge.costs.masses import Masses, as_weights
 from monge.costs.points import extent
-from monge.measure.line import Lines
+from monge.measure.line import Lines, mean_cost_on_line
 from monge.measure.powers import check_power, root_of_sum
 from monge.progress import Progress
 from monge.solve.engines.dense_simplex import mean_cost
@@ -60,8 +60,12 @@ def wasserstein(
 
 
 def _mean_cost_of_small(x: Any, y: Any, a: Any, b: Any, p: float) -> float | None:
-    """The short way to the dense simplex, for small clouds in plain arrays. None leaves them to the general way."""
-    if not (_is_plain(x, 2) and _is_plain(y, 2) and type(p) in (int, float) and 1 <= p < math.inf):
+    """The short way to a kernel, for small lines and clouds in plain arrays. None leaves them to the general way."""
+    if not (type(p) in (int, float) and 1 <= p < math.inf):
+        return None
+    if _is_plain(x, 1) and _is_plain(y, 1) and (a is None or _is_plain(a, 1)) and (b is None or _is_plain(b, 1)):
+        return mean_cost_on_line(x, y, a, b, p)
+    if not (_is_plain(x, 2) and _is_plain(y, 2)):
         return None
     (n, d), m = x.shape, len(y)
     is_assignment = a is None and b is None and n == m > _PATHS_FROM
