@@ -100,6 +100,7 @@ nav:
           - reference/columns.md
           - reference/model-file.md
       - The engine:
+          - reference/compiling.md
           - reference/gpu.md
           - reference/internals.md
           - reference/testing.md

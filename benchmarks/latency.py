@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -12,12 +13,22 @@ from scipy.optimize import linear_sum_assignment
 import monge
 from benchmarks.race import best_time
 
+UNIT = "import numba; numba.njit(lambda: None)()"
+SETUP = "import monge, numpy, sys; random = numpy.random.default_rng(int(sys.argv[1])).random"
 FIRST_CALLS = {
-    "`assign`, 3 × 3": "monge.assign(rng.random((3, 3)))",
-    "`assign`, 1,000 × 1,000": "monge.assign(rng.random((1000, 1000)))",
-    "`transport`, 300 × 200": "monge.transport(rng.random((300, 200)))",
-    "`transport`, 300 × 200, `reg`": "monge.transport(rng.random((300, 200)), reg=0.05)",
+    "`assign`, 3 × 3": "monge.assign(random((3, 3)))",
+    "`assign`, 1,000 × 1,000": "monge.assign(random((1000, 1000)))",
+    "`assign`, 1,000 × 1,000 distances": "monge.assign(((random((1000, 1, 2)) - random((1000, 2))) ** 2).sum(2))",
+    "`assign`, sparse, 2,000": "import scipy.sparse as s; monge.assign(s.random(2000, 2000, rng=0) + s.eye(2000))",
+    "`assign_batch`, 100 of 10 × 10": "monge.assign_batch(random((100, 10, 10)))",
+    "`transport`, 30 × 20": "monge.transport(random((30, 20)))",
+    "`transport`, 1,000 × 900": "monge.transport(random((1000, 900)))",
+    "`transport`, 3,000 `Points`": "monge.transport(monge.Points(random((3000, 2)), random((2900, 2))))",
+    "`transport`, 30 × 20, `reg`": "monge.transport(random((30, 20)), reg=0.05)",
+    "`transport`, 3,000 `Points`, `reg`": "monge.transport(monge.Points(*random((2, 3000, 2))), reg=0.001)",
+    "`wasserstein`, 300 and 200 points": "monge.wasserstein(random((300, 3)), random((200, 3)))",
 }
+ROUNDS = 3
 
 
 def tiny(seed: int) -> list[list[str]]:
@@ -34,14 +45,19 @@ def tiny(seed: int) -> list[list[str]]:
     return table
 
 
-def first_call(seed: int) -> list[list[str]]:
-    table = [["seconds, Python's start included", "first ever", "once compiled"]]
+def process_seconds(code: str, seed: int, cache: str) -> float:
+    start = time.perf_counter()
+    subprocess.run([sys.executable, "-c", code, str(seed)], env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True)
+    return time.perf_counter() - start
+
+
+def first_call(seed: int) -> Iterator[list[str]]:
+    """The unit is timed beside each call, as a machine's speed drifts."""
+    yield ["Python's start included", "first ever, s", "unit, s", "first ever, units", "once compiled, s"]
     for name, call in FIRST_CALLS.items():
-        code, seconds = f"import monge, numpy; rng = numpy.random.default_rng({seed}); {call}", []
-        with tempfile.TemporaryDirectory() as cache:
-            for _ in range(4):
-                start = time.perf_counter()
-                subprocess.run([sys.executable, "-c", code], env=os.environ | {"NUMBA_CACHE_DIR": cache}, check=True)
-                seconds.append(time.perf_counter() - start)
-        table.append([name, f"{seconds[0]:.1f}", f"{min(seconds[1:]):.2f}"])
-    return table
+        rounds = []
+        for _ in range(ROUNDS):
+            with tempfile.TemporaryDirectory() as cache:
+                rounds.append([process_seconds(code, seed, cache) for code in (UNIT, *[f"{SETUP}; {call}"] * 2)])
+        unit, first, later = np.min(rounds, axis=0)
+        yield [name, f"{first:.1f}", f"{unit:.2f}", f"{first / unit:.1f}", f"{later:.2f}"]

@@ -398,7 +398,9 @@ def test_what_the_user_can_mend_is_no_fault_of_ours(failing, error):
     assert failing(error)[0] == 2
 
 
-@pytest.mark.parametrize("command", ["match", "compare", "inspect", "check", "fit", "sample", "score", "translate"])
+@pytest.mark.parametrize(
+    "command", ["match", "compare", "inspect", "check", "fit", "sample", "score", "translate", "compile"]
+)
 def test_every_command_offers_the_traceback(command, capsys):
     with pytest.raises(SystemExit):
         main([command, "--help"])
@@ -456,4 +458,4 @@ def test_help_loads_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "monge", "match", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--max-cost" in done.stdout
-    assert not any(name in done.stderr for name in ("numba", "scipy", "matplotlib", "pyarrow"))
+    assert not any(name in done.stderr for name in ("numba", "torch", "scipy", "matplotlib", "pyarrow"))

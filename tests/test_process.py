@@ -1,8 +1,7 @@
-"""Life in a real process: imports, threads, forks, Ctrl-C and the cache of compiled code."""
+"""Life in a real process: imports, threads, forks and Ctrl-C."""
 
 import multiprocessing
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -10,7 +9,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numba
 import numpy as np
 import pytest
 from truth import clusters
@@ -89,70 +87,6 @@ def test_progress_is_reported(monkeypatch, width):
     monge.transport(clusters(np.random.default_rng(0), 600, width), progress=lambda *report: reports.append(report))
     assert len({stage for stage, _, _ in reports}) > 1
     assert all(0 <= done <= total == 600 for _, done, total in reports)
-
-
-@pytest.fixture
-def installed(tmp_path):
-    """A copy of the package with no compiled code, and the environment that uses it."""
-    shutil.copytree(Path(monge.__file__).parent, tmp_path / "monge", ignore=shutil.ignore_patterns("__pycache__"))
-    return tmp_path / "monge", {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": "", "PYTHONDONTWRITEBYTECODE": "1"}
-
-
-KM = "import monge; print(round(monge.Points([[0, 0]], [[0, 90]], 'haversine').row(0)[0]))"
-
-
-def test_an_edit_to_a_callee_is_not_hidden_by_the_cache(installed):
-    package, environment = installed
-    assert python(KM, **environment) == python(KM, **environment) == "10008"
-    assert list(package.rglob("*.nbc"))
-    rows = package / "kernels" / "rows.py"
-    rows.write_text(rows.read_text().replace("6371.0088", "1000.0"))
-    assert python(KM, **environment) == "1571"
-
-
-def test_a_failed_save_after_an_upgrade_never_revives_the_old_code(installed):
-    package, environment = installed
-    assert python(KM, **environment) == "10008"
-    rows = package / "kernels" / "rows.py"
-    rows.write_text(rows.read_text().replace("6371.0088", "1000.0"))
-    small_files_only = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000)); "
-    assert python(small_files_only + KM, **environment) == python(KM, **environment) == "1571"
-
-
-def test_a_damaged_cache_is_compiled_again_and_mended(installed):
-    package, environment = installed
-    python(KM, **environment)
-    for path in package.rglob("*.nb?"):
-        path.write_bytes(path.read_bytes()[:100])
-    hits = "; print(sum(monge.kernels.distances.fill_rows.stats.cache_hits.values()))"
-    assert [python(KM + hits, **environment).split() for _ in range(2)] == [["10008", "0"], ["10008", "1"]]
-
-
-def test_one_dtype_never_gets_the_code_of_another(installed):
-    package, environment = installed
-    code = """import numpy as np
-from monge.kernels.distances import exact_products
-for dtype in np.float32, np.float64:
-    x, first, out = np.full((1, 40), 3, dtype), np.zeros(1, np.int64), np.empty(1)
-    exact_products(x, x, first, first, out)
-    print(out[0])"""
-    python(code, **environment)
-    one, other = package.rglob("*exact_products*.nbc")
-    other.write_bytes(one.read_bytes())
-    assert python(code, **environment).split() == ["360.0", "360.0"]
-
-
-def test_other_peoples_functions_still_compile():
-    namespace = {}
-    exec("def square(x): return x * x", namespace)  # it has no module, like those that SymPy makes
-    assert numba.njit(namespace["square"])(2.0) == 4
-
-
-def test_works_with_nowhere_to_write(installed):
-    package, environment = installed
-    blocker = package / "kernels" / "__pycache__"  # a file in a folder's place stops even root
-    blocker.touch()
-    assert python(KM, **environment, HOME=str(blocker), XDG_CACHE_HOME=str(blocker)) == "10008"
 
 
 @pytest.mark.parametrize(

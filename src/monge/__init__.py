@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from monge.comparison import Comparison as Comparison
     from monge.comparison import compare as compare
     from monge.comparison import pairwise as pairwise
+    from monge.compiling import precompile as precompile
     from monge.costs import Grid as Grid
     from monge.costs import Points as Points
     from monge.generate import fit as fit
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
 # Names load on first use, so that `import monge` does not wait for Numba.
 _EXPORTS = {
     "comparison": ["Comparison", "compare", "pairwise"],
+    "compiling": ["precompile"],
     "costs": ["Grid", "Points"],
     "generate": ["fit", "load", "translate"],
     "matching": ["Matching", "match"],

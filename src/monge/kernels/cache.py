@@ -24,7 +24,7 @@ from monge.version import __version__
 _KEEP_SECONDS = 7 * 24 * 3600  # another version's files stay so long, as two installations may share a folder
 
 files: dict[Path, bool] = {}  # those that this process has used, and whether it wrote them
-failures: list[OSError] = []  # why a kernel was not saved
+failures: list[str] = []  # why a kernel was not saved
 
 
 def _digest(text: str, data: bytes = b"") -> str:
@@ -78,7 +78,7 @@ class Cache(NullCache):
         if compiled.library.has_dynamic_globals:  # it holds addresses of this process
             return
         code = serialize.dumps(compiled._reduce())
-        errors = []
+        reasons = []
         for path in self._paths(signature, compiled.codegen):
             _remove_stale(path.parent)
             try:
@@ -87,5 +87,5 @@ class Cache(NullCache):
                 files[path] = True
                 return
             except OSError as error:
-                errors.append(OSError(error.errno, error.strerror, str(path.parent)))
-        failures.append(errors[0])
+                reasons.append(f"{path.parent} ({error.strerror})")
+        failures.append(f"Compiled code cannot be saved in {' or '.join(reasons)}")

@@ -1,0 +1,85 @@
+"""Fill the cache of compiled kernels ahead of time, by small calls that reach every one."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from llvmlite.binding import get_host_cpu_name
+from numba import config
+
+from monge.costs import Points
+from monge.errors import InputError
+from monge.kernels import cache
+from monge.kernels.detection import Weights, match_images
+from monge.measure.wasserstein import wasserstein
+from monge.progress import Progress, quietly
+from monge.solve.assign import assign
+from monge.solve.batch import assign_batch
+from monge.solve.pair import pair
+from monge.solve.transport import transport
+
+
+class Compiled(NamedTuple):
+    kernels: int
+    written: int
+    chip: str
+    folders: list[str]
+
+
+def precompile(*, progress: Progress | None = None) -> Compiled:
+    """Compile every CPU kernel that the cache lacks, so that no later process on this kind of chip has to.
+
+    Args:
+        progress: Called before each of the small problems that reach the kernels.
+
+    Returns:
+        How many `kernels` are ready and how many of those this process has `written`, for which `chip`, and the
+        `folders` that hold them.
+
+    Raises:
+        InputError: A kernel could not be saved.
+
+    Example:
+        >>> precompile().kernels > 0
+        True
+    """
+    calls = _calls()
+    for done, call in enumerate(calls):
+        (progress or quietly)("Compiling", done, len(calls))
+        call()
+        if cache.failures:
+            raise InputError(f"{cache.failures[0]}. Set NUMBA_CACHE_DIR to a folder that can be written and has room.")
+    folders = sorted({str(path.parent) for path in cache.files})
+    return Compiled(len(cache.files), sum(cache.files.values()), config.CPU_NAME or get_host_cpu_name(), folders)
+
+
+def _calls() -> list[Callable[[], object]]:
+    random = np.random.default_rng(0).random
+    cost, (x, y), wide = random((60, 60)), random((2, 1200, 2)), random((2, 100, 200), np.float32)
+    cloud, few = Points(x, y[1:]), Points(x[:300], y[:300])
+    return [
+        lambda: assign(cost),
+        lambda: assign(np.vstack([cost[1:], np.full(60, 1e18)])),  # a big M that must be chosen
+        lambda: assign(Points(x, y + 1), method="auction"),
+        lambda: assign(Points(x.round(1), y.round(1))),  # ties, which make paths drag
+        lambda: assign(Points(*wide)),
+        lambda: assign_batch([cost]),
+        lambda: pair(*wide),
+        lambda: transport(cost[1:]),
+        lambda: transport(cloud, start=transport(cloud)),
+        lambda: transport(Points(x.round(1), y[1:].round(1))),  # duplicates
+        lambda: transport(Points(x[:, 0], y[1:, 0])),
+        lambda: wasserstein(x[:9], y[:8]),
+        lambda: transport(cost, reg=0.1).plan.toarray(),
+        lambda: cast(Any, transport(few, reg=1e-4, tol=1e-4).plan).slopes((True, True), np.float32),  # as for tensors
+        lambda: transport(few, reg=1e-4, tol=1e-9),
+        lambda: _match_no_images(np.float32),
+        lambda: _match_no_images(np.float64),
+    ]
+
+
+def _match_no_images(dtype: type[np.floating]) -> None:
+    """As `nn.HungarianMatcher` calls its kernel, without PyTorch."""
+    outputs, objects, pairs = np.zeros((0, 0, 4), dtype), np.zeros((0, 4)), np.zeros((2, 0), np.int64)
+    indices, memory, weights = np.zeros(1, np.int64), np.zeros(0), Weights(1.0, 1.0, 1.0, False, 0.0, 0.0)
+    match_images(0, 0, outputs, outputs, indices, objects, indices, weights, memory, memory, pairs, indices)
