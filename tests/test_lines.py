@@ -85,6 +85,11 @@ def test_a_point_without_mass_sets_no_scale():
     assert monge.wasserstein(np.array([1e-200, 1e300]), np.zeros(1), np.array([1.0, 0])) == pytest.approx(1e-200, abs=0)
 
 
+@pytest.mark.parametrize("p", [1, 100])
+def test_a_distance_beyond_float64_is_infinite(p):
+    assert monge.wasserstein([1e308, 1.5e308], [-1e308], [1, 2], p=p) == np.inf
+
+
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
 @pytest.mark.parametrize("a", [None, np.array([1.0, 0, 2])])
 def test_a_place_that_is_not_finite_is_refused(bad, a):

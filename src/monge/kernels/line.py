@@ -24,7 +24,7 @@ def pack_keys(places: Array, mask: int, keys: Indices) -> None:
         origin = np.float64(places[line, 0])  # so that an offset takes none of the bits
         for k in range(places.shape[1]):
             bits = np.float64(places[line, k] - origin).view(np.int64)
-            ascending = bits if bits >= 0 else bits ^ (2**63 - 1)
+            ascending = bits if bits >= 0 else bits ^ (2**63 - 1)  # a negative float's other bits descend
             keys[line, k] = ascending & ~mask | k
 
 
@@ -32,8 +32,8 @@ def pack_keys(places: Array, mask: int, keys: Indices) -> None:
 def unpack_keys(keys: Indices, mask: int, places: Array, a: Floats, total: float, x: Floats, shares: Floats) -> bool:
     """Turn sorted keys into the exact order, and write the places and the shares of the mass in that order.
 
-    An insertion sort mends the near ties. Returns False if they are too many. Each step has its own loop, as a short
-    loop overlaps more cache misses.
+    An insertion sort mends the near ties. Returns False if they are too many. `keys` may lie in the memory of `shares`.
+    Each step has its own loop, as a short loop overlaps more cache misses.
     """
     swaps_left = _SWAPS_PER_POINT * keys.size
     for line in range(len(keys)):
@@ -128,7 +128,7 @@ def sum_halves(
                     by_x[line, x_order[line, i]] += cost / shift
                     by_y[line, y_order[line, j]] -= cost / shift
             i, j, have, room, moved = _advance(gives, takes, 0.5, way, (i, j, have, room, moved))
-    return total + lost, longest
+    return (total + lost if total < np.inf else total), longest
 
 
 @kernel

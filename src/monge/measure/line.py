@@ -106,7 +106,7 @@ def _sort_uniform(places: Array) -> tuple[Array, Floats]:
 
 
 def _sort_weighted(places: Array, weights: Floats, total: float, order: Indices | None = None) -> tuple[Floats, Floats]:
-    """Each line's places and shares of the mass, by rank. Writes the `order`, if there is room for it.
+    """Each line's places and shares of the mass, by rank. Fills in `order`, if it is given.
 
     NumPy sorts integers several times as fast as it finds an order, so the keys carry their indices.
     """

@@ -18,7 +18,7 @@ def check_power(p: float) -> None:
 
 def safe_unit(longest: float, p: float) -> float:
     """A unit in which the longest distance ** p neither overflows nor underflows. A power of two adds no rounding."""
-    if not longest or abs(p * math.log2(longest)) <= _SAFE_EXPONENT:
+    if not 0 < longest < math.inf or abs(p * math.log2(longest)) <= _SAFE_EXPONENT:
         return 1.0
     return longest if p > _HIGH_POWER else 2.0 ** (math.frexp(longest)[1] - 1)
 
