@@ -14,44 +14,50 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import lower_builtin, models, register_model, type_callable
+from numba.core.typing.templates import AbstractTemplate, infer_global
+from numba.extending import lower_builtin, models, register_model
 
 WIDTH = 16
 LOG2_E = 1 / math.log(2)
+_CACHE_LINE = 8  # float64 values
+_ALIGNMENT = 4  # bytes; a vector may start at any float32
 
 Lanes = Any  # exists inside kernels only
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 _FLAGS = ir.VectorType(ir.IntType(1), WIDTH)
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
+_INDICES = ir.VectorType(_I32, WIDTH)
 
 
 def aligned_zeros(*sizes: int) -> list[Any]:
     """Arrays that start on a cache line, as a vector that straddles two takes twice as long to read or write."""
-    memory = np.zeros(sum(sizes) + 8 * len(sizes) + 8)
-    start, arrays = -memory.ctypes.data % 64 // 8, []
+    memory = np.zeros(sum(sizes) + _CACHE_LINE * (len(sizes) + 1))
+    offset = memory.ctypes.data // memory.itemsize
+    arrays = []
+    end = 0
     for size in sizes:
-        arrays.append(memory[start : start + size])
-        start += -(-size // 8) * 8
+        start = math.ceil((offset + end) / _CACHE_LINE) * _CACHE_LINE - offset
+        end = start + size
+        arrays.append(memory[start:end])
     return arrays
 
 
 class _LanesType(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")
+    """Numba's name for a vector."""
 
 
-_LANES = _LanesType()
+_LANES = _LanesType("Lanes")
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
 
 
 def _spread(builder: Any, value: Any) -> Any:
+    """A vector as it is, or a number in every lane."""
     if isinstance(value.type, ir.VectorType):
         return value
     empty = ir.VectorType(value.type, WIDTH)(ir.Undefined)
-    return builder.shuffle_vector(
-        builder.insert_element(empty, value, _I32(0)), empty, ir.VectorType(_I32, WIDTH)(None)
-    )
+    first = builder.insert_element(empty, value, _I32(0))
+    return builder.shuffle_vector(first, empty, _INDICES([0] * WIDTH))
 
 
 def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
@@ -59,20 +65,27 @@ def _call(builder: Any, name: str, result: Any, *args: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), args)
 
 
-def _bits(builder: Any, flags: Any) -> Any:
-    return builder.zext(builder.bitcast(flags, ir.IntType(WIDTH)), _I64)
-
-
-def _flags(builder: Any, bits: Any) -> Any:
-    return builder.bitcast(builder.trunc(bits, ir.IntType(WIDTH)), _FLAGS)
-
-
 def _vector_at(builder: Any, data: Any, start: Any) -> Any:
     return builder.bitcast(builder.gep(data, [start]), ir.VectorType(data.type.pointee, WIDTH).as_pointer())
 
 
+def _declare(function: Any, signature_for: Callable[..., Any]) -> None:
+    """Tell Numba the signature of a function for the types of its arguments, or None where it does not apply."""
+
+    class Template(AbstractTemplate):
+        key = function
+
+        def generic(self, args: Any, keywords: Any) -> Any:
+            return signature_for(*args)
+
+    infer_global(function, types.Function(Template))
+
+
 def _operation(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Make a kernel operation of `emit(builder, *values)`, which gets an array as the pointer to its data."""
+
+    def signature_for(*kinds: Any) -> Any:
+        return result(*(types.int64 if isinstance(kind, types.Integer) else kind for kind in kinds))
 
     def define(emit: Callable[..., Any]) -> Callable[..., Any]:
         def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -82,14 +95,7 @@ def _operation(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]
             ]
             return emit(builder, *values) or context.get_dummy_value()
 
-        def typer(context: Any) -> Any:
-            def signature(a: Any, b: Any = None, c: Any = None, d: Any = None) -> Any:
-                given = [kind for kind in (a, b, c, d) if kind is not None]
-                return result(*(types.int64 if isinstance(kind, types.Integer) else kind for kind in given))
-
-            return signature
-
-        type_callable(emit)(typer)
+        _declare(emit, signature_for)
         lower_builtin(emit, types.VarArg(types.Any))(lower)
         return emit
 
@@ -104,41 +110,39 @@ def splat(builder: Any, value: Any) -> Any:
 @_operation(_LANES)
 def load(builder: Any, data: Any, start: Any) -> Any:
     """The values from flat position `start` of a contiguous float64 or float32 array."""
-    return _widened(builder, builder.load(_vector_at(builder, data, start), align=4))
+    return builder.fpext(builder.load(_vector_at(builder, data, start), align=_ALIGNMENT), _DOUBLES)
 
 
 @_operation(_LANES)
 def load_until(builder: Any, data: Any, start: Any, stop: Any) -> Any:
     """As `load`, with infinity from position `stop` on, where nothing is read."""
-    source, inside = _vector_at(builder, data, start), _inside(builder, start, stop)
-    kind, name = source.type.pointee, f"llvm.masked.load.v{WIDTH}{data.type.pointee.intrinsic_name}.p0"
-    return _widened(builder, _call(builder, name, kind, source, _I32(4), inside, kind([math.inf] * WIDTH)))
+    source = _vector_at(builder, data, start)
+    outside = source.type.pointee([math.inf] * WIDTH)
+    name = f"llvm.masked.load.v{WIDTH}{data.type.pointee.intrinsic_name}.p0"
+    lanes = _call(builder, name, outside.type, source, _I32(_ALIGNMENT), _inside(builder, start, stop), outside)
+    return builder.fpext(lanes, _DOUBLES)
 
 
 @_operation(types.none)
 def store_until(builder: Any, data: Any, start: Any, stop: Any, lanes: Any) -> None:
-    target, inside = _vector_at(builder, data, start), _inside(builder, start, stop)
+    target = _vector_at(builder, data, start)
+    inside = _inside(builder, start, stop)
     name = f"llvm.masked.store.v{WIDTH}{data.type.pointee.intrinsic_name}.p0"
-    _call(builder, name, ir.VoidType(), _narrowed(builder, lanes, data), target, _I32(4), inside)
+    _call(builder, name, ir.VoidType(), _narrowed(builder, lanes, data), target, _I32(_ALIGNMENT), inside)
 
 
 def _narrowed(builder: Any, value: Any, like: Any) -> Any:
-    lanes, kind = _spread(builder, value), ir.VectorType(like.type.pointee, WIDTH)
-    return lanes if kind == _DOUBLES else builder.fptrunc(lanes, kind)
-
-
-def _widened(builder: Any, lanes: Any) -> Any:
-    return lanes if lanes.type == _DOUBLES else builder.fpext(lanes, _DOUBLES)
+    return builder.fptrunc(_spread(builder, value), ir.VectorType(like.type.pointee, WIDTH))  # float64 stays as it is
 
 
 def _inside(builder: Any, start: Any, stop: Any) -> Any:
     count = _spread(builder, builder.trunc(builder.sub(stop, start), _I32))
-    return builder.icmp_signed("<", ir.VectorType(_I32, WIDTH)(list(range(WIDTH))), count)
+    return builder.icmp_signed("<", _INDICES(list(range(WIDTH))), count)
 
 
 @_operation(types.none)
 def store(builder: Any, data: Any, start: Any, lanes: Any) -> None:
-    builder.store(_narrowed(builder, lanes, data), _vector_at(builder, data, start), align=4)
+    builder.store(_narrowed(builder, lanes, data), _vector_at(builder, data, start), align=_ALIGNMENT)
 
 
 def _gather(builder: Any, tables: list[Any], indices: Any, start: Any) -> Any:
@@ -167,12 +171,12 @@ def gather_via(builder: Any, data: Any, table: Any, indices: Any, start: Any) ->
 @_operation(_LANES)
 def load_apart(builder: Any, data: Any, stride: Any) -> Any:
     """`WIDTH` numbers of any of the matrices' dtypes, so many bytes apart."""
-    kind, start = data.type.pointee, builder.bitcast(data, cgutils.voidptr_t)
-    values = ir.VectorType(kind, WIDTH)(ir.Undefined)
+    start = builder.bitcast(data, cgutils.voidptr_t)
+    values = ir.VectorType(data.type.pointee, WIDTH)(ir.Undefined)
     for k in range(WIDTH):
         place = builder.bitcast(builder.gep(start, [builder.mul(stride, _I64(k))]), data.type)
         values = builder.insert_element(values, builder.load(place), _I32(k))
-    return builder.sitofp(values, _DOUBLES) if kind == _I64 else _widened(builder, values)
+    return builder.sitofp(values, _DOUBLES) if data.type.pointee == _I64 else builder.fpext(values, _DOUBLES)
 
 
 def _choose(builder: Any, relation: str, a: Any, b: Any) -> Any:
@@ -215,7 +219,7 @@ def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
 @_operation(_LANES)
 def multiply_add_like(builder: Any, a: Any, b: Any, c: Any, like: Any) -> Any:
     """As `multiply_add`, in the dtype of the array `like`. LLVM drops the conversions between such steps."""
-    return _widened(builder, _fused(builder, *(_narrowed(builder, each, like) for each in (a, b, c))))
+    return builder.fpext(_fused(builder, *(_narrowed(builder, each, like) for each in (a, b, c))), _DOUBLES)
 
 
 @_operation(_LANES)
@@ -225,17 +229,21 @@ def power_of_two(builder: Any, lanes: Any, like: Any) -> Any:
     The whole part of x goes into the exponent's bits, and the rest through a polynomial.
     """
     single = like.type.pointee == ir.FloatType()
-    bits, fraction, lowest, degree = (32, 23, -125.0, 6) if single else (64, 52, -1021.0, 11)
-    floats, integers = ir.VectorType(like.type.pointee, WIDTH), ir.VectorType(ir.IntType(bits), WIDTH)
+    number = np.finfo(np.float32 if single else np.float64)
+    degree = 6 if single else 11  # the least that fills the dtype's digits
+    floats = ir.VectorType(like.type.pointee, WIDTH)
+    integers = ir.VectorType(ir.IntType(number.bits), WIDTH)
     whole = _call(builder, f"llvm.rint.v{WIDTH}f64", _DOUBLES, lanes)
-    rest, whole = _narrowed(builder, builder.fsub(lanes, whole), like), _narrowed(builder, whole, like)
+    rest = _narrowed(builder, builder.fsub(lanes, whole), like)
+    whole = _narrowed(builder, whole, like)
     value, *factors = (floats([factor] * WIDTH) for factor in _power_series(degree))
     for factor in factors:
         value = _fused(builder, value, rest, factor)
-    low_bits = builder.bitcast(builder.fadd(whole, floats([1.5 * 2.0**fraction] * WIDTH)), integers)
-    scaled = builder.add(builder.bitcast(value, integers), builder.shl(low_bits, integers([fraction] * WIDTH)))
-    normal = builder.fcmp_ordered(">=", whole, floats([lowest] * WIDTH))
-    return _widened(builder, builder.select(normal, builder.bitcast(scaled, floats), floats(None)))
+    # Floats of this size lie 1 apart, so the sum has the whole part in its low bits.
+    low_bits = builder.bitcast(builder.fadd(whole, floats([1.5 * 2.0**number.nmant] * WIDTH)), integers)
+    scaled = builder.add(builder.bitcast(value, integers), builder.shl(low_bits, integers([number.nmant] * WIDTH)))
+    normal = builder.fcmp_ordered(">=", whole, floats([number.minexp + 1.0] * WIDTH))
+    return builder.fpext(builder.select(normal, builder.bitcast(scaled, floats), floats([0.0] * WIDTH)), _DOUBLES)
 
 
 @_operation(_LANES)
@@ -243,13 +251,16 @@ def logarithm(builder: Any, lanes: Any) -> Any:
     """Of normal positive numbers, to about 1e-13: the exponent's bits, and for the rest the series of artanh."""
     integers = ir.VectorType(_I64, WIDTH)
     bits = builder.bitcast(lanes, integers)
-    whole = builder.ashr(builder.sub(bits, integers([0x3FE6A09E667F3BCD] * WIDTH)), integers([52] * WIDTH))
-    rest = builder.bitcast(builder.sub(bits, builder.shl(whole, integers([52] * WIDTH))), _DOUBLES)  # 1/√2 to √2
+    root_of_half = builder.bitcast(_DOUBLES([math.sqrt(0.5)] * WIDTH), integers)
+    fraction_bits = integers([np.finfo(np.float64).nmant] * WIDTH)
+    whole = builder.ashr(builder.sub(bits, root_of_half), fraction_bits)
+    rest = builder.bitcast(builder.sub(bits, builder.shl(whole, fraction_bits)), _DOUBLES)  # 1/√2 to √2
     one = _DOUBLES([1.0] * WIDTH)
-    ratio, series = builder.fdiv(builder.fsub(rest, one), builder.fadd(rest, one)), _DOUBLES(None)
+    ratio = builder.fdiv(builder.fsub(rest, one), builder.fadd(rest, one))
+    series = _DOUBLES([0.0] * WIDTH)
     for power in range(15, 0, -2):
         series = _fused(builder, series, builder.fmul(ratio, ratio), _DOUBLES([2 / power] * WIDTH))
-    exponent = builder.sitofp(builder.trunc(whole, ir.VectorType(_I32, WIDTH)), _DOUBLES)
+    exponent = builder.sitofp(builder.trunc(whole, _INDICES), _DOUBLES)
     return _fused(builder, exponent, _DOUBLES([math.log(2)] * WIDTH), builder.fmul(series, ratio))
 
 
@@ -261,8 +272,9 @@ def _power_series(degree: int) -> list[float]:
 
 
 def _reduce(builder: Any, combine: Callable[..., Any], lanes: Any) -> Any:
-    size = WIDTH
-    while size := size // 2:
+    """Combine the two halves of a vector until one lane is left."""
+    while lanes.type.count > 1:
+        size = lanes.type.count // 2
         halves = (ir.VectorType(_I32, size)(list(range(start, start + size))) for start in (0, size))
         lanes = combine(builder, *(builder.shuffle_vector(lanes, lanes, half) for half in halves))
     return builder.extract_element(lanes, _I32(0))
@@ -286,18 +298,21 @@ def total(builder: Any, lanes: Any) -> Any:
 @_operation(_LANES)
 def where(builder: Any, bits: Any, a: Any, b: Any) -> Any:
     """`a` in the lanes whose bit is set, `b` in the others."""
-    return builder.select(_flags(builder, bits), _spread(builder, a), _spread(builder, b))
+    flags = builder.bitcast(builder.trunc(bits, ir.IntType(WIDTH)), _FLAGS)
+    return builder.select(flags, _spread(builder, a), _spread(builder, b))
 
 
-def _comparison(emit: Callable[..., Any]) -> Callable[..., Any]:
-    return _operation(types.int64)(
-        lambda builder, a, b: _bits(builder, emit(builder, _spread(builder, a), _spread(builder, b)))
-    )
+def _comparison(compare: Callable[..., Any], relation: str) -> Callable[..., Any]:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        flags = compare(builder, relation, _spread(builder, a), _spread(builder, b))
+        return builder.zext(builder.bitcast(flags, ir.IntType(WIDTH)), _I64)
+
+    return _operation(types.int64)(emit)
 
 
-below = _comparison(lambda builder, a, b: builder.fcmp_ordered("<", a, b))
-below_or_nan = _comparison(lambda builder, a, b: builder.fcmp_unordered("<", a, b))
-equal = _comparison(lambda builder, a, b: builder.fcmp_ordered("==", a, b))
+below = _comparison(ir.IRBuilder.fcmp_ordered, "<")
+below_or_nan = _comparison(ir.IRBuilder.fcmp_unordered, "<")
+equal = _comparison(ir.IRBuilder.fcmp_ordered, "==")
 
 
 @_operation(types.int64)
@@ -350,17 +365,16 @@ def move(builder: Any, target: Any, source: Any, count: Any) -> None:
 def prefetch(builder: Any, address: Any) -> None:
     """Start to bring a line into the second-level cache. Any address is safe."""
     line = builder.inttoptr(address, cgutils.voidptr_t)
-    _call(builder, "llvm.prefetch.p0", ir.VoidType(), line, _I32(0), _I32(2), _I32(1))
+    to_read, second_level, as_data = _I32(0), _I32(2), _I32(1)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), line, to_read, second_level, as_data)
 
 
 def _define_arithmetic(function: Any, instruction: str) -> None:
-    @type_callable(function)  # type: ignore[untyped-decorator]
-    def typer(context: Any) -> Any:
-        return lambda a, b: _LANES if a == _LANES and b in (_LANES, types.float64) else None
-
-    @lower_builtin(function, _LanesType, types.Any)  # type: ignore[untyped-decorator]
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return getattr(builder, instruction)(args[0], _spread(builder, args[1]))
+
+    _declare(function, lambda a, b: _LANES(a, b) if a == _LANES and b in (_LANES, types.float64) else None)
+    lower_builtin(function, _LanesType, types.Any)(lower)
 
 
 _define_arithmetic(operator.add, "fadd")
