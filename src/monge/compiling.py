@@ -59,6 +59,7 @@ def _calls() -> list[Callable[[], object]]:
     cloud, few = Points(x, y[1:]), Points(x[:300], y[:300])
     return [
         lambda: assign(cost),
+        lambda: assign(cost, method="sparse"),
         lambda: assign(np.vstack([cost[1:], np.full(60, 1e18)])),  # a big M that must be chosen
         lambda: assign(Points(x, y + 1), method="auction"),
         lambda: assign(Points(x.round(1), y.round(1))),  # ties, which make paths drag

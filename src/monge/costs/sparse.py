@@ -29,6 +29,8 @@ class Sparse(Cost):
             stored.data = matrix.data.ravel()[stored.data - 1]
             matrix = stored
         matrix = matrix.tocsr()
+        if (matrix.indptr[1:] < matrix.indptr[:-1]).any():
+            raise InputError("The sparse cost has row pointers that fall. Rebuild it.")
         if not matrix.has_canonical_format:
             matrix = matrix.copy()
             matrix.sum_duplicates()

@@ -11,6 +11,7 @@ from monge.kernels.rows import HUGE, SPARSE, CostRows, row_columns, row_values
 from monge.kernels.shortlist import Scratch, Shortlists, list_values, refresh
 
 FREE = -1
+HUGE_LEAD = 1e3  # epsilons; a bid is capped here, so that a huge second choice cannot swamp the small costs
 
 
 class Matching(NamedTuple):
@@ -45,12 +46,12 @@ def scan_work(cost: CostRows) -> int:
 
 @kernel
 def release_rows(
-    lo: int, hi: int, scratch: Scratch, cost: CostRows, lists: Shortlists, matching: Matching, slack: float
+    lo: int, hi: int, scratch: Scratch, cost: CostRows, lists: Shortlists, matching: Matching, epsilon: float
 ) -> None:
-    """Free each row whose column is more than `slack` from its best, and leave each free row a list with its best."""
+    """Free each row whose column is more than `epsilon` from its best, and leave each free row a list with its best."""
     for i in range(lo, hi):
         j = matching.col_of[i]
-        held = np.inf if j == FREE else matching.paid[i] + lists.price[j] - slack
+        held = np.inf if j == FREE else matching.paid[i] + lists.price[j] - epsilon
         best = least(list_values(lists, i))
         if lists.bound[i] < min(best, held):
             refresh(cost, i, lists, scratch, as_int(0))

@@ -100,7 +100,7 @@ def _search(
     matching: Matching,
     search: Search,
     source: int,
-    slack: float,
+    epsilon: float,
     pause: int,
 ) -> tuple[_Reach, int]:
     """Find the nearest free column from a row, or the nearest above the floor from `_SPARE`.
@@ -140,7 +140,7 @@ def _search(
         if slot:
             j = search.col_at[slot]
             i = row_of[j]
-            held, start, earliest = matching.paid[i] + price[j] - slack, distance[j], distance[j]
+            held, start, earliest = matching.paid[i] + price[j] - epsilon, distance[j], distance[j]
         stage = search.stage[slot]
         if stage == _LISTED:
             if below(lists.bound[i], list_values(lists, i)) & below(load(lists.costs, i * WIDTH), np.inf):
@@ -200,13 +200,13 @@ def augment(
     scratch: Scratch,
     matching: Matching,
     search: Search,
-    slack: float,
+    epsilon: float,
     budget: int,
     pause: int,
 ) -> tuple[int, int]:
     """Match the waiting rows, then bring the free columns down to the floor, until `budget` is spent.
 
-    Assumes and keeps: each matched row holds a column within `slack` of its least value. Prices only rise.
+    Assumes and keeps: each matched row holds a column within `epsilon` of its least value. Prices only rise.
     Returns a status and the budget left. `PAUSED` comes after `pause` work, and the caller must call again.
     `BLOCKED` means that the first waiting row can reach no free column; `search` cannot be used again.
     """
@@ -215,7 +215,7 @@ def augment(
         if budget <= 0:
             return SPENT, 0
         source = matching.waiting[ring[0]] if ring[1] else _SPARE
-        reach, work = _search(cost, lists, scratch, matching, search, source, slack, pause)
+        reach, work = _search(cost, lists, scratch, matching, search, source, epsilon, pause)
         budget, pause = budget - work - reach.slots // 8, pause - work
         if search.paused[0]:
             return PAUSED, max(budget, 1)

@@ -1,7 +1,7 @@
 """Assignment in one call, for a matrix so small that a vector scan of a whole row costs no more than a shortlist.
 
-Source: Jonker and Volgenant (1987): column reduction, bidding, then shortest augmenting paths. The bids here have a
-least step, as in Bertsekas's auction, which ends the price wars that slow their method on distances.
+Source: Jonker and Volgenant (1987): column reduction, bidding, then shortest augmenting paths. A bid here is at least
+epsilon, as in Bertsekas's auction, which ends the price wars that slow their method on distances.
 """
 
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from monge.arrays import Array, Floats, Indices
-from monge.kernels.jit import inline, kernel, routine
+from monge.kernels.jit import as_int, inline, kernel, routine
 from monge.kernels.lanes import (
     WIDTH,
     Lanes,
@@ -36,11 +36,14 @@ from monge.kernels.lanes import (
     total,
     where,
 )
-from monge.kernels.matching import FREE, rounding
+from monge.kernels.matching import FREE, HUGE_LEAD, rounding
 from monge.kernels.rows import FLOAT32, FLOAT64, HUGE, INT64
 
 FAILED = -1
 _FEW = 28  # so few waiting rows, or rows with so few choices, are matched sooner without bidding
+CACHED_CELLS = 140_000  # up to here a matrix and its copy stay in cache
+_MOST_PHASES, _BIDS_A_ROW = 12, 3
+_READS, _READS_A_ROW = 5000, 40  # of a row by all paths; past this, shortlists are faster
 _VECTORS = 10  # arrays of one value a column in `_Work`
 
 
@@ -61,12 +64,13 @@ class _Work(NamedTuple):
     n: int
     m: int
     width: int
+    stride: int  # from a row of `costs` to the next: `width`, or 0 if it holds only the row in use
     costs: Floats
     price: Floats
     open_price: Floats  # the price, or infinity once a search has settled the column
     distance: Floats
     via_row: Floats
-    settled_at: Floats
+    settled_at: Floats  # between searches, each row's least value
     settled: Indices
     col_of: Indices
     row_of: Indices
@@ -80,11 +84,11 @@ def work_size(short: Any, long: Any) -> Any:
 
 
 @inline
-def _carve(memory: Floats, n: int, m: int) -> _Work:
+def _carve(memory: Floats, n: int, m: int, copied: bool) -> _Work:
     width = (m + WIDTH - 1) // WIDTH * WIDTH
     at, size = (address_of(memory) + 63) // 64 * 64, 8 * width
     return _Work(
-        n, m, width, float64_at(at + _VECTORS * size),
+        n, m, width, width if copied else 0, float64_at(at + _VECTORS * size),
         float64_at(at), float64_at(at + size), float64_at(at + 2 * size), float64_at(at + 3 * size),
         float64_at(at + 4 * size), int64_at(at + 5 * size), int64_at(at + 6 * size), int64_at(at + 7 * size),
         int64_at(at + 8 * size), int64_at(at + 9 * size),
@@ -98,12 +102,23 @@ def _cell(address: int, kind: int) -> float:
     return np.float64(int64_at(address)[0]) if kind == INT64 else np.float64(float32_at(address)[0])
 
 
+@routine
+def _fetch(source: int, kind: int, m: int, out: Floats) -> None:
+    """Convert a contiguous row."""
+    for j in range(m if kind == FLOAT64 else 0):
+        out[j] = float64_at(source)[j]
+    for j in range(m if kind == FLOAT32 else 0):
+        out[j] = float32_at(source)[j]
+    for j in range(m if kind == INT64 else 0):
+        out[j] = int64_at(source)[j]
+
+
 @inline
 def _copy(view: View, w: _Work) -> None:
     """A vector of every row at a time: if the matrix is tall, those lie together."""
     down, across = (view.across, view.down) if view.height > view.breadth else (view.down, view.across)
     for start in range(0, w.m if w.m >= WIDTH else 0, WIDTH):
-        j = min(start, w.m - WIDTH)
+        j = start if start + WIDTH <= w.m else w.m - WIDTH
         for i in range(w.n):
             at = view.address + i * down + j * across
             if view.kind == FLOAT64:
@@ -115,6 +130,12 @@ def _copy(view: View, w: _Work) -> None:
     for i in range(w.n if w.m < WIDTH else 0):
         for j in range(w.m):
             w.costs[i * w.width + j] = _cell(view.address + i * down + j * across, view.kind)
+
+
+@inline
+def _unpadded(j: int, m: int) -> int:
+    """A bit for each real column in the vector at j."""
+    return (1 << (WIDTH if j + WIDTH <= m else m - j)) - 1
 
 
 @inline
@@ -132,13 +153,17 @@ def _read(view: View, sign: float, limit: float, w: _Work) -> tuple[float, int]:
     """
     finest, invalid, allowed = splat(np.inf), 0, 0
     down, across = (view.across, view.down) if view.height > view.breadth else (view.down, view.across)
-    single, first = view.kind == FLOAT32 and across == 4, view.address
-    if not single and (view.kind != FLOAT64 or across != 8):
+    first, kind = view.address, view.kind
+    if across != (4 if kind == FLOAT32 else 8):
         _copy(view, w)
-        first, down = address_of(w.costs), 8 * w.width
+        first, down, kind = address_of(w.costs), 8 * w.width, FLOAT64
+    single = kind == FLOAT32
     plain = sign > 0 and limit == np.inf
     for i in range(w.n):
-        start, source, lowest = i * w.width, first + i * down, splat(np.inf)
+        start, source, lowest = i * w.stride, first + i * down, splat(np.inf)
+        if kind == INT64:
+            _fetch(source, kind, w.m, float64_at(address_of(w.costs) + 8 * start))
+            source = address_of(w.costs) + 8 * start
         if plain:  # most rows need only a copy and their least value
             sizes = splat(0.0)
             for j in range(0, w.width, WIDTH):
@@ -156,25 +181,26 @@ def _read(view: View, sign: float, limit: float, w: _Work) -> tuple[float, int]:
             invalid |= below_or_nan(costs, -HUGE)
             allowed += count_bits(below(costs, min(limit, HUGE)))
             if limit < np.inf:
-                costs = where((1 << min(w.m - j, WIDTH)) - 1, minimum(costs, limit), np.inf)
+                costs = where(_unpadded(j, w.m), minimum(costs, limit), np.inf)
             costs = where(below(costs, HUGE), costs, np.inf)
             store(w.costs, start + j, costs)
             lowest = minimum(costs, lowest)
             finest = minimum(where(equal(costs, 0.0), np.inf, absolute(costs)), finest)
-        _claim(w, i, least(lowest))
+        w.settled_at[i] = least(lowest)
+        _claim(w, i, w.settled_at[i])
     return np.nan if invalid else least(finest), allowed
 
 
 @inline
 def _free_all(w: _Work) -> None:
     for j in range(0, w.width, WIDTH):
-        w.free[j // WIDTH] = (1 << min(w.m - j, WIDTH)) - 1
+        w.free[j // WIDTH] = _unpadded(j, w.m)
 
 
 @inline
 def _claim(w: _Work, i: int, best: float) -> None:
     """Give row i the first free column of its least value, if there is one."""
-    j = _free_at(w, w.costs, i * w.width, 1.0, best) if best < np.inf else FREE
+    j = _free_at(w, w.costs, i * w.stride, 1.0, best) if best < np.inf else FREE
     if j != FREE:
         w.col_of[i], w.row_of[j] = j, i
         w.free[j // WIDTH] ^= 1 << j % WIDTH
@@ -192,7 +218,7 @@ def _best_two(w: _Work, i: int) -> tuple[int, float, float]:
         first = minimum(values, first)
     best = least(first)
     k = first_bit(equal(first, best))
-    return int(lane(starts, k)) + k, best, least(where(1 << k, second, first))
+    return as_int(lane(starts, k)) + k, best, least(where(1 << k, second, first))
 
 
 @inline
@@ -200,10 +226,8 @@ def _keep_best(w: _Work) -> None:
     """After bidding, free each row that is not at its least value, and let it claim a column that is."""
     _free_all(w)
     for i in range(w.n):
-        lowest = splat(np.inf)
-        for j in range(0, w.width, WIDTH):
-            lowest = minimum(load(w.costs, i * w.width + j) + load(w.price, j), lowest)
-        j, w.settled_at[i] = w.col_of[i], least(lowest)
+        w.settled_at[i] = _best_two(w, i)[1]
+        j = w.col_of[i]
         if j != FREE and w.costs[i * w.width + j] + w.price[j] == w.settled_at[i]:
             w.free[j // WIDTH] ^= 1 << j % WIDTH
         elif j != FREE:
@@ -217,9 +241,11 @@ def _keep_best(w: _Work) -> None:
 def _free_at(w: _Work, values: Floats, start: int, priced: float, value: float) -> int:
     """The first free column at which `values[start:]`, plus `priced` times the price, are at most `value`."""
     for j in range(0, w.width, WIDTH):
-        bits = ~below(value, load(values, start + j) + load(w.price, j) * priced) & w.free[j // WIDTH]
+        bits = w.free[j // WIDTH]
         if bits:
-            return j + int(first_bit(bits))
+            bits &= ~below(value, load(values, start + j) + load(w.price, j) * priced)
+        if bits:
+            return j + as_int(first_bit(bits))
     return FREE
 
 
@@ -232,44 +258,51 @@ def _typical_gap(w: _Work) -> float:
         w.distance[k] = second - best if second < np.inf else 0.0
         finest = min(finest, w.distance[k] if w.distance[k] > 0 else np.inf)
     for k in range(WIDTH):
-        gap += min(w.distance[k], 1e3 * finest) / WIDTH
+        gap += min(w.distance[k], HUGE_LEAD * finest) / WIDTH
     return gap
 
 
 @inline
-def _bid(w: _Work) -> None:
-    """Bring the prices of a square problem near their optimum."""
-    n = w.n
+def _reduce_columns(w: _Work, after_rows: bool) -> None:
+    """Price each column of a square problem by its least cost, or by its least excess over a row's least."""
     for j in range(0, w.width, WIDTH):
         store(w.distance, j, np.inf)
-    for i in range(n):
-        w.col_of[i] = w.row_of[i] = FREE
+    for i in range(w.n):
+        best = w.settled_at[i] if after_rows else 0.0
         for j in range(0, w.width, WIDTH):
-            store(w.distance, j, minimum(load(w.costs, i * w.width + j), load(w.distance, j)))
-    for j in range(n):
+            store(w.distance, j, minimum(load(w.costs, i * w.width + j) - best, load(w.distance, j)))
+    for j in range(w.m):
         w.price[j] = -w.distance[j] if w.distance[j] < np.inf else 0.0
 
-    step = 0.0
-    for phase in range(12):
+
+@inline
+def _bid(w: _Work) -> None:
+    """Bring the prices of a square problem near their optimum, as epsilon shrinks from above the gap to under it.
+
+    The first phase raises epsilon for as long as it runs out of bids. Each phase leaves the last few rows waiting.
+    """
+    n = w.n
+    epsilon = 0.0
+    for phase in range(_MOST_PHASES):
         gap = _typical_gap(w)
-        step = step / 4 if phase else 2 * gap
-        if not 8 * step > gap > 0:
+        epsilon = epsilon / 4 if phase else 2 * gap
+        if not 8 * epsilon > gap > 0:
             return
         for i in range(n):
             w.col_of[i] = w.row_of[i] = FREE
             w.waiting[i] = i
-        head, count, budget = 0, n, 3 * n
+        head, count, budget = 0, n, _BIDS_A_ROW * n
         while count > n // 16:
             i = w.waiting[head]
             j, best, second = _best_two(w, i)
             budget -= 1
             if budget < 0:
-                if phase or step > 1e4 * gap:
+                if phase or epsilon > 1e4 * gap:
                     break
-                step, budget = 8 * step, 3 * n
+                epsilon, budget = 8 * epsilon, _BIDS_A_ROW * n
             if best == np.inf:
                 return
-            w.price[j] += min(second - best, 1e3 * step) / 2 + step
+            w.price[j] += min(second - best, HUGE_LEAD * epsilon) / 2 + epsilon
             loser = w.row_of[j]
             w.col_of[i], w.row_of[j] = j, i
             w.waiting[head + count - n if head + count >= n else head + count] = loser
@@ -281,41 +314,59 @@ def _bid(w: _Work) -> None:
 
 
 @inline
-def _augment(w: _Work, source: int) -> int:
+def _next_tie(w: _Work, length: float, last: int) -> int:
+    """A column at this distance, going round from `last`. The first ones soon have no free column next to them."""
+    j, bits = last // WIDTH * WIDTH, 0
+    while not bits:
+        j = j + WIDTH if j + WIDTH < w.width else 0
+        bits = equal(load(w.distance, j), length)
+    return j + as_int(first_bit(bits))
+
+
+@inline
+def _augment(view: View, w: _Work, source: int) -> int:
     """Match a row along its shortest path to a free column. Returns how many rows that read, or 0 if there is none."""
     for j in range(0, w.width, WIDTH):
         store(w.distance, j, np.inf)
         store(w.open_price, j, load(w.price, j))
     i, offset, previous, count = source, 0.0, np.nan, 0
+    last_tie = source
     while True:
+        if not w.stride:
+            _fetch(view.address + i * view.down, view.kind, w.m, w.costs)
+        if count:
+            j = w.col_of[i]
+            offset = previous - (w.costs[i * w.stride + j] + w.price[j])
         nearest, starts = splat(np.inf), splat(0.0)
         for j in range(0, w.width, WIDTH):
-            through, known = load(w.costs, i * w.width + j) + load(w.open_price, j) + offset, load(w.distance, j)
+            through, known = load(w.costs, i * w.stride + j) + load(w.open_price, j) + offset, load(w.distance, j)
             store(w.via_row, j, where(below(through, known), float(i), load(w.via_row, j)))
             known = minimum(through, known)
             store(w.distance, j, known)
             starts = where(below(known, nearest), float(j), starts)
             nearest = minimum(known, nearest)
         length = least(nearest)
-        if length == np.inf:
+        if length >= HUGE:
             return 0
         k = first_bit(equal(nearest, length))
-        j = int(lane(starts, k)) + k
+        j = as_int(lane(starts, k)) + k
         tie = rounding(length, w.price[j])
         if length <= previous + tie:
-            free = _free_at(w, w.distance, 0, 0.0, length + tie)
-            j = j if free == FREE else free
+            j = _free_at(w, w.distance, 0, 0.0, length + tie)
+            if j == FREE:
+                j = last_tie = _next_tie(w, length, last_tie)
         i = w.row_of[j]
         if i == FREE:
             break
         w.settled[count], w.settled_at[count] = j, length
         w.distance[j] = w.open_price[j] = np.inf
-        offset, previous, count = length - (w.costs[i * w.width + j] + w.price[j]), length, count + 1
+        previous = length
+        count += 1
     for k in range(count):
-        w.price[w.settled[k]] += max(length - w.settled_at[k], 0.0)
+        w.price[w.settled[k]] -= min(w.settled_at[k] - length, 0.0)
     w.free[j // WIDTH] ^= 1 << j % WIDTH
     while j != FREE:
-        i = w.row_of[j] = int(w.via_row[j])
+        i = w.row_of[j] = as_int(w.via_row[j])
         w.col_of[i], j = j, w.col_of[i]
     return count + 1
 
@@ -338,14 +389,18 @@ def solve_at(
 ) -> tuple[int, float, float, float]:  # fmt: skip
     """Solve `sign` times the matrix, which is not empty, and write the pairs and the row and column prices.
 
-    `whole` keeps the prices of integer costs integers.
+    Rows first claim their best column. A square problem then reduces its columns, and bids if many rows still wait.
+    Paths match the rest. `whole` keeps the prices of integer costs integers.
 
     Returns the number of pairs, their total, the greatest size of a chosen cost or a price, and the least size of a
     cost. The number is `FAILED` if a cost is invalid, or a matching is impossible or slow to find.
     """
     height, breadth = view.height, view.breadth
     tall = height > breadth
-    w = _carve(memory, min(height, breadth), max(height, breadth))
+    # Paths read few rows of a wide matrix, and fetch those again rather than keep a large copy.
+    as_given = sign > 0 and limit == np.inf and view.across == (4 if view.kind == FLOAT32 else 8)
+    copied = not (as_given and height < breadth and height * breadth > CACHED_CELLS)
+    w = _carve(memory, breadth if tall else height, height if tall else breadth, copied)
     for j in range(w.width):
         w.price[j], w.col_of[j], w.row_of[j] = 0.0, FREE, FREE
     _free_all(w)
@@ -355,7 +410,11 @@ def solve_at(
     waiting = 0
     for i in range(w.n):
         waiting += w.col_of[i] == FREE
-    if w.n == w.m and waiting >= max(_FEW, w.n // 4) and allowed > _FEW * w.n:
+    bidding = w.n == w.m and waiting >= _FEW + w.n // 6 and allowed > _FEW * w.n
+    # Under a limit, columns that no row wants tie, and are best left so.
+    if bidding or (w.n == w.m and waiting > 2 + w.n // 32 and limit == np.inf):
+        _reduce_columns(w, not bidding)
+    if bidding:
         _bid(w)
         integers = True
         for j in range(w.m):  # bids blur the ties between integers, which paths would then have to sort out
@@ -363,10 +422,10 @@ def solve_at(
         for j in range(w.m if whole or integers else 0):
             w.price[j] = np.floor(w.price[j])
         _keep_best(w)
-    budget = 5000 + 40 * w.n  # past this, the solver for large problems is faster
+    budget = _READS + _READS_A_ROW * w.n
     for i in range(w.n):
         if w.col_of[i] == FREE:
-            read = _augment(w, i)
+            read = _augment(view, w, i)
             budget -= read
             if read == 0 or budget < 0:
                 return FAILED, 0.0, 0.0, 0.0
@@ -374,21 +433,23 @@ def solve_at(
     lowest, largest = splat(np.inf), splat(0.0)
     for j in range(0, w.m, WIDTH):
         lowest, largest = minimum(load_until(w.price, j, w.m), lowest), maximum(absolute(load(w.price, j)), largest)
-    floor, scale = least(lowest), greatest(largest)
+    floor = least(lowest)
     # The short side's prices stay under the limit, and the long side's under 0: the caller's rows take the limit.
     shift = limit if tall and limit < np.inf else 0.0
     short, long = (height, 0) if tall else (0, height)
     for j in range(w.m):
         prices[long + j] = sign * (floor - w.price[j] + shift)
-    for i in range(w.n):
-        paid = w.costs[i * w.width + w.col_of[i]]
-        prices[short + i] = sign * (paid + (w.price[w.col_of[i]] - floor) - shift)
-        scale = max(scale, abs(paid))
     count, paid_in_all = 0, 0.0
     for i in range(height):
         j = w.row_of[i] if tall else w.col_of[i]
-        value = np.inf if j == FREE else _cell(view.address + i * view.down + j * view.across, view.kind)
+        if j == FREE:
+            continue
+        value = _cell(view.address + i * view.down + j * view.across, view.kind)
+        paid = limit if value == np.inf else min(sign * value, limit)
+        bidder, held = (j, i) if tall else (i, j)
+        prices[short + bidder] = sign * (paid + (w.price[held] - floor) - shift)
+        largest = maximum(abs(paid), largest)
         if sign * value <= limit and value < np.inf:
             rows[count], cols[count] = i, j
             count, paid_in_all = count + 1, paid_in_all + value
-    return count, paid_in_all, scale, finest
+    return count, paid_in_all, greatest(largest), finest

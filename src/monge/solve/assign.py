@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from monge.arrays import Array
-from monge.costs import Matrix, as_cost, names_of
+from monge.costs import as_cost, names_of
 from monge.errors import InputError, InputTypeError
 from monge.kernels.rows import HUGE
 from monge.progress import Progress
 from monge.solve import route
 from monge.solve.arithmetic import as_prices, exact_sum, total_cost
 from monge.solve.certify import is_clearly_precise, is_precise
-from monge.solve.engines import dense
+from monge.solve.engines import dense, sparse
 from monge.solve.problem import NO_TERMS, Problem, Terms
 from monge.solve.results import Assignment
 from monge.solve.starts.earlier import as_start
 
 GivenNames = tuple[Sequence[Any] | None, Sequence[Any] | None]
+_CSR_TYPES = "csr_array", "csr_matrix"  # by name, as SciPy may not be loaded
 
 
 def assign(
@@ -59,9 +59,9 @@ def assign(
         (array([1, 0, 2]), 11)
     """
     limit = None if max_cost is None else as_limit(max_cost, maximize)
-    is_plain = type(cost) is np.ndarray and names is None and start is None and method is None
-    if is_plain and cost.ndim == 2 and 0 < cost.size <= route.DENSE_CELLS:
-        result = _assign_small(cost, Terms(maximize, limit) if maximize or limit is not None else NO_TERMS)
+    if names is None and start is None and method is None:
+        terms = Terms(maximize, limit) if maximize or limit is not None else NO_TERMS
+        result, method = _by_short_way(cost, terms)
         if result is not None:
             return result
     costs = as_cost(cost)
@@ -91,19 +91,30 @@ def as_limit(max_cost: Any, maximize: bool) -> float | None:
     raise InputError(f"`max_cost` is {max_cost}. Give a number within ±1e290, or None for no limit.")
 
 
-def _assign_small(values: Array, terms: Terms) -> Assignment | None:
-    """The short way to the dense engine, as callers with many tiny arrays feel every microsecond. None if in doubt."""
-    kind = values.dtype.kind
-    integral = kind != "f"
+def _by_short_way(cost: Any, terms: Terms) -> tuple[Assignment | None, route.Method | None]:
+    """Hand an array or SciPy's compressed rows straight to a kernel, as callers with many feel every microsecond.
+
+    Returns a result that is beyond doubt, if there is one. If the kernel gave up, it names the engine to go on with.
+    """
     sign, limit = (1, None) if terms is NO_TERMS else (terms.sign, terms.limit)
-    found = dense.run_kernel(values, integral, sign, limit) if kind in "fiub" else None
+    is_array = type(cost) is np.ndarray
+    if not (is_array or type(cost).__name__ in _CSR_TYPES) or cost.ndim != 2 or cost.dtype.kind not in "fiub":
+        return None, None
+    n, m = cost.shape
+    integral = cost.dtype.kind != "f"
+    if is_array and (0 < n * m <= route.DENSE_CELLS or route.is_easy_matrix(cost, sign)):
+        steps, found = dense.ROUTE, dense.run_kernel(cost, integral, sign, limit)
+    elif not is_array and route.has_short_rows(n, len(cost.data)) and (n <= m or limit is not None):
+        steps, found = sparse.ROUTE, sparse.run_kernel(cost.indptr, cost.indices, cost.data, m, sign, limit)
+    else:
+        return None, None
     if found is None:
-        return None
-    rows, cols, prices, total, scale, finest = found
+        return None, "auction"
+    rows, cols, chosen, prices, total, scale, finest = found
     if not is_clearly_precise(integral, scale, finest):
-        chosen = values[rows, cols].astype(np.float64)
-        paid = chosen if limit is None else np.append(chosen, np.full(min(values.shape) - len(rows), float(limit)))
-        if not is_precise(Matrix(values), paid, scale):
-            return None
+        chosen = cost[rows, cols].astype(np.float64) if chosen is None else chosen
+        paid = chosen if limit is None else np.append(chosen, np.full(min(n, m) - len(rows), float(limit)))
+        if not is_precise(as_cost(cost), paid, scale):
+            return None, None
         total = exact_sum(chosen)
-    return Assignment(rows, cols, int(total) if integral else total, prices, len(values), terms)
+    return Assignment(rows, cols, int(total) if integral else total, prices, n, terms, steps), None

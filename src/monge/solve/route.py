@@ -7,11 +7,13 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from monge.costs import Names, Sparse
+from monge.arrays import Array
+from monge.costs import Matrix, Names, Sparse
 from monge.costs.boxes import suits_boxes
 from monge.errors import InputError
+from monge.kernels.small import CACHED_CELLS
 from monge.solve.certify import HEADROOM, certify, is_bloated
-from monge.solve.engines import auction, dense, dense_simplex, line, rational, simplex
+from monge.solve.engines import auction, dense, dense_simplex, line, rational, simplex, sparse
 from monge.solve.feasibility import explain
 from monge.solve.problem import Problem, Reduced, Solution, Unsolvable
 from monge.solve.reductions.big_m import drop_big_m, looks_gated
@@ -20,10 +22,14 @@ from monge.solve.reductions.layers import cheap_layer
 from monge.solve.reductions.masses import add_slack, count_equal_masses
 from monge.solve.reductions.order import drop_empty, sort_into_boxes, transpose
 
-Method = Literal["dense", "auction", "dense-simplex", "simplex", "line", "rational"]
+Method = Literal["dense", "sparse", "auction", "dense-simplex", "simplex", "line", "rational"]
 Engine = Callable[[Problem], Solution | None]
 
-DENSE_CELLS = 140_000  # up to here a matrix stays in cache, and one dense kernel beats shortlists
+DENSE_CELLS = CACHED_CELLS  # while a matrix stays in cache, one dense kernel beats shortlists
+_EASY_SQUARE, _EASY_THIN = 2, 4  # times those cells, if the matrix is easy
+_THIN = 1.5  # one side over the other; from here, paths are short
+_PROBED_ROWS = 12
+_SHORT_ROW, _FEW_PAIRS = 20, 2048  # stored pairs in a mean row, and in all, that the sparse kernel reads quickly
 DENSE_SIMPLEX_CELLS = 90_000  # its pivots read whole rows, so it is overtaken sooner
 _SPARSE_SHARE = 16  # a sparse cost is written out for a dense kernel up to this share of those cells
 _MULTISCALE_FROM = 2500  # points a side; from here, the simplex on coarser problems beats the auction
@@ -86,12 +92,23 @@ def _solve(problem: Problem) -> Solution:
 
 
 def _assign(problem: Problem) -> Solution | None:
-    """By the engines for assignments alone. None leaves the problem to those for transport."""
+    """By the engines for assignments alone. None leaves the problem to those for transport.
+
+    A kernel that does all in one call comes first, if one suits: it has no setup, and soon gives up on a hard problem.
+    Only the auction uses a warm start, so with one it also gets the easy matrices.
+    """
     cost, (n, m) = problem.cost, problem.cost.shape
-    if _chooses(problem, "dense", _is_small(problem, DENSE_CELLS)):
+    is_sparse = isinstance(cost, Sparse) and has_short_rows(min(n, m), len(cost.values))
+    is_easy = problem.start is None and isinstance(cost, Matrix) and is_easy_matrix(cost.values, problem.sign)
+    solution = None
+    if _chooses(problem, "sparse", is_sparse):
+        by_sparse = partial(_run, sparse.solve)
+        is_turned = n > m and problem.limit is None
+        solution = _maybe_through(transpose(problem), by_sparse) if is_turned else by_sparse(problem)
+    elif _chooses(problem, "dense", is_easy or _is_small(problem, DENSE_CELLS)):
         solution = _run(dense.solve, problem)
-        if solution and solution.is_precise:
-            return solution
+    if solution and solution.is_precise:
+        return solution
     is_multiscale = cost.tiled or (min(n, m) >= _MULTISCALE_FROM and suits_boxes(cost, problem.sign))
     if not _chooses(problem, "auction", not is_multiscale):
         return None
@@ -99,6 +116,26 @@ def _assign(problem: Problem) -> Solution | None:
     if cost.reads_faster_transposed if either_way else n > m:
         return _maybe_through(transpose(problem), _by_auction)
     return _by_auction(problem)
+
+
+def has_short_rows(n: int, stored: int) -> bool:
+    return 0 < stored <= _SHORT_ROW * n + _FEW_PAIRS
+
+
+def is_easy_matrix(values: Array, sign: int) -> bool:
+    """Whether the dense kernel would read few rows of a matrix that is a little too large for the cache.
+
+    It would read many if rows crowd round the same best columns, or if one value, such as a big M, fills most of a row.
+    """
+    short, long = sorted(values.shape)
+    most = DENSE_CELLS * (_EASY_THIN if long >= _THIN * short else _EASY_SQUARE)
+    if not (DENSE_CELLS < values.size <= most and values.flags.c_contiguous and values.dtype.kind in "fiu"):
+        return False
+    probe = (values if len(values) == short else values.T)[:: short // _PROBED_ROWS + 1].copy()
+    best = probe.min(1) if sign > 0 else probe.max(1)
+    wanted = np.count_nonzero((probe == best[:, None]).any(0))
+    filled = np.count_nonzero(probe[0] == (probe[0].max() if sign > 0 else probe[0].min()))
+    return bool(2 * wanted > len(probe) and 2 * filled < long)
 
 
 def _by_auction(problem: Problem) -> Solution | None:
@@ -194,13 +231,13 @@ def _check_method(problem: Problem) -> None:
         raise InputError(f"There is no method {method!r}. Choose from {', '.join(get_args(Method))}, or leave it out.")
     counted = count_equal_masses(problem)
     need = None
-    if method in ("dense", "auction") and not (counted.problem if counted else problem).is_assignment:
+    if method in ("dense", "sparse", "auction") and not (counted.problem if counted else problem).is_assignment:
         need = "an assignment, or equal masses on a square cost"
     elif method == "line" and not line.suits(problem):
         need = "`Points` on a line, all mass to move, and the least cost"
     elif method in ("dense", "dense-simplex") and n * m > _MOST_LISTED:
         need = f"a cost of at most {_MOST_LISTED:,} pairs"
-    elif method == "rational" and problem.cost.vast:
+    elif method in ("sparse", "rational") and problem.cost.vast:
         need = "a matrix, or fewer points"
     if need:
         raise InputError(f"`method={method!r}` needs {need}. Leave `method` out, and a suitable one is chosen.")

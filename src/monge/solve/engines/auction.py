@@ -11,24 +11,29 @@ from threading import Lock
 import numpy as np
 
 from monge.arrays import Floats, Indices
-from monge.costs import Cost
 from monge.kernels.auction import bid
 from monge.kernels.matching import FREE, find_offers, line_up, new_matching, release_rows
 from monge.kernels.paths import BLOCKED, DONE, PAUSED, augment, new_search
-from monge.kernels.rows import SPARSE, CostRows
+from monge.kernels.rows import HUGE, SPARSE, CostRows
 from monge.kernels.sample import RUN, sample_rows
 from monge.kernels.shortlist import Scratch, new_shortlists
-from monge.progress import Progress
 from monge.solve.feasibility import trapped
 from monge.solve.problem import Problem, Solution, Unsolvable
 from monge.solve.scanner import Blocked, OutOfRange, Scanner
-from monge.solve.starts.monge_array import Staircase, find_staircase
+from monge.solve.starts.monge_array import find_staircase
 
 _SLICE = 1 << 20  # work between returns to Python, where Ctrl-C is seen: about 30 ms
-_STEP_FACTOR = 4
-_FINEST_STEP = 1 / 20  # of the gap
-_SAMPLE_WIDTH = 128
-_SAMPLE_FACTOR = 16
+_EPSILON_FACTOR = 4
+_FINEST_EPSILON = 1 / 20  # of the gap between a row's best columns
+_FINEST_IN_QUANTA = 1 / 8  # of the spacing of costs that take few values
+_RESOLUTION = 2.0**-26  # of the highest price
+_CROWDED = 0.7  # the share of rows that find their best column taken
+_MOST_TURNS = 20  # of paths; an auction costs about half as many
+_SAMPLE_WIDTH, _SAMPLE_FACTOR = 128, 16  # a sample has at least so many pairs a row, and one in so many
+_PROBED_PAIRS = 9
+_NEARLY_BEST = 1 / 32  # the share of a row's columns that may beat its earlier one
+_ROOMY = 1.2  # columns for each row
+_TYPICAL_SHARE = 0.9  # of the rows; the rest may have changed outright
 
 
 def solve(problem: Problem, bidding: bool = True) -> Solution | None:
@@ -37,49 +42,34 @@ def solve(problem: Problem, bidding: bool = True) -> Solution | None:
     Without `bidding`, paths alone are slower, but their prices are no larger than they must be. Gives up if a cost is
     invalid or huge.
     """
-    cost, m = problem.cost, len(problem.b)
-    limit = math.inf if problem.limit is None else float(problem.limit)
+    m = len(problem.b)
+    solver = _Matcher(problem)
+    is_warm = solver.take_start()
     try:
-        col_of, paid, price = _match(cost, problem.sign, limit, bidding, problem.progress)
+        solver.match(bidding)
     except OutOfRange:
         return None
     except Blocked as blocked:
-        group, reach = trapped(cost, blocked.stuck, blocked.rows, blocked.cols)
+        group, reach = trapped(problem.cost, blocked.stuck, blocked.rows, blocked.cols)
         if len(group) > len(reach) and problem.limit is None:
             raise Unsolvable from None
         return None
+    col_of, paid, price = solver.matching.col_of, solver.matching.paid, solver.price
     rows, floor = np.flatnonzero(col_of < m), price.min()
     cols = col_of[rows]
-    u = np.where(col_of < m, paid + (price[col_of] - floor), limit)  # nobody else wants a row's own column
+    u = np.where(col_of < m, paid + (price[col_of] - floor), solver.cost.limit)  # nobody else wants a row's own column
     moves = rows, cols, np.ones(len(rows)), paid[rows]
-    return Solution(*moves, u, floor - price[:m], ("auction",), np.abs(price).max(), (rows, cols), problem.limit)
-
-
-def _match(
-    cost: Cost, sign: int, limit: float, bidding: bool, progress: Progress | None
-) -> tuple[Indices, Floats, Floats]:
-    """Returns each row's column, what it pays, and the columns' prices. Free columns have the lowest price."""
-    n, m = cost.shape
-    solver = _Matcher(cost, sign, limit, progress)
-    solver.restart()
-    done = solver.try_paths(bidding)
-    if not done and n == len(solver.price) and (stairs := find_staircase(cost, sign, np.ones(n), np.ones(m))):
-        solver.start_from(stairs, sign * cost.at(stairs.rows, stairs.cols).astype(np.float64), cost.integral)
-        done = solver.try_paths(bidding)
-    if not done:
-        solver.auction()
-        solver.round_prices(cost.integral)
-        solver.release(0.0)
-        solver.finish()
-    matching = solver.matching
-    return matching.col_of, matching.paid, solver.price
+    route = ("warm start", "auction") if is_warm else ("auction",)
+    return Solution(*moves, u, floor - price[:m], route, np.abs(price).max(), (rows, cols), problem.limit)
 
 
 class _Matcher(Scanner):
-    def __init__(self, cost: Cost, sign: float, limit: float, progress: Progress | None) -> None:
-        n, m = cost.shape
+    def __init__(self, problem: Problem) -> None:
+        n, m = problem.cost.shape
+        limit = math.inf if problem.limit is None else float(problem.limit)
         m += n if limit < np.inf else 0
-        super().__init__(cost, sign, new_shortlists(n, m), progress, limit)
+        super().__init__(problem.cost, problem.sign, new_shortlists(n, m), problem.progress, limit)
+        self.problem = problem
         self.price = self.lists.price[:m]
         self.matching, self.search = new_matching(n, m), new_search(m)
         # A phase leaves so many rows waiting: they would take most of its bids, and hardly move the prices.
@@ -94,72 +84,138 @@ class _Matcher(Scanner):
         """The work of scanning and bidding for every row once."""
         return self.n * (8 + self.cost.effort // 128)
 
+    def take_start(self) -> bool:
+        """Take a warm start's prices and pairs, unless it would not help.
+
+        It would not if a few of its pairs are far from their rows' best, as another problem's are. Nor would it if
+        there are columns to spare and the mean price is under the gap: paths then need little more than one scan.
+        """
+        start, cost, sign = self.problem.start, self.source, self.problem.sign
+        if start is None:
+            return False
+        prices = start.col_potentials.max() - start.col_potentials
+        if len(self.price) >= _ROOMY * self.n and prices.sum() < self.n * self.sample_gap():
+            return False
+        is_real = (start.rows < self.n) & (start.cols < len(prices))
+        rows, cols = start.rows[is_real], start.cols[is_real]
+        misfits = []
+        for k in range(0, len(rows), len(rows) // _PROBED_PAIRS + 1):
+            row = cost.row(rows[k])
+            values = np.where(row < np.inf, sign * row + prices, np.inf)
+            rivals = min(int(np.count_nonzero(row < np.inf)), self.n)
+            misfits.append(np.count_nonzero(values < values[cols[k]]) > 1 + _NEARLY_BEST * rivals)
+        if 2 * sum(misfits) > len(misfits):
+            return False
+        self.place(rows, cols, np.floor(prices) if cost.integral else prices)
+        return True
+
+    def place(self, rows: Indices, cols: Indices, prices: Floats) -> None:
+        """Set the prices, and match the allowed pairs among these; one for each row and column, as a basis has more."""
+        col_of, row_of = self.matching.col_of, self.matching.row_of
+        self.price[: len(prices)] = prices
+        paid = self.problem.costs_at(rows, cols)
+        col_of[rows], row_of[cols] = cols, rows
+        is_kept = (col_of[rows] == cols) & (row_of[cols] == rows) & (np.abs(paid) < HUGE)
+        rows, cols = rows[is_kept], cols[is_kept]
+        col_of[:] = row_of[:] = FREE
+        col_of[rows], row_of[cols], self.matching.paid[rows] = cols, rows, paid[is_kept]
+
+    def match(self, bidding: bool) -> None:
+        """Earlier pairs need only the auction's last phases. Without any, paths alone are tried first: from the prices
+        as they are, then from those of a Monge array. After an auction, paths make the matching exact."""
+        cost, (n, m) = self.source, self.source.shape
+        if (self.matching.col_of != FREE).any():
+            epsilon = self._reopen()
+        else:
+            self.restart()
+            if self.try_paths(bidding):
+                return
+            if n == len(self.price) and (stairs := find_staircase(cost, self.problem.sign, np.ones(n), np.ones(m))):
+                self.place(*stairs)
+                self.refresh_all()
+                self.release(0.0 if cost.integral else 2.0**-46 * stairs.prices.max())
+                if self.try_paths(bidding):
+                    return
+            epsilon = self._open(self.full.width)
+        self.auction(epsilon)
+        self.round_prices(cost.integral)
+        self.release(0.0)
+        self.finish()
+
     def restart(self) -> None:
         self.matching.col_of[:] = self.matching.row_of[:] = FREE
         self.refresh_all()
         line_up(self.lists, self.matching, True)
 
-    def start_from(self, stairs: Staircase, paid: Floats, whole: bool) -> None:
-        """Take its matching and prices, and free the rows that turn out to have a better column."""
-        rows, cols, self.price[:] = stairs
-        self.matching.col_of[rows], self.matching.row_of[cols], self.matching.paid[rows] = cols, rows, paid
-        self.refresh_all()
-        self.release(0.0 if whole else 2.0**-46 * stairs.prices.max())
-
     def try_paths(self, bidding: bool) -> bool:
         """Solve outright what is easy, or is all ties, which bidding cannot break. Returns whether that was all."""
-        if bidding and self.waiting > 0.7 * self.n and self.gap():
+        if bidding and self.waiting > _CROWDED * self.n and self.gap():
             return False
         spare = len(self.price) - self.n + 1
         for turn in count():
             before = self.waiting
             if self.augment(0.0, self.n):
                 break
-            # Paths lengthen as free columns run out. An auction costs about ten turns.
+            # Paths lengthen as free columns run out.
             left = self.waiting
             turns_left = (left + spare) * math.log1p(left / spare) / max(before - left, 1)
-            if bidding and turn + 2 * turns_left > 20 and self.price.any():
+            if bidding and turn + 2 * turns_left > _MOST_TURNS and self.price.any():
                 return False
         return True
 
-    def auction(self) -> None:
-        step = self._open(self.full.width)
+    def auction(self, epsilon: float) -> None:
         quantum = self._quantum()
-        while (gap := self.gap()) and step > max(gap * _FINEST_STEP, quantum / 8) and self._resolves(step):
-            step /= _STEP_FACTOR
-            self.release(step)
-            self._settle(step, self.stragglers * (1 + (4 * step < gap)))
+        finest = _FINEST_EPSILON / (_EPSILON_FACTOR if self.full.kind == SPARSE else 1)  # there, bids are cheap
+        while (gap := self.gap()) and epsilon > max(gap * finest, quantum * _FINEST_IN_QUANTA):
+            if not self._resolves(epsilon):
+                return
+            epsilon /= _EPSILON_FACTOR
+            self.release(epsilon)
+            self._settle(epsilon, self.stragglers * (1 + (_EPSILON_FACTOR * epsilon < gap)))
 
-    def _resolves(self, step: float) -> bool:
-        """Whether so small a step still tells prices apart. Among ties the gap shrinks with the step for ever."""
-        return bool(step > self.price.max() * 2.0**-26)
+    def _resolves(self, epsilon: float) -> bool:
+        """Whether so small an epsilon still tells prices apart. Among ties the gap shrinks with it for ever."""
+        return bool(epsilon > self.price.max() * _RESOLUTION)
 
     def _open(self, width: int) -> float:
-        """Run the first phase, on the cost or on a sample with `width` pairs a row, and return its step.
+        """Run the first phase, on the cost or on a sample with `width` pairs a row, and return its epsilon.
 
-        Prices that must move by many gaps need large steps first, at which every bid costs a scan. Those phases
+        Prices that must move by many gaps need a large epsilon first, at which every bid costs a scan. Those phases
         run on a thin sample of the pairs.
         """
-        step = 2 * self.gap() or float(self.price.max())
+        epsilon = 2 * self.gap() or float(self.price.max())
         if width <= 2 * _SAMPLE_WIDTH or self.full.kind == SPARSE:
-            return self._escalate(step)
-        if self.waiting < 0.7 * self.n:
-            self._bid(step, self.stragglers, 3 * self.round // 2)
+            return self._escalate(epsilon)
+        if self.waiting < _CROWDED * self.n:
+            self._bid(epsilon, self.stragglers, 3 * self.round // 2)
         if self.waiting > 8 * self.stragglers:
-            step = self._bid_on_sample(max(width // _SAMPLE_FACTOR, _SAMPLE_WIDTH) // RUN * RUN)
-            step = max(self.gap(), step / 4)
-            self.release(step)
-        self._settle(step, self.stragglers)
-        return step
+            epsilon = self._bid_on_sample(max(width // _SAMPLE_FACTOR, _SAMPLE_WIDTH) // RUN * RUN)
+            epsilon = max(self.gap(), epsilon / _EPSILON_FACTOR)
+            self.release(epsilon)
+        self._settle(epsilon, self.stragglers)
+        return epsilon
 
-    def _escalate(self, step: float) -> float:
-        """Bid with ever larger steps until nearly all rows have a column."""
+    def _reopen(self) -> float:
+        """Run the first phase of a warm start, and return its epsilon: how far a typical row is from its best."""
+        self.refresh_all()
+        col_of, lists = self.matching.col_of, self.lists
+        rows = np.flatnonzero(col_of != FREE)[:: self.n // 256 + 1]
+        best = (lists.costs[rows] + self.price[lists.cols[rows]]).min(1)
+        excess = np.sort(self.matching.paid[rows] + self.price[col_of[rows]] - best)
+        epsilon = float(np.minimum(excess, excess[int(_TYPICAL_SHARE * len(rows))]).mean())
+        if epsilon > self._quantum() * _FINEST_IN_QUANTA and self._resolves(epsilon):
+            self.release(epsilon)
+            self._settle(epsilon, self.stragglers)
+        return epsilon
+
+    def _escalate(self, epsilon: float) -> float:
+        """Bid with an ever larger epsilon until nearly all rows have a column."""
         for _ in range(10):
-            if self._bid(step, self.stragglers, 12 * self.n) or self.waiting <= 2 * self.stragglers:
+            if self._bid(epsilon, self.stragglers, 12 * self.n) or self.waiting <= 2 * self.stragglers:
                 break
-            step *= 4
-        self._settle(step, self.stragglers)
-        return step
+            epsilon *= _EPSILON_FACTOR
+        self._settle(epsilon, self.stragglers)
+        return epsilon
 
     def _bid_on_sample(self, width: int) -> float:
         outer, values, columns = self.cost, np.empty((self.n, width)), np.empty((self.n, width), np.int32)
@@ -169,40 +225,42 @@ class _Matcher(Scanner):
         addresses = values.ctypes.data, 0, columns.ctypes.data, starts.ctypes.data
         self.cost = CostRows(SPARSE, outer.width, 2 * width, *addresses, limit=outer.limit)
         self.restart()
-        step = self._open(width)
-        while (gap := self.gap()) and step > gap / 4 and self._resolves(step):
-            step /= _STEP_FACTOR
-            self.release(step)
-            self._settle(step, self.stragglers)
+        epsilon = self._open(width)
+        while (gap := self.gap()) and epsilon > gap / _EPSILON_FACTOR and self._resolves(epsilon):
+            epsilon /= _EPSILON_FACTOR
+            self.release(epsilon)
+            self._settle(epsilon, self.stragglers)
         self.cost = outer
         self.refresh_all()
-        return step
+        return epsilon
 
-    def _settle(self, step: float, spare: int) -> None:
+    def _settle(self, epsilon: float, spare: int) -> None:
         """End a phase with few rows waiting. Where bidding drags on, a path lifts a whole region's prices at once."""
-        if self._bid(step, spare, 5 * self.round) or self.cost is not self.full:  # a sample may have no matching
+        if self._bid(epsilon, spare, 5 * self.round) or self.cost is not self.full:  # a sample may have no matching
             return
-        while not self.augment(step, self.round // 4) and not self._bid(step, spare, self.round):
+        while not self.augment(epsilon, self.round // 4) and not self._bid(epsilon, spare, self.round):
             pass
 
-    def _bid(self, step: float, spare: int, budget: int) -> bool:
+    def _bid(self, epsilon: float, spare: int, budget: int) -> bool:
         """Returns whether the phase ended within the budget."""
         for spent in range(0, budget, _SLICE):
             self.report("bidding", self.n - self.waiting)
-            if bid(self.cost, self.lists, self.scratch, self.matching, step, spare, min(budget - spent, _SLICE)) > 0:
+            if bid(self.cost, self.lists, self.scratch, self.matching, epsilon, spare, min(budget - spent, _SLICE)) > 0:
                 return True
         return False
 
-    def release(self, slack: float) -> None:
-        self.scan(release_rows, self.lists, self.matching, slack)
-        line_up(self.lists, self.matching, slack == 0)
+    def release(self, epsilon: float) -> None:
+        self.scan(release_rows, self.lists, self.matching, epsilon)
+        line_up(self.lists, self.matching, epsilon == 0)
 
-    def augment(self, slack: float, budget: int) -> bool:
+    def augment(self, epsilon: float, budget: int) -> bool:
         """Returns whether the matching was completed within the budget."""
         matching, status, budget = self.matching, PAUSED, budget + 1
         while status == PAUSED:
             self.report("matching", self.n - self.waiting)
-            status, budget = augment(self.cost, self.lists, self.scratch, matching, self.search, slack, budget, _SLICE)
+            status, budget = augment(
+                self.cost, self.lists, self.scratch, matching, self.search, epsilon, budget, _SLICE
+            )
         if status == BLOCKED:
             rows = np.flatnonzero(matching.col_of != FREE)
             raise Blocked(matching.waiting[matching.ring[:1]], rows, matching.col_of[rows])

@@ -12,9 +12,13 @@ from monge.kernels.rows import FLOAT64
 from monge.kernels.small import FAILED, solve_small, work_size
 from monge.solve.problem import Problem, Solution
 
+# Rows, columns, their costs if the kernel has them, the prices and the total, all in the caller's sign. Then the size
+# of the prices, and the least size of a cost.
+Found = tuple[Indices, Indices, Floats | None, Floats, float, float, float]
+
 ROUTE = ("dense",)
 _BYTE = np.dtype(np.uint8)
-_KEPT_SIDE = 450
+_KEPT_SIDE = 800
 
 
 class _Memory(threading.local):
@@ -34,20 +38,20 @@ def room(size: int) -> Floats:
 
 
 def solve(problem: Problem) -> Solution | None:
-    cost, n = problem.cost, len(problem.a)
-    found = run_kernel(cost.block(0, n), cost.integral, problem.sign, problem.limit)
-    if found is None:
-        return None
-    rows, cols, prices, _, scale, _ = found
-    potentials = problem.sign * prices
-    moves = rows, cols, np.ones(len(rows)), problem.costs_at(rows, cols)
-    return Solution(*moves, potentials[:n], potentials[n:], ROUTE, scale, (rows, cols), problem.limit)
+    cost = problem.cost
+    found = run_kernel(cost.block(0, len(problem.a)), cost.integral, problem.sign, problem.limit)
+    return found and as_solution(found, problem, ROUTE)
 
 
-def run_kernel(
-    values: Array, integral: bool, sign: int, limit: float | None
-) -> tuple[Indices, Indices, Floats, float, float, float] | None:
-    """The pairs, the prices and the total in the caller's sign, the prices' size, and the least size of a cost."""
+def as_solution(found: Found, problem: Problem, route: tuple[str, ...]) -> Solution:
+    rows, cols, chosen, prices, _, scale, _ = found
+    costs = problem.costs_at(rows, cols) if chosen is None else problem.sign * chosen
+    n, potentials = len(problem.a), problem.sign * prices
+    moves = rows, cols, np.ones(len(rows)), costs
+    return Solution(*moves, potentials[:n], potentials[n:], route, scale, (rows, cols), problem.limit)
+
+
+def run_kernel(values: Array, integral: bool, sign: int, limit: float | None) -> Found | None:
     kind = KINDS.get(values.dtype)
     if kind is None or not values.flags.carray:
         values, kind = (values if integral else as_costs(values)).astype(np.float64, order="C"), FLOAT64
@@ -63,4 +67,4 @@ def run_kernel(
         return None
     if count < most:
         rows, cols = rows[:count], cols[:count]
-    return rows, cols, prices, total, scale, finest
+    return rows, cols, None, prices, total, scale, finest
