@@ -35,7 +35,7 @@ from monge.kernels.lanes import (
 from monge.kernels.rows import HUGE, raise_to
 
 _TOLERANCE = 2.0**-46  # of the prices' size
-_BLOCK = 4  # rows priced for each pivot
+_BLOCK = 6  # rows priced for each pivot
 _MOST_PIVOTS = 100  # a node; more would mean that they stall
 _BIG_M = 64  # a forbidden pair costs this many times the range of the others
 _ARRAYS = 8  # by node

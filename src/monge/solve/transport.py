@@ -8,15 +8,18 @@ import numpy as np
 from monge.arrays import Floats
 from monge.arrays.convert import as_real
 from monge.arrays.tensors import first_tensor, needs_gradient
-from monge.costs import Cost, Points, as_cost, names_of
+from monge.costs import Cost, Matrix, Points, as_cost, names_of
 from monge.costs.masses import Masses, are_counts, as_masses, float64_rounding
+from monge.costs.names import NO_NAMES
 from monge.errors import InputError
 from monge.kernels.summary import summarise
 from monge.progress import Progress
 from monge.solve import route
-from monge.solve.arithmetic import as_prices, total_cost
+from monge.solve.arithmetic import as_prices, exact_sum, total_cost
 from monge.solve.assign import GivenNames, as_limit
-from monge.solve.problem import Bounds, Problem, Terms
+from monge.solve.certify import LARGEST_SCALE, is_precise
+from monge.solve.engines import dense_simplex
+from monge.solve.problem import NO_TERMS, Bounds, Problem, Terms
 from monge.solve.results import Transport
 from monge.solve.starts.earlier import as_start
 
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     from monge.solve.entropic.result import EntropicTransport
 
 Penalties = float | tuple[float, float]
+_SHORT_WAY_CELLS = 2500  # beyond, the router's few microseconds do not count
 
 
 @overload
@@ -87,6 +91,9 @@ def transport(
         array([[1., 1.],
                [0., 1.]])
     """
+    is_plain = unbalanced is amount is max_cost is start is method is names is None and not maximize
+    if is_plain and type(reg) is float and not reg and tol > 0 and (small := _transport_small(cost, a, b)):
+        return small
     reg, tol = check_entropy(reg, tol, exact=True)
     if reg and (amount is not None or max_cost is not None):
         raise InputError("`amount` and `max_cost` are for exact transport. With `reg`, pass `unbalanced` instead.")
@@ -106,6 +113,25 @@ def transport(
     problem.method, problem.progress = method, progress
     result = solve_transport(problem, supply, demand, terms)
     return result if first_tensor(costs.tensor, a, b) is None else result.as_tensors(costs, (a, b))
+
+
+def _transport_small(values: Any, a: Any, b: Any) -> Transport | None:
+    """The short way to the dense simplex, for plain arrays of floats. None leaves them to the router."""
+    if not (type(values) is type(a) is type(b) is np.ndarray and values.ndim == 2 and values.dtype.char in "df"):
+        return None
+    if not 0 < values.size <= _SHORT_WAY_CELLS:
+        return None
+    supply = as_masses(a, len(values), 0, NO_NAMES)
+    demand = as_masses(b, values.shape[1], 1, NO_NAMES)
+    rounding = supply.rounding * supply.total + demand.rounding * demand.total
+    found = dense_simplex.solve_matrix(values, 1, *_levelled(supply, demand))
+    if found is None or not supply.total * found.scale < LARGEST_SCALE:
+        return None
+    if summarise(found.amounts)[1] <= rounding or not is_precise(Matrix(values), found.costs, found.scale):
+        return None
+    total = exact_sum(found.costs * found.amounts)
+    plan = found.rows, found.cols, found.amounts, total, found.row_potentials, found.col_potentials, None
+    return Transport(*plan, supply.values, demand.values, found.route, None, NO_TERMS, rounding, None, found.basis)
 
 
 def check_entropy(reg: float, tol: float, exact: bool) -> tuple[float, float]:

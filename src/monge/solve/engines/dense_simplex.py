@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from monge.arrays import Floats
+from monge.arrays import Array, Floats
 from monge.kernels.dense_simplex import least_mean, plan_of_matrix, work_size
 from monge.solve.certify import HEADROOM
 from monge.solve.engines.dense import room
-from monge.solve.problem import Problem, Solution
+from monge.solve.problem import Problem, Solution, Start
 
 _COLD = ("dense-simplex",)
 _WARM = ("warm start", *_COLD)
@@ -16,16 +16,17 @@ SAFE_MEANS = 1e-125, 1e250  # beyond these, the power of some distance may have 
 
 
 def solve(problem: Problem) -> Solution | None:
+    return solve_matrix(problem.cost.block(0, len(problem.a)), problem.sign, problem.a, problem.b, problem.start)
+
+
+def solve_matrix(values: Array, sign: int, a: Floats, b: Floats, start: Start | None = None) -> Solution | None:
     """Gives up if a cost is invalid or huge, or if its stand-in for a forbidden pair carries mass."""
-    (n, m), start = problem.cost.shape, problem.start
-    values = problem.cost.block(0, n)
+    n, m = values.shape
     if values.dtype is not _FLOAT64 or not values.flags.carray:
-        values = values.astype(np.float64, order="C")
-    nodes = n + m
-    pairs, numbers = np.empty((4, nodes), np.int64), np.empty((3, nodes))
+        values = np.array(values, np.float64, order="C")
+    pairs, numbers = np.empty((4, n + m), np.int64), np.empty((3, n + m))
     rows, cols = (_NO_PAIRS, _NO_PAIRS) if start is None else (start.rows, start.cols)
-    a, b, memory = problem.rows.most, problem.cols.most, room(work_size(n, m))
-    count, scale = plan_of_matrix(values, float(problem.sign), a, b, rows, cols, memory, pairs, numbers)
+    count, scale = plan_of_matrix(values, float(sign), a, b, rows, cols, room(work_size(n, m)), pairs, numbers)
     if count < 0:
         return None
     moves = pairs[0, :count], pairs[1, :count], numbers[0, :count], numbers[1, :count]
