@@ -52,6 +52,8 @@ class _Simplex(Scanner):
         self.tour = new_tour(count_stops(n, m), 5 * m)
         self.price = self.lists.price[:m]
         self.found = new_shortlists(n, 0)._replace(price=self.lists.price)
+        self.found.bound[:] = -np.inf
+        self.scanned_price = np.zeros(m)
         self.route: tuple[str, ...] = ("simplex",)
         self.basis = _NO_BASIS
         self.scans = 0
@@ -167,10 +169,29 @@ class _Simplex(Scanner):
         return float(self.tree.flow[self.tree.cost == np.inf].sum())
 
     def _rescan(self, marked: Bools, steady_price: Floats, big_m: float, tolerance: float) -> int:
-        self.scan(refresh_marked, self.found, marked, marked=marked)
+        """List the better pairs of the marked rows, keep the mark on those that have any, and count them.
+
+        What a scan found bounds the rest of its row, less the most that any price has fallen since. A row that
+        holds no more than that need not be read again.
+        """
+        bound = self.found.bound
+        rounding = 2.0**-51 * (self.scale + np.abs(self.scanned_price).max())
+        bound += (self.price - self.scanned_price).min() - rounding
+        self.scanned_price[:] = self.price
+        stale = marked & ~(bound >= self._held(big_m) - tolerance / 2)
+        if stale.any():
+            self.scan(refresh_marked, self.found, stale, marked=stale)
         if self.rough:
-            self.sharpen(self.found, np.flatnonzero(marked))
+            self.sharpen(self.found, np.flatnonzero(stale))
+            bound[:] = -np.inf
         return admit(self.lists, self.found, self.tree, steady_price, big_m, tolerance, marked)
+
+    def _held(self, big_m: float) -> Floats:
+        """Each row's potential: the value of the pair above it."""
+        tree, m = self.tree, self.m
+        above = tree.parent[m:]
+        costs = np.where(tree.cost[m:] < np.inf, tree.cost[m:], tree.guess[m:] + tree.guess[above] + big_m)
+        return costs + self.price[above]
 
     def _read(self, big_m: float) -> tuple[Solution, Array, Array]:
         """The plan on real pairs, and what each row and column has on artificial ones."""
@@ -181,9 +202,7 @@ class _Simplex(Scanner):
         real = costs < np.inf
         used = np.flatnonzero(real & (flow > 0))
         used = used[np.argsort(rows[used] * m + cols[used])]
-        above = tree.parent[m:]
-        held = np.where(tree.cost[m:] < np.inf, tree.cost[m:], tree.guess[m:] + tree.guess[above] + big_m)
         moves = rows[used], cols[used], flow[used], costs[used]
-        potentials = held + self.price[above], -self.price
+        potentials = self._held(big_m), -self.price
         solution = Solution(*moves, *potentials, self.route, self.scale, (rows[real], cols[real]))
         return solution, np.bincount(rows[~real], flow[~real], n), np.bincount(cols[~real], flow[~real], m)
