@@ -271,6 +271,7 @@ def plan_of_matrix(
         node = tree.order[k]
         row, col = max(node, tree.parent[node]) - width, min(node, tree.parent[node])
         pairs[2, n + m - k], pairs[3, n + m - k] = row, col
+        tree.flow[node] = min(tree.flow[node], min(a[row], b[col]))  # or rounding could leave some on an empty row
         ends[row + 1] += tree.flow[node] > 0
     for i in range(n):
         ends[i + 1] += ends[i]
