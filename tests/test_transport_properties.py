@@ -99,3 +99,27 @@ def test_masses_over_many_orders_of_size():
     result = monge.transport(np.subtract.outer(bins, bins) ** 2, a / a.sum(), b / b.sum())
     assert result.cost == pytest.approx(monge.wasserstein(bins, bins, a, b) ** 2, rel=1e-12)
     assert result.cost == pytest.approx(0.49, rel=1e-3)
+
+
+@pytest.mark.parametrize("method", [None, "simplex", "rational"])
+@pytest.mark.parametrize("options", [{}, {"max_cost": -2.0}, {"amount": 0.0}, {"maximize": True}])
+def test_masses_within_rounding_never_spoil_the_proof(method, options):
+    rng = np.random.default_rng(4)
+    for _ in range(12 * ROUNDS):
+        x, y = (rng.normal(size=(size, 2)) for size in rng.integers(2, 15, 2))
+        x[0] *= rng.choice([1, 1e9])
+        a, b = (np.exp(-90 * np.linspace(-1, rng.random() + 0.5, len(side)) ** 2) for side in (x, y))
+        points = monge.Points(x, y)
+        assert monge.transport(points, a / a.sum(), b / b.sum(), method=method, **options).verify(points)
+
+
+def test_a_fractional_limit_keeps_wide_integers_exact():
+    cost = np.array([[5, 1], [2, 9]]) - 2**62
+    result = monge.transport(cost, [1, 1], [1, 1], max_cost=0.3)
+    assert result.cost == 3 - 2**63
+    assert result.verify(cost)
+
+
+def test_an_empty_row_of_wide_integers_is_priced_exactly():
+    cost = np.array([[6, 0], [9, 7], [10**40 + 4, 10**40]], object)
+    assert monge.transport(cost, [0.4, 0.6, 0], [0.3, 0.7]).verify(cost)

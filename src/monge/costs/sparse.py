@@ -69,12 +69,12 @@ class Sparse(Cost):
         block[np.repeat(np.arange(hi - lo), np.diff(self.starts[lo : hi + 1])), self.cols[stored]] = self.values[stored]
         return block
 
-    def _places(self, rows: Indices, cols: Indices) -> Indices:
+    def places(self, rows: Indices, cols: Indices) -> Indices:
         """Where these pairs are stored, or would be."""
         return np.searchsorted(self.rows * self.shape[1] + self.cols, np.asarray(rows, np.int64) * self.shape[1] + cols)
 
     def at(self, rows: Indices, cols: Indices) -> Array:
-        places = self._places(rows, cols)
+        places = self.places(rows, cols)
         stored = (places < self.starts[1:][rows]) & (np.append(self.cols, -1)[places] == cols)
         if stored.all():
             return self.values[places]
@@ -84,7 +84,7 @@ class Sparse(Cost):
         gradient = np.zeros(len(self.values))
         for cells in weighted:
             rows, cols, weights = select(cells, cells[2] != 0)
-            gradient[self._places(rows, cols)] = weights
+            gradient[self.places(rows, cols)] = weights
         return [gradient]
 
     def transposed(self) -> "Sparse":

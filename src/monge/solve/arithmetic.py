@@ -43,6 +43,10 @@ def total_cost(problem: Problem, solution: Solution, whole_amounts: bool) -> flo
     return problem.sign * int(total) if is_whole else problem.sign * total or 0.0
 
 
+def potential_scale(*potentials: Array) -> float:
+    return float(max(np.abs(side).max(initial=0) for side in potentials))
+
+
 def as_exact(values: Array) -> Array:
     """Finite values as `Fraction`s."""
     return np.array([Fraction(value) for value in values.tolist()], object)

@@ -12,9 +12,9 @@ from monge.costs import Cost, Names
 from monge.costs.base import is_finite, select
 from monge.errors import InputError
 from monge.solve import route
-from monge.solve.arithmetic import as_exact, as_prices
+from monge.solve.arithmetic import as_exact, as_prices, potential_scale
 from monge.solve.problem import Bounds, Problem, Solution
-from monge.solve.reductions.layers import cheap_layer, potential_scale
+from monge.solve.reductions.layers import cheap_layer
 
 _ROUNDING = 1e-11  # of the size of the prices
 _NARROW_ROUNDING = 2e-6

@@ -31,9 +31,11 @@ def solve(problem: Problem) -> Solution:
     ceiling = 2.0 * nodes * 2**bits
     reduced, place = pairs.values, None
     u, v = np.zeros(cost.shape[0], object), np.zeros(cost.shape[1], object)
+    is_cut = np.zeros(len(rows), np.bool_)
     while True:
         digits, rest, new_place = _leading(rest, bits)
         shift = 0 if place is None else min(place - new_place, 100)
+        is_cut |= reduced * 2.0**shift > ceiling
         reduced = np.minimum(reduced * 2.0**shift, ceiling) + problem.sign * digits
         place = new_place
         level = Sparse(len(v), pairs.starts, pairs.cols, reduced, integral=True)
@@ -43,6 +45,8 @@ def solve(problem: Problem) -> Solution:
         u = u + found.row_potentials.astype(np.int64).astype(object) * (unit * Fraction(2) ** place)
         v = v + found.col_potentials.astype(np.int64).astype(object) * (unit * Fraction(2) ** place)
         if not rest.any():
+            # Only the rounding of the masses can have taken a pair that was cut.
+            found = found.keeping(~is_cut[pairs.places(found.rows, found.cols)])
             costs = problem.costs_at(found.rows, found.cols)
             return replace(found, costs=costs, row_potentials=u, col_potentials=v, route=("rational",))
 

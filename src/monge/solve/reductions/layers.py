@@ -9,6 +9,7 @@ import numpy as np
 from monge.arrays import Array, Bools, Floats, Indices
 from monge.costs import Sparse
 from monge.costs.masses import float64_rounding
+from monge.solve.arithmetic import potential_scale
 from monge.solve.certify import HEADROOM, is_precise
 from monge.solve.problem import Bounds, Problem, Reduced, Solution
 
@@ -21,10 +22,6 @@ class Layer(NamedTuple):
     rows: Indices
     cols: Indices
     scale: float
-
-
-def potential_scale(*potentials: Array) -> float:
-    return float(max(np.abs(side).max(initial=0) for side in potentials))
 
 
 def cheap_layer(

@@ -5,7 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from monge.solve.arithmetic import WHOLE_LIMIT
 from monge.solve.problem import Problem, Reduced, Solution
+
+_CLEAR_OF_ROUNDING = 2.0**20
 
 
 def count_equal_masses(problem: Problem) -> Reduced | None:
@@ -39,8 +42,10 @@ def add_slack(problem: Problem) -> Reduced | None:
     (n, m), limit = problem.cost.shape, problem.limit
     cost = problem.cost.bordered(0, np.inf) if limit is None else problem.cost.bordered(problem.sign * limit, 0)
     kept, unfilled = (side.sum() - (problem.amount or 0) for side in (problem.a, problem.b))
-    a = np.append(problem.a, unfilled if unfilled > problem.rounding else 0.0)
-    b = np.append(problem.b, kept if kept > problem.rounding else 0.0)
+    # With a limit, some mass always goes from the slack row to the slack column, which ties their potentials.
+    tie = 0.0 if limit is None else _CLEAR_OF_ROUNDING * problem.rounding or 1.0
+    a = np.append(problem.a, tie + (unfilled if unfilled > problem.rounding else 0.0))
+    b = np.append(problem.b, tie + (kept if kept > problem.rounding else 0.0))
     if start := problem.start:
         slack_potential = (limit or 0) - start.row_potentials.max()
         u, v = np.append(start.row_potentials, 0.0), np.append(start.col_potentials, slack_potential)
@@ -54,7 +59,10 @@ def add_slack(problem: Problem) -> Reduced | None:
             row_shift, col_shift = v[m], -v[m]
         if problem.rows.are_equal or problem.cols.are_equal:
             marginal = None
-        real = found.keeping((found.rows < n) & (found.cols < m))
+        real = found.keeping((found.rows < n) & (found.cols < m) & (problem.amount != 0))
         return replace(real, row_potentials=u[:n] + row_shift, col_potentials=v[:m] + col_shift, marginal=marginal)
 
-    return Reduced("slack", problem.balanced(cost, a, b, start), lift)
+    balanced = problem.balanced(cost, a, b, start)
+    if problem.cost.integral and not cost.integral and not cost.vast and cost.largest >= WHOLE_LIMIT:
+        balanced.method = "rational"  # a fractional limit must not make floats of wide integers
+    return Reduced("slack", balanced, lift)

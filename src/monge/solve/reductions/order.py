@@ -9,7 +9,7 @@ import numpy as np
 from monge.arrays import Array, Indices
 from monge.costs import Points
 from monge.costs.boxes import in_box_order, suits_boxes, unsorted
-from monge.solve.arithmetic import WHOLE_LIMIT, as_exact
+from monge.solve.arithmetic import WHOLE_LIMIT, as_exact, potential_scale
 from monge.solve.problem import Problem, Reduced, Solution, Start, Unsolvable
 from monge.solve.scanner import c_transform
 
@@ -43,13 +43,16 @@ def drop_empty(problem: Problem) -> Reduced | None:
     rows, cols = np.flatnonzero(problem.a), np.flatnonzero(problem.b)
     start = restricted(problem.start, rows, cols)
 
+    empty_rows, empty_cols = np.flatnonzero(problem.a == 0), np.flatnonzero(problem.b == 0)
+
     def lift(found: Solution) -> Solution:
         dtype = np.float64 if isinstance(cost, Points) else found.row_potentials.dtype
         u, v = (np.zeros(size, dtype) for size in cost.shape)
         u[rows], v[cols] = found.row_potentials, found.col_potentials
-        empty_rows, empty_cols = np.flatnonzero(problem.a == 0), np.flatnonzero(problem.b == 0)
         u[empty_rows] = c_transform(cost.take(empty_rows, cols), sign, v[cols])
         v[empty_cols] = c_transform(cost.take(np.arange(len(u)), empty_cols).transposed(), sign, u)
+        if cost.integral and u.dtype != object and potential_scale(u, v) > WHOLE_LIMIT and not isinstance(cost, Points):
+            return lift(replace(found, row_potentials=as_exact(u[rows]), col_potentials=as_exact(v[cols])))
         return renumbered(found, rows, cols, u, v)
 
     return Reduced("empty rows", problem.balanced(cost.take(rows, cols), problem.a[rows], problem.b[cols], start), lift)
