@@ -52,12 +52,17 @@ def as_exact(values: Array) -> Array:
     return np.array([Fraction(value) for value in values.tolist()], object)
 
 
-def as_prices(potentials: Array, sign: int, cost: Cost) -> Array:
-    """In the caller's sign, as float64, or as Python's numbers where integers need more digits or float64 overflows."""
-    prices = potentials if sign > 0 else -potentials
-    if not prices.dtype.hasobject:
-        return prices
-    items = prices.tolist()
-    if max(map(abs, items), default=0) > (WHOLE_LIMIT if cost.integral else sys.float_info.max):
-        return np.array([int(item) if item % 1 == 0 else item for item in items], object)
-    return prices.astype(np.float64)
+def as_prices(solution: Solution, sign: int, cost: Cost) -> tuple[Array, Array, float | None]:
+    """The rows' and the columns' potentials and the marginal cost, in the caller's sign.
+
+    They are float64, or all Python's numbers where integers need more digits or float64 overflows.
+    """
+    u, v, marginal = solution.row_potentials, solution.col_potentials, solution.marginal
+    if sign < 0:
+        u, v, marginal = -u, -v, marginal and -marginal
+    if not u.dtype.hasobject:
+        return u, v, marginal.item() if isinstance(marginal, np.generic) else marginal
+    items = [*u, *v, marginal or 0]
+    is_wide = max(map(abs, items)) > (WHOLE_LIMIT if cost.integral else sys.float_info.max)
+    prices = np.array([int(item) if item % 1 == 0 else item for item in items], object if is_wide else np.float64)
+    return prices[: len(u)], prices[len(u) : -1], None if marginal is None else prices.item(-1)

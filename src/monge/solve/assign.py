@@ -70,7 +70,7 @@ def assign(
     problem.start = None if start is None else as_start(start, problem)
     problem.method, problem.progress = method, progress
     found = route.solve(problem, terms.names)
-    prices = as_prices(np.concatenate([found.row_potentials, found.col_potentials]), terms.sign, costs)
+    prices = np.concatenate(as_prices(found, terms.sign, costs)[:2])
     total = total_cost(problem, found, whole_amounts=True)
     result = Assignment(found.rows, found.cols, total, prices, costs.shape[0], terms, found.route, found.basis)
     return result if costs.tensor is None else result.as_tensors(costs)

@@ -93,14 +93,14 @@ class Certificate(NamedTuple):
         if layer is None:
             return
         rest, cheap = layer.reduced.problem, plan.keeping(layer.is_cheap)
-        finer = solve(rest)
+        u, v, marginal = as_prices(solve(rest), sign, cost)
         Certificate(
             layer.rows.searchsorted(cheap.rows),
             layer.cols.searchsorted(cheap.cols),
             cheap.amounts,
             (rest.a, rest.b),
-            (as_prices(finer.row_potentials, sign, cost), as_prices(finer.col_potentials, sign, cost)),
-            (None, None) if finer.marginal is None else (sign * float(finer.marginal), 0),
+            (u, v),
+            (None, None) if marginal is None else (marginal, 0),
             self.rounding,
         )._check_prices(rest.cost, sign, Names(names.of(0, layer.rows), names.of(1, layer.cols)), layer.scale, False)
 

@@ -91,8 +91,9 @@ def transport(
         array([[1., 1.],
                [0., 1.]])
     """
-    is_plain = unbalanced is amount is max_cost is start is method is names is None and not maximize
-    if is_plain and type(reg) is float and not reg and tol > 0 and (small := _transport_small(cost, a, b)):
+    is_exact = type(reg) is float and reg == 0 and unbalanced is None and tol > 0
+    is_plain = amount is None and max_cost is None and start is None and method is None and names is None
+    if is_exact and is_plain and not maximize and (small := _transport_small(cost, a, b)):
         return small
     reg, tol = check_entropy(reg, tol, exact=True)
     if reg and (amount is not None or max_cost is not None):
@@ -191,15 +192,13 @@ def pose(cost: Cost, a: Masses, b: Masses, terms: Terms, amount: float | None = 
 def solve_transport(problem: Problem, a: Masses, b: Masses, terms: Terms) -> Transport:
     """Solve what `pose` made of these, and state the solution in the caller's terms."""
     found = route.solve(problem, terms.names)
-    cost, sign = problem.cost, problem.sign
+    cost = problem.cost
     return Transport(
         found.rows,
         found.cols,
         found.amounts,
         total_cost(problem, found, whole_amounts=not (a.rounding or b.rounding or problem.rounding)),
-        as_prices(found.row_potentials, sign, cost),
-        as_prices(found.col_potentials, sign, cost),
-        None if found.marginal is None else as_prices(np.array([found.marginal]), sign, cost).tolist()[0],
+        *as_prices(found, problem.sign, cost),
         a.values,
         b.values,
         found.route,
