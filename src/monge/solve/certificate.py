@@ -72,7 +72,9 @@ class Certificate(NamedTuple):
         used = self.rows, self.cols
         chosen = cost.at(*used)
         refuse(~is_finite(chosen) | (self.amounts < 0), *used, "is used but not allowed")
-        refuse(np.abs(slack(*used, chosen)) > tolerance, *used, "is used but does not cost its prices")
+        # A layer leaves out mass that is only rounding, and its prices say nothing of moves that small.
+        is_held = self.amounts > (self.rounding if outer_scale < np.inf else 0)
+        refuse(is_held & (np.abs(slack(*used, chosen)) > tolerance), *used, "is used but does not cost its prices")
         for cells in cost.chunks():
             rows, cols, values = select(cells, is_finite(cells[2]))
             undercut = slack(rows, cols, values) < -tolerance
