@@ -194,7 +194,7 @@ class Comparison(_Viewed):
     """What `compare` found. Weights that are not counts give no sample size, so no noise floor and no p-value.
 
     Example:
-        >>> compare({"x": np.arange(50.0)}, {"x": np.arange(50.0) + 40}).columns["x"].wasserstein
+        >>> round(compare({"x": np.arange(50.0)}, {"x": np.arange(50.0) + 40}).columns["x"].wasserstein, 6)
         40.0
     """
 

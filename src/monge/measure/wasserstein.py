@@ -61,26 +61,22 @@ def wasserstein(
 
 def _mean_cost_of_small(x: Any, y: Any, a: Any, b: Any, p: float) -> float | None:
     """The short way to a kernel, for small lines and clouds in plain arrays. None leaves them to the general way."""
-    if not (type(p) in (int, float) and 1 <= p < math.inf):
+    if not (type(p) in (int, float) and 1 <= p < math.inf and _is_plain(x) and _is_plain(y)):
         return None
-    if _is_plain(x, 1) and _is_plain(y, 1) and (a is None or _is_plain(a, 1)) and (b is None or _is_plain(b, 1)):
-        return mean_cost_on_line(x, y, a, b, p)
-    if not (_is_plain(x, 2) and _is_plain(y, 2)):
+    if not all(weights is None or (_is_plain(weights) and weights.ndim == 1) for weights in (a, b)):
         return None
-    (n, d), m = x.shape, len(y)
-    is_assignment = a is None and b is None and n == m > _PATHS_FROM
-    if is_assignment or d != y.shape[1] or d < 2 or not 0 < n * m <= DENSE_SIMPLEX_CELLS:
+    if x.shape[1:] != y.shape[1:] or not x.size or not y.size:
         return None
-    a = np.ones(n) if a is None else a
-    b = np.ones(m) if b is None else b
-    if not (_is_plain(a, 1) and _is_plain(b, 1) and len(a) == n and len(b) == m):
+    if x.size == len(x):
+        return mean_cost_on_line(x.ravel(), y.ravel(), a, b, p)
+    is_assignment = a is None and b is None and len(x) == len(y) > _PATHS_FROM
+    if is_assignment or len(x) * len(y) > DENSE_SIMPLEX_CELLS:
         return None
-    arrays = (np.ascontiguousarray(each, np.float64) for each in (x, y, a, b))
-    return mean_cost(*arrays, p)  # type: ignore[call-arg, arg-type]
+    return mean_cost(x, y, np.ones(len(x)) if a is None else a, np.ones(len(y)) if b is None else b, p)
 
 
-def _is_plain(value: Any, axes: int) -> bool:
-    return type(value) is np.ndarray and value.ndim == axes and value.dtype.kind in "fiu"
+def _is_plain(value: Any) -> bool:
+    return type(value) is np.ndarray and 0 < value.ndim < 3 and value.dtype.kind in "fiu"
 
 
 def measure_wasserstein(x: Any, y: Any, a: Any, b: Any, p: float, progress: Progress | None) -> tuple[float, Gradients]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from monge.arrays import Array, Floats
 from monge.kernels.dense_simplex import least_mean, plan_of_matrix, work_size
+from monge.kernels.lanes import WIDTH
 from monge.solve.certify import HEADROOM
 from monge.solve.engines.dense import room
 from monge.solve.problem import Problem, Solution, Start
@@ -34,10 +35,14 @@ def solve_matrix(values: Array, sign: int, a: Floats, b: Floats, start: Start | 
     return Solution(*moves, numbers[2, :n], numbers[2, n:], route, scale, (pairs[2, 1:], pairs[3, 1:]))
 
 
-def mean_cost(x: Floats, y: Floats, a: Floats, b: Floats, p: float) -> float | None:
-    """The least mean of distance ** p, without its plan, or None if in doubt. All arrays are contiguous.
+def mean_cost(x: Array, y: Array, a: Array, b: Array, p: float) -> float | None:
+    """The least mean of distance ** p, without its plan, or None if in doubt.
 
     The weights may have any totals. They and the points need no check: what is invalid gives None.
     """
-    mean, scale = least_mean(x, y, a, b, p / 2, room(work_size(len(x), len(y)) + y.size + 16 * y.shape[1]))
+    if len(a) != len(x) or len(b) != len(y):
+        return None
+    x, y, a, b = (np.ascontiguousarray(each, np.float64) for each in (x, y, a, b))
+    memory = room(work_size(len(x), len(y)) + y.shape[1] * (len(y) + WIDTH))
+    mean, scale = least_mean(x, y, a, b, p / 2, memory)
     return mean if SAFE_MEANS[0] < mean < SAFE_MEANS[1] and scale < HEADROOM * mean else None
