@@ -188,11 +188,17 @@ def use_in_many_ways():
             monge.wasserstein(*sides)
             monge.wasserstein(*sides, a=masses, p=1)
             monge.sliced_wasserstein(*sides)
+            monge.sliced_wasserstein(*sides, a=masses)
             monge.sinkhorn_divergence(*sides, reg=0.1)
             monge.pairwise(sides)
     wide = random((2, 50, 300), np.float32)
     wide.flags.writeable = False
     monge.pair(*wide)
+    monge.sliced_wasserstein(wide[0], wide[1, 1:])
+    for dtype in np.float32, np.float64:
+        line = random((9000, 2), dtype)
+        monge.wasserstein(line[:, 0], line[1:, 0])
+        monge.wasserstein(line[:, 0], line[1:, 0], a=line[:, 1])
     monge.transport(monge.Grid((20, 20)), reg=0.5)
 
 
@@ -204,6 +210,8 @@ def use_with_tensors():
         monge.nn.HungarianMatcher()({"logits": x, "pred_boxes": x}, [{"labels": torch.tensor([1]), "boxes": boxes}] * 2)
         monge.sinkhorn_divergence(*x, reg=0.1).backward()
         monge.wasserstein(*x).backward()
+        monge.wasserstein(*x[:, :, 0]).backward()
+        monge.sliced_wasserstein(*x).backward()
 
 
 @pytest.mark.parametrize("use", ["use_in_many_ways", "use_with_tensors"])

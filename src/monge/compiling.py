@@ -7,10 +7,13 @@ import numpy as np
 from llvmlite.binding import get_host_cpu_name
 from numba import config
 
-from monge.costs import Points
+from monge.costs import Names, Points
+from monge.costs.masses import as_weights
 from monge.errors import InputError
 from monge.kernels import cache
 from monge.kernels.detection import Weights, match_images
+from monge.measure.line import Lines
+from monge.measure.sinkhorn import sinkhorn_divergence
 from monge.measure.wasserstein import wasserstein
 from monge.progress import Progress, quietly
 from monge.solve.assign import assign
@@ -71,9 +74,12 @@ def _calls() -> list[Callable[[], object]]:
         lambda: transport(Points(x.round(1), y[1:].round(1))),  # duplicates
         lambda: transport(Points(x[:, 0], y[1:, 0])),
         lambda: wasserstein(x[:9], y[:8]),
+        lambda: wasserstein(x[:, 0], y[:, 0], a=y[:, 1]),
+        lambda: Lines(*as_weights(None, None, (60, 60), Names()), 2).gradients(cost, cost, 1.0, True),  # as for tensors
         lambda: transport(cost, reg=0.1).plan.toarray(),
         lambda: cast(Any, transport(few, reg=1e-4, tol=1e-4).plan).slopes((True, True), np.float32),  # as for tensors
         lambda: transport(few, reg=1e-4, tol=1e-9),
+        lambda: sinkhorn_divergence(x, y, reg=0.1),
         lambda: _match_no_images(np.float32),
         lambda: _match_no_images(np.float64),
     ]

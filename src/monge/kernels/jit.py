@@ -60,7 +60,15 @@ class _Compiler(compiler.Compiler):
         return [pipeline]
 
 
-class _Kernel(registry.CPUDispatcher):
+class _Function(registry.CPUDispatcher):
+    def get_call_template(self, args: Any, keywords: Any) -> Any:
+        """From compiled code, take constants and narrow integers as int64. Numba would compile again for each."""
+        kinds = [types.unliteral(kind) for kind in args]
+        kinds = [types.int64 if isinstance(kind, types.Integer) and kind.bitwidth < 64 else kind for kind in kinds]
+        return super().get_call_template(kinds, keywords)
+
+
+class _Kernel(_Function):
     @global_compiler_lock  # type: ignore[untyped-decorator]
     def compile(self, signature: Any) -> Any:
         """Read-only arrays, such as pandas gives, share the code of writable ones."""
@@ -78,13 +86,7 @@ class _Kernel(registry.CPUDispatcher):
         return entry
 
 
-class _Routine(registry.CPUDispatcher):
-    def get_call_template(self, args: Any, keywords: Any) -> Any:
-        """Take constants and narrow integers as int64. Numba would compile the routine again for each."""
-        kinds = [types.unliteral(kind) for kind in args]
-        kinds = [types.int64 if isinstance(kind, types.Integer) and kind.bitwidth < 64 else kind for kind in kinds]
-        return super().get_call_template(kinds, keywords)
-
+class _Routine(_Function):
     def add_overload(self, compiled: Any) -> None:
         """Keep it for kernels, with no entry for Python."""
         self.overloads[compiled.signature.args] = compiled
