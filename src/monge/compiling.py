@@ -58,8 +58,12 @@ def precompile(*, progress: Progress | None = None) -> Compiled:
 
 def _calls() -> list[Callable[[], object]]:
     random = np.random.default_rng(0).random
-    cost, (x, y), wide = random((60, 60)), random((2, 1200, 2)), random((2, 100, 200), np.float32)
-    cloud, few = Points(x, y[1:]), Points(x[:300], y[:300])
+    cost = random((60, 60))
+    x, y = random((2, 1200, 2))
+    wide = random((2, 100, 200), np.float32)
+    line = random(9000, np.float32)
+    cloud = Points(x, y[1:])
+    few = Points(x[:300], y[:300])
     return [
         lambda: assign(cost),
         lambda: assign(cost, method="sparse"),
@@ -75,6 +79,7 @@ def _calls() -> list[Callable[[], object]]:
         lambda: transport(Points(x[:, 0], y[1:, 0])),
         lambda: wasserstein(x[:9], y[:8]),
         lambda: wasserstein(x[:, 0], y[:, 0], a=y[:, 1]),
+        lambda: [wasserstein(line, line[1:], a, b) for a in (None, line) for b in (None, line[1:])],
         lambda: Lines(*as_weights(None, None, (60, 60), Names()), 2).gradients(cost, cost, 1.0, True),  # as for tensors
         lambda: transport(cost, reg=0.1).plan.toarray(),
         lambda: cast(Any, transport(few, reg=1e-4, tol=1e-4).plan).slopes((True, True), np.float32),  # as for tensors

@@ -110,6 +110,7 @@ def _sort_weighted(places: Array, weights: Floats, total: float, order: Indices 
 
     NumPy sorts integers several times as fast as it finds an order, so the keys carry their indices.
     """
+    places = np.ascontiguousarray(places)  # another layout would compile again
     ranked, shares = np.empty(places.shape), np.empty(places.shape)
     keys = shares.view(np.int64) if order is None else order
     mask = (1 << len(weights).bit_length()) - 1
