@@ -1,6 +1,7 @@
 """A pytest plugin for other platforms: it picks the solvers' tests, and skips each that needs a missing package."""
 
 import builtins
+import os
 import platform
 from importlib.metadata import version
 
@@ -12,6 +13,7 @@ OTHER_SUBJECTS = (
     "cli",
     "closed_loop",
     "compare",
+    "detection",
     "dimension",
     "docs",
     "embed",
@@ -30,6 +32,7 @@ OTHER_SUBJECTS = (
     "same_table",
     "schema",
     "spelled_text",
+    "tensors",
 )
 
 
@@ -44,7 +47,7 @@ def pytest_ignore_collect(collection_path):
 
 
 def pytest_collection_modifyitems(items):
-    """The examples of the docs cover every subject."""
+    """The examples cover every subject."""
     items[:] = [item for item in items if "examples" not in item.name]
 
 
@@ -68,6 +71,9 @@ class Missing:
     def __getattr__(self, name):
         if name.startswith("_"):  # pytest looks for fixtures among a module's globals
             raise AttributeError(name)
+        return self() if "PYTEST_CURRENT_TEST" in os.environ else self
+
+    def __call__(self, *args, **kwargs):
         pytest.skip(f"{self._package} is not installed", allow_module_level=True)
 
 
