@@ -77,7 +77,9 @@ class Missing:
         pytest.skip(f"{self._package} is not installed", allow_module_level=True)
 
 
-def pytest_configure():
+def pytest_configure(config):
+    # A call that the newest versions deprecate is one that the next will refuse.
+    config.addinivalue_line("filterwarnings", r"error::DeprecationWarning:monge\.")
     real_import = builtins.__import__
 
     def import_or_stand_in(name, globals=None, locals=None, fromlist=(), level=0):

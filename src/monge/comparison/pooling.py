@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from os.path import commonprefix
 
 import numpy as np
 
@@ -26,7 +25,7 @@ from monge.errors import InputError, option
 from monge.table.cells import codes_among
 from monge.table.column import Column
 from monge.table.field import Field
-from monge.table.names import fold, listed
+from monge.table.names import common_prefix, fold, listed
 from monge.table.one_hot import as_levels
 from monge.table.parsing import read_as
 from monge.table.schema import Schema
@@ -126,7 +125,7 @@ class Pooling:
         return [group for group in groups if len(group) > 1]
 
     def _one_hot(self, flags: tuple[str, ...]) -> Feature:
-        name = commonprefix(flags).rstrip("0123456789").rstrip("_-=.: ")  # noqa: RUF071
+        name = common_prefix(flags).rstrip("0123456789").rstrip("_-=.: ")
         namesakes = {each for each in (*self.reference.columns, *self.other.columns) if each.startswith(name)}
         if len(name) < 2 or namesakes != set(flags) or name in flags:
             name = f"{flags[0]} … {flags[-1]}"

@@ -123,7 +123,7 @@ def _spelled(column: Column, needs_quotes: re.Pattern[str]) -> pa.Array:
 
 def _local_times(column: Column) -> pa.Array:
     """Each time as its own clocks show it, and their offset."""
-    offsets = np.fix(column.utc_offsets / 60).astype(np.int64) * 60  # ISO 8601 has no seconds in an offset
+    offsets = np.trunc(column.utc_offsets / 60).astype(np.int64) * 60  # ISO 8601 has no seconds in an offset
     local = pa.array(column.values + offsets.astype("m8[s]"), mask=column.gaps).cast(pa.string())
     distinct, codes = np.unique(offsets, return_inverse=True)
     return _joined(local, pa.array(map(spell_offset, distinct.tolist()), pa.string()).take(codes))

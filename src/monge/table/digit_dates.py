@@ -64,7 +64,7 @@ def _times(numbers: Floats, digits: DateDigits) -> np.ndarray:
     filled_up = np.where(is_whole, numbers, 0).astype(np.int64) * _left_off(digits)
     year, month, day, hour, minute, second = np.unravel_index(filled_up, (10_000, 100, 100, 100, 100, 100))
     months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
-    times = months.astype("M8[D]") + (day - 1 if "dd" in digits else 0)
+    times = months.astype("M8[D]") + np.asarray(day - 1 if "dd" in digits else 0, "m8[D]")
     exists = (month >= 1) & (month <= 12) & (times.astype("M8[M]") == months)
     if "hh" in digits:
         exists &= (hour < 24) & (minute < 60) & (second < 60)

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from difflib import get_close_matches
+from itertools import takewhile
 
 from monge.errors import InputError
 
@@ -14,6 +15,11 @@ _MOST_NAMES_SHOWN = 20
 def fold(name: str) -> str:
     """A name without the differences that people do not mean: case, spacing and the encoding of accents."""
     return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name)).casefold().strip()
+
+
+def common_prefix(names: Sequence[str]) -> str:
+    alike = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+    return "".join(letters[0] for letters in alike)
 
 
 def words(title: str) -> str:

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain
-from os.path import commonprefix
 
 import numpy as np
 
 from monge.table.column import Column
 from monge.table.frame import Frame
+from monge.table.names import common_prefix
 
 _LEAST_EXPECTED_CLASHES = 8  # that independent flags would have. To see none then has a chance of 1 in 3,000.
 _SHORTEST_PREFIX = 2
@@ -66,7 +66,7 @@ def _is_flag(column: Column) -> bool:
 
 
 def _prefix(flags: Sequence[Column]) -> str:
-    return commonprefix([flag.name for flag in flags])  # noqa: RUF071
+    return common_prefix([flag.name for flag in flags])
 
 
 def _starts_another(run: list[Column], flag: Column) -> bool:

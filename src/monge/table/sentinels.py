@@ -15,7 +15,7 @@ _LARGEST_MARK = 1e12
 # Where databases, spreadsheets and pandas begin or end their calendars. Any turn of a century may mean "never" too.
 _CALENDAR_ENDS = np.array(["1753-01-01", "1899-12-30", "1970-01-01", "2262-04-11"], "M8[D]")
 _CENTURIES = np.array([f"{year}-01-01" for year in range(1800, 3000, 100)], "M8[D]")
-_DAYS = np.concatenate([_CALENDAR_ENDS, _CENTURIES, _CENTURIES - 1])
+_DAYS = np.concatenate([_CALENDAR_ENDS, _CENTURIES, _CENTURIES - np.timedelta64(1, "D")])
 _FIRST_REAL_DAY, _LAST_REAL_DAY = np.datetime64("0002-01-01"), np.datetime64("2998-12-31")
 _FEWEST_OTHERS = 3  # distinct values, to show the column's own range
 _MOST_AT_EACH_END = 3

@@ -8,7 +8,6 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from os.path import commonprefix
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +20,7 @@ from monge.table.cells import overwrite, quoted
 from monge.table.column import Column
 from monge.table.digit_dates import DateDigits, as_dates, as_digits
 from monge.table.frame import Frame
-from monge.table.names import listed, unused_name
+from monge.table.names import common_prefix, listed, unused_name
 from monge.table.one_hot import as_flags, as_levels
 from monge.table.schema import Schema
 
@@ -129,7 +128,7 @@ class Recoding:
             names = [name for name in group if name != label]
             if len(names) > 1:
                 taken = [*frame.names, *(other.name for other in recoding.groups)]
-                prefix = commonprefix(names)  # noqa: RUF071
+                prefix = common_prefix(names)
                 name = unused_name(f"{prefix}*" if prefix else f"{names[0]} to {names[-1]}", taken)
                 recoding.groups.append(OneHot(name, [Format(frame[flag].take(slice(0)), "number") for flag in names]))
         return recoding
