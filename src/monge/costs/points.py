@@ -24,6 +24,11 @@ _PRODUCT_DIMENSIONS = 9  # from here, a matrix product beats differences
 _MOST_KEPT = 1 << 25  # cells: 256 MiB
 _CACHED = {"_targets_by_axis", "_centred", "_narrow", "_matrix", "forbids_any"}
 _TILE = 1 << 21  # cells
+_TILED_FROM = 256  # points on the shorter side
+_VAST = 1 << 21  # pairs; exact arithmetic would take gigabytes to list more
+_LONGEST_SPAN = 1e140  # float64 holds squared distances up to this, and down to its inverse
+_SLOW_EFFORT = 20  # an arc or a general power takes as long as reading this many numbers
+_PRODUCT_SLICE = 1 << 32  # multiplications between returns to Python, where Ctrl-C is seen
 
 
 class Points(Cost):
@@ -46,7 +51,9 @@ class Points(Cost):
     def __init__(self, x: Any, y: Any, metric: Metric = "sqeuclidean") -> None:
         if metric not in get_args(Metric):
             raise InputError(f"There is no metric {metric!r}. Choose from {', '.join(get_args(Metric))}.")
-        self.tensor, self.names, self.metric = first_tensor(x, y), Names(labels(x)[0], labels(y)[0]), metric
+        self.metric = metric
+        self.names = Names(labels(x)[0], labels(y)[0])
+        self.tensor = first_tensor(x, y)
         self.inputs = () if self.tensor is None else (x, y)
         if metric == "haversine":
             x, y = latitude_first(x), latitude_first(y)
@@ -55,10 +62,8 @@ class Points(Cost):
         self.kind = {"cityblock": CITY_BLOCK, "haversine": GREAT_CIRCLE}.get(metric, SQUARED)
         self.power = 0.5 if metric == "euclidean" else 1.0  # of the squared distance
         self.sources, self.targets = embed(self.x, metric, self.names, 0), embed(self.y, metric, self.names, 1)
-        if (
-            metric in ("sqeuclidean", "euclidean", "cityblock")
-            and not 1e-140 < (span := extent(self.x, self.y) or 1) < 1e140
-        ):
+        span = 0.0 if metric in ("cosine", "haversine") else extent(self.x, self.y)
+        if span and not 1 / _LONGEST_SPAN < span < _LONGEST_SPAN:
             raise InputError(f"The points span {span:.3g}, whose square float64 cannot hold. Rescale them.")
 
     def __repr__(self) -> str:
@@ -99,7 +104,7 @@ class Points(Cost):
 
     @property
     def vast(self) -> bool:
-        return self.shape[0] * self.shape[1] > 1 << 21
+        return self.shape[0] * self.shape[1] > _VAST
 
     @cached_property
     def forbids_any(self) -> bool:
@@ -125,7 +130,7 @@ class Points(Cost):
     def _effort(self) -> int:
         """What one distance takes, in reads of a matrix."""
         slow = self.kind == GREAT_CIRCLE or self.power not in (0.5, 1)
-        return 1 + int(self.targets.shape[1]) // 2 + 20 * slow
+        return 1 + int(self.targets.shape[1]) // 2 + _SLOW_EFFORT * slow
 
     def _streamed(self, sources: Floats) -> CostRows:
         (m, d), targets = self.targets.shape, self._targets_by_axis.ctypes.data
@@ -144,9 +149,10 @@ class Points(Cost):
 
     @property
     def tiled(self) -> bool:  # type: ignore[override]
-        return self._by_products and not self._kept and min(self.shape) > 256
+        return self._by_products and not self._kept and min(self.shape) > _TILED_FROM
 
     def for_kernels(self) -> CostRows:
+        """A kept matrix where distances are dear and few enough, and otherwise the points themselves."""
         return self._matrix.for_kernels() if self._kept else self._streamed(self.sources)
 
     def tiles(self, rows: Indices, rough: bool = False) -> Iterator[tuple[int, int, CostRows]]:
@@ -189,6 +195,7 @@ class Points(Cost):
         return block
 
     def _fill(self, sources: Floats, out: Floats) -> None:
+        """By differences in few dimensions, and by a matrix product in many."""
         if not out.size:
             return
         address, stride = out.ctypes.data, out.strides[0]
@@ -201,7 +208,7 @@ class Points(Cost):
         x = sources - centre
         x_norms, points = np.einsum("ij,ij->i", x, x), self.targets.ctypes.data
         rows = CostRows(self.kind, len(y), len(y), sources.ctypes.data, y.shape[1], power=self.power)
-        step = max((1 << 32) // y.size, 8)  # Ctrl-C is seen between products
+        step = max(_PRODUCT_SLICE // y.size, 8)
         for lo in range(0, len(out), step):
             np.matmul(x[lo : lo + step], y.T, out=out[lo : lo + step])
         run_blocks(
@@ -234,7 +241,7 @@ class Points(Cost):
         """The gradient of the sum of weight times cost by the `wanted` sides' embedded points; 0 where points meet."""
         by_x, by_y = np.zeros(self.sources.shape), np.zeros(self.targets.shape)
         for rows, cols, weights in weighted:
-            factors = self._stiffen(rows, cols, weights)
+            factors = self._slope_factors(rows, cols, weights)
             if weights.ndim == 1:
                 gaps = self.sources[rows] - self.targets[cols]
                 pulls = (np.sign(gaps) if self.kind == CITY_BLOCK else gaps) * factors[:, None]
@@ -259,7 +266,7 @@ class Points(Cost):
         scale = 2 * self.power if self.kind == SQUARED else 1.0
         return scale * by_x, scale * by_y
 
-    def _stiffen(self, rows: Indices, cols: Indices, weights: Floats) -> Floats:
+    def _slope_factors(self, rows: Indices, cols: Indices, weights: Floats) -> Floats:
         """The weights times the cost's slope over the gap, less a constant factor."""
         if self.kind != GREAT_CIRCLE and self.power == 1:
             return weights

@@ -13,7 +13,7 @@ from monge.kernels.rows import HUGE
 from monge.kernels.summary import summarise
 from monge.kernels.threads import run_blocks
 from monge.measure.powers import root_of_sum, safe_unit
-from monge.solve.line import pair_in_order, prices_in_order
+from monge.solve.engines.line import pair_in_order, potentials_in_order
 
 CACHED = 1 << 16  # places that stay in a core's cache
 SORT_EFFORT = 30  # sorting a place takes as long as reading this many
@@ -123,4 +123,4 @@ def _sort_weighted(places: Array, weights: Floats, total: float, order: Indices 
 
 
 def _potentials(x: Floats, y: Floats, a: Floats, b: Floats, p: float) -> tuple[Floats, Floats]:
-    return prices_in_order(lambda rows, cols: np.abs(x[rows] - y[cols]) ** p, a, b)
+    return potentials_in_order(lambda rows, cols: np.abs(x[rows] - y[cols]) ** p, a, b)

@@ -17,6 +17,8 @@ from monge.solve.route import DENSE_CELLS
 
 TILE_SECONDS = 0.25  # long beside a scheduler's overhead, and short enough to wait for or to lose
 _FEWEST_GROUPS = 12
+_CALL_SECONDS, _CELL_SECONDS = 2e-5, 1e-8  # roughly what a pair of clouds takes
+_LINEAR_FROM = 3000  # points; from here, a solve reads a bounded share of each row
 _STACKED = 1 << 18  # costs at a time, which stay in the cache
 _PRODUCTS_FROM = 48  # coordinates; from here, a matrix product repays its setting up
 
@@ -46,8 +48,10 @@ class Group:
 def in_groups(clouds: Sequence[Cloud]) -> Iterator[slice]:
     """Runs of clouds, any two of which make a tile of about the same time. They depend on no executor."""
     sizes = np.array([len(cloud.points) for cloud in clouds], np.float64)
-    shares = np.sqrt(2e-5 + 1e-8 * np.minimum(sizes**2, 3000 * sizes))  # two clouds take about their product in seconds
-    most, start, held = min(math.sqrt(TILE_SECONDS), shares.sum() / _FEWEST_GROUPS), 0, 0.0
+    # Two clouds take about the product of their shares, in seconds.
+    shares = np.sqrt(_CALL_SECONDS + _CELL_SECONDS * sizes * np.minimum(sizes, _LINEAR_FROM))
+    most = min(math.sqrt(TILE_SECONDS), shares.sum() / _FEWEST_GROUPS)
+    start, held = 0, 0.0
     for k, share in enumerate(shares.tolist(), 1):
         held += share
         if held >= most or k == len(clouds):

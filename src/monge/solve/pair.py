@@ -19,6 +19,10 @@ from monge.solve.assign import assign
 _MATRIX_FROM = 9  # numbers a sample; with fewer, `Points` are as fast
 _SINGLE_FROM = 200  # with fewer, float32 saves less than its check takes
 _MOST_KEPT = 1 << 29  # bytes of a matrix
+_SINGLE_RANGE = 1e-15, 1e30  # of a product x·y that float32 holds with all its digits
+_DOUBTFUL = 8  # times the possible error; a pair so near its prices might be chosen
+_MOST_DOUBTFUL = 30  # pairs a row
+_MOST_ROUNDS = 5
 
 
 @overload
@@ -134,6 +138,7 @@ def _numbered(groups: Any, n: int) -> Indices:
 
 
 def _pair_all(x: Array, y: Array) -> Indices:
+    """Long float32 samples by float32 products, other long ones by their matrix, and short ones as `Points`."""
     n, d = x.shape
     single = d >= _SINGLE_FROM and x.dtype == y.dtype == np.float32 and 4 * n * n <= _MOST_KEPT
     if single and (cols := _pair_by_single_products(np.ascontiguousarray(x), np.ascontiguousarray(y))) is not None:
@@ -151,21 +156,24 @@ def _pair_by_single_products(x: Array, y: Array) -> Indices | None:
     (n, d), rows = x.shape, np.arange(len(x))
     with np.errstate(all="ignore"):
         size = math.sqrt(math.prod(float(np.einsum("ij,ij->i", side, side).max()) for side in (x, y)))
-    if not 1e-15 < size < 1e30:
+    if not _SINGLE_RANGE[0] < size < _SINGLE_RANGE[1]:
         return None
     # Rounding errors add up as a random walk (Higham and Mary, 2019), and this is many times what that gives.
-    error, slack = (8 + math.sqrt(d)) * 2.0**-24 * size, x @ y.T
+    error = (8 + math.sqrt(d)) * 2.0**-24 * size
+    slack = x @ y.T
     result = assign(slack, maximize=True)
     u, v = result.row_prices, result.col_prices
     np.subtract(u.astype(np.float32)[:, None], slack, out=slack)
     slack += v.astype(np.float32)
-    doubtful, known = np.flatnonzero(slack < 8 * error), rows[:0]
-    for _ in range(5):
-        if len(doubtful) > 30 * n:
+    doubtful = np.flatnonzero(slack < _DOUBTFUL * error)
+    known = rows[:0]
+    for _ in range(_MOST_ROUNDS):
+        if len(doubtful) > _MOST_DOUBTFUL * n:
             break
         (i, j), exact = np.divmod(doubtful, n), np.empty(len(doubtful))
         run_blocks(lambda lo, hi, _: exact_products(x, y, i[lo:hi], j[lo:hi], exact[lo:hi]), len(i), 2 * d)  # noqa: B023
-        slack[i, j], known = u[i] + v[j] - exact + error, np.append(known, doubtful)
+        slack[i, j] = u[i] + v[j] - exact + error
+        known = np.append(known, doubtful)
         cols = assign(slack).cols
         if not len(doubtful := np.setdiff1d(rows * n + cols, known)):
             return cols

@@ -1,4 +1,4 @@
-"""What the drivers of both solvers share: threaded scans of the cost, the scale of its gaps, and progress."""
+"""What the auction and the simplex share: threaded scans of the cost, the scale of its gaps, and progress."""
 
 import time
 from collections.abc import Callable
@@ -17,6 +17,8 @@ from monge.progress import Progress
 from monge.solve.arithmetic import as_exact
 
 _GAPS = 31  # rows sampled
+_ROW_OVERHEAD = 400  # making a row's list takes as long as reading this many numbers
+_SHARPENED = 1024  # rows at a time
 REPORT_EVERY = 0.2  # seconds
 
 
@@ -45,19 +47,24 @@ def throttled(progress: Progress | None) -> Progress:
 
 
 class Scanner:
+    """Keeps each row's shortlist, by scans of a cost that is stored, computed, searched through boxes or tiled."""
+
     def __init__(
         self, source: Cost, sign: float, lists: Shortlists, progress: Progress | None, limit: float = np.inf
     ) -> None:
         cost = source.for_kernels()
         cost = cost._replace(sign=float(sign), limit=sign * cost.limit if cost.limit < np.inf else limit)
-        self.source, self.lists, self.n, self.boxes = source, lists, len(lists.bound), boxes_for(source, cost)
+        self.source = source
+        self.lists = lists
+        self.n = len(lists.bound)
+        self.boxes = boxes_for(source, cost)
         self.cost = self.full = self.boxes.rows if self.boxes else cost
         self.is_multiscale = bool(self.boxes or source.tiled)  # large `Points`, which have a coarser problem
         self.scratch = new_scratch(cost.width)
         self.status = "scanning", 0
         self.rough = False  # a tiled cost comes with the digits of float32, and lists made of it must be sharpened
         self._scratches: list[Scratch | None] = [self.scratch] + [None] * (THREADS - 1)
-        self._progress, self._throttled = progress, throttled(progress)
+        self._throttled = throttled(progress)
 
     def scan(self, kernel: Callable[..., Any], *arguments: Any, marked: Array | None = None) -> list[Any]:
         """Run `kernel(lo, hi, scratch, cost, *arguments)` over all rows. It may read only the `marked` ones."""
@@ -69,23 +76,21 @@ class Scanner:
                     self.report(*self.status)
                 return kernel(first + lo, first + hi, scratch, cost, *arguments)
 
-            return run_blocks(job, stop - first, cost.effort + 400)
+            return run_blocks(job, stop - first, cost.effort + _ROW_OVERHEAD)
 
         if self.boxes:
             self.boxes.fit(self.lists.price)
         if not (self.source.tiled and self.cost is self.full):
             return run(0, self.n, self.cost)
-        return [
-            result
-            for lo, hi, tile in self.source.tiles(
-                np.arange(self.n) if marked is None else np.flatnonzero(marked), self.rough
-            )
-            for result in run(lo, hi, tile._replace(sign=tile.sign * self.cost.sign, limit=self.cost.limit))
-        ]
+        results = []
+        for lo, hi, tile in self.source.tiles(np.arange(self.n) if marked is None else marked.nonzero()[0], self.rough):
+            results += run(lo, hi, tile._replace(sign=tile.sign * self.cost.sign, limit=self.cost.limit))
+        return results
 
     def sharpen(self, lists: Shortlists, rows: Indices) -> None:
-        for lo in range(0, len(rows) if self.rough else 0, 1024):
-            some = rows[lo : lo + 1024]
+        """Give these rows' lists their exact costs, if scans are `rough`."""
+        for lo in range(0, len(rows), _SHARPENED) if self.rough else ():
+            some = rows[lo : lo + _SHARPENED]
             exact = self.source.at(some.repeat(lists.cols.shape[1]), lists.cols[some].ravel()).reshape(len(some), -1)
             lists.costs[some] = np.where(lists.costs[some] < np.inf, self.cost.sign * exact, np.inf)
 
@@ -99,7 +104,7 @@ class Scanner:
     def refresh_all(self) -> None:
         if not all(self.scan(refresh_marked, self.lists, np.ones(self.n, np.bool_))):
             raise OutOfRange
-        self.sharpen(self.lists, np.arange(self.n * self.rough))
+        self.sharpen(self.lists, np.arange(self.n))
 
     def gap(self) -> float:
         """How far a typical row's fifth-best column is behind its best, or 0 if all listed columns tie."""

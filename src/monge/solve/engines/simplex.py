@@ -29,6 +29,10 @@ _FIRST_BIG_M = {"fine": 64, "multiscale": 500}  # in gaps; more than a price is 
 _HASTY_ROUNDS = 2  # of the big M, which are given up as soon as it proves too low
 _UNMOVED = 1e-6  # of a mass; more than this on artificial pairs is not rounding
 _DRAGGING_SCANS = 7
+_BLOCK = {"fine": 24, "multiscale": 10}  # rows priced for each pivot
+_HEAVY_ROW = 8  # times a column's mean mass; such a row needs more columns than a list holds
+_STEADY_STEP = 0.3  # of the way from the steady prices to the tree's, after each round of pivots
+_MOST_PARTIAL_SCANS = 4  # in a row, where boxes make a full one cheap
 _NO_BASIS = Basis(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
 
 
@@ -136,10 +140,11 @@ class _Simplex(Scanner):
         If `is_hasty`, it stops once it is clear that the big M is too low to move all the mass.
         """
         n = self.n
-        block = min(10 if self.boxes else 24, n // 4 + 1)  # rows priced for each pivot
+        block = min(_BLOCK["multiscale" if self.boxes else "fine"], n // 4 + 1)
         blocks = -(-n // block)
+        # Blocks are visited about a golden section apart.
         leap = next(leap for leap in range(int(0.38 * blocks) + 1, blocks + 2) if math.gcd(leap, blocks) == 1)
-        is_heavy = self.a > self.a.sum() / self.m * max(8, self.m / 256 if self.is_multiscale else 0)
+        is_heavy = self.a > self.a.sum() / self.m * max(_HEAVY_ROW, self.m / 256 if self.is_multiscale else 0)
         state = self.cost._replace(boxes=0), self.scratch, self.lists, self.tree, self.tour, is_heavy, big_m
         marked = np.ones(n, np.bool_)
         improvable, partial_scans = n, 0
@@ -153,9 +158,9 @@ class _Simplex(Scanner):
             if is_hasty and improvable < n // 50 and self._artificial_flow() > _UNMOVED * self.a.sum():
                 return False
             tolerance = self._arrange(big_m)
-            steady_price += 0.3 * (self.price - steady_price)
+            steady_price += _STEADY_STEP * (self.price - steady_price)
             # Rows that had better pairs last time are likely to have more, and cost little to scan again.
-            is_partial = improvable < n // 10 and (partial_scans < 4 or not self.boxes)
+            is_partial = improvable < n // 10 and (partial_scans < _MOST_PARTIAL_SCANS or not self.boxes)
             partial_scans = partial_scans + 1 if is_partial else 0
             improvable = self._rescan(marked, steady_price, big_m, tolerance) if is_partial else 0
             while not improvable:

@@ -2,7 +2,7 @@
 
 There the plan that keeps the order is optimal (Hoffman, "On simple linear programming problems", 1963). Its long
 chain of near ties is the worst case for bidding and pivoting, so it is worth a quick look. The prices are only a
-start: the solvers check them against every pair.
+start: the engines check them against every pair.
 """
 
 from typing import NamedTuple
@@ -15,7 +15,8 @@ from monge.costs import Cost, Sparse
 _PROBE = np.arange(12)
 _PROBE_CELLS = np.indices((len(_PROBE), len(_PROBE)))
 _ENDS = np.array([0, -1])
-_LARGEST = 1e200
+_LARGEST = 1e200  # sums of larger costs could overflow
+_ROUNDING = 1e-9  # of the costs' differences
 
 
 class Staircase(NamedTuple):
@@ -27,7 +28,7 @@ class Staircase(NamedTuple):
 def _order(two: Floats) -> Indices:
     """Two rows put the columns in order by their difference. Where that is level, as for |x - y|, dearer is outer."""
     both = two[0] + two[1]
-    return np.argsort((two[0] - two[1]) * (1 + both / (np.abs(both).max() or 1) * 1e-9))
+    return np.argsort((two[0] - two[1]) * (1 + both / (np.abs(both).max() or 1) * _ROUNDING))
 
 
 def find_staircase(cost: Cost, sign: float, a: Floats, b: Floats) -> Staircase | None:
@@ -52,7 +53,7 @@ def find_staircase(cost: Cost, sign: float, a: Floats, b: Floats) -> Staircase |
         cols = _order(probe[rows[_ENDS]])
         rows = _order(probe.T[cols[_ENDS]])
         steps = probe[rows[1:]] - probe[rows[:-1]]
-        if (steps[:, cols[1:]] - steps[:, cols[:-1]]).max() > 1e-9 * np.abs(steps).max():
+        if (steps[:, cols[1:]] - steps[:, cols[:-1]]).max() > _ROUNDING * np.abs(steps).max():
             return None
         rows = some_rows[rows]
         for _ in range(2):
