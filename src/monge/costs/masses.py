@@ -1,7 +1,9 @@
 """Masses: how much each row has and each column takes."""
 
 import math
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +15,12 @@ from monge.errors import InputError
 from monge.kernels.rows import HUGE
 from monge.kernels.summary import summarise
 
+_FLOAT64 = np.dtype(np.float64)
 _EXACT_TOTAL = EXACT_INTEGERS / 4  # whole masses with a smaller total add up exactly, slack included
 
 
-class Masses(NamedTuple):
+@dataclass(slots=True)
+class Masses:
     values: Floats
     total: float
     rounding: float  # how far the total may be off, relative to itself; 0 for integers
@@ -34,6 +38,7 @@ class Masses(NamedTuple):
         return (gradient - float(np.sum(gradient * self.values, where=self.values > 0)) / self.total) / self.total
 
 
+@lru_cache(maxsize=4096)
 def float64_rounding(size: int) -> float:
     """How far a total of so many masses may be off, relative to itself."""
     return 2.0**-52 * (8 + math.sqrt(size))
@@ -52,14 +57,14 @@ def as_masses(value: Any, size: int, axis: int, names: Names, grid: tuple[int, .
     if value is None:
         return Masses(np.full(size, 1 / max(size, 1)), float(size > 0), float64_rounding(size))
     name = "ab"[axis]
-    is_plain = type(value) is np.ndarray and value.dtype.char == "d"
+    is_plain = type(value) is np.ndarray and value.dtype is _FLOAT64
     given = value if is_plain else as_real(by_label(value, names[axis], name), name)
     if given.shape != (size,):
         if given.shape != grid:
             wanted = f"the grid has shape {grid}" if grid else f"there are {size} {('rows', 'columns')[axis]}"
             raise InputError(f"`{name}` has shape {given.shape}, but {wanted}. Give one mass for each.")
         given = given.ravel()
-    values = given.astype(np.float64)
+    values = given.copy() if is_plain else given.astype(np.float64)
     total, least, _ = summarise(values)
     if not (least >= 0 and total < HUGE):
         is_valid = (values >= 0) & (values < np.inf)

@@ -15,7 +15,7 @@ from monge.costs.matrix import Matrix
 from monge.costs.metrics import Metric, embed, latitude_first, through_embedding
 from monge.costs.names import Names
 from monge.errors import InputError
-from monge.kernels.distances import fill_pairs, fill_rows, finish_products
+from monge.kernels.distances import extent, fill_pairs, fill_rows, finish_products
 from monge.kernels.rows import CITY_BLOCK, EARTH_RADIUS, FLOAT32, FLOAT64, GREAT_CIRCLE, SQUARED, CostRows
 from monge.kernels.threads import run_blocks
 
@@ -62,7 +62,7 @@ class Points(Cost):
         self.kind = {"cityblock": CITY_BLOCK, "haversine": GREAT_CIRCLE}.get(metric, SQUARED)
         self.power = 0.5 if metric == "euclidean" else 1.0  # of the squared distance
         self.sources, self.targets = embed(self.x, metric, self.names, 0), embed(self.y, metric, self.names, 1)
-        span = 0.0 if metric in ("cosine", "haversine") else extent(self.x, self.y)
+        span = 0.0 if metric in ("cosine", "haversine") or 0 in self.shape else extent(self.x, self.y)
         if span and not 1 / _LONGEST_SPAN < span < _LONGEST_SPAN:
             raise InputError(f"The points span {span:.3g}, whose square float64 cannot hold. Rescale them.")
 
@@ -79,10 +79,10 @@ class Points(Cost):
         other.shape = len(sources), len(targets)
         return other
 
-    @classmethod
-    def to_power(cls, x: Floats, y: Floats, power: float) -> "Points":
+    @staticmethod
+    def to_power(x: Floats, y: Floats, power: float) -> "Points":
         """Euclidean distances to a power. One that overflows forbids its pair."""
-        points = cls(x[:0], y[:0]).between(x, y)
+        points = _SQUARED_DISTANCES.between(x, y)
         points.power = power / 2
         return points
 
@@ -277,10 +277,4 @@ class Points(Cost):
         return weights * np.where(costs > 0, factors, 0.0)
 
 
-def extent(x: Floats, y: Floats) -> float:
-    """The longest side of the box around all points."""
-    if not len(x) or not len(y):
-        return 0.0
-    both = np.concatenate([x, y]).T
-    both = both.copy() if len(both) < 16 else both  # NumPy is slow to reduce across a few columns
-    return 2 * float((both.max(1) / 2 - both.min(1) / 2).max())
+_SQUARED_DISTANCES = Points(np.zeros((0, 1)), np.zeros((0, 1)))

@@ -4,8 +4,37 @@ import numpy as np
 
 from monge.arrays import Array, Floats, Indices
 from monge.kernels.jit import kernel
-from monge.kernels.lanes import WIDTH, address_of, float64_at, load, multiply_add, splat, total
+from monge.kernels.lanes import (
+    WIDTH,
+    address_of,
+    below,
+    float64_at,
+    greatest,
+    load,
+    load_until,
+    maximum,
+    minimum,
+    multiply_add,
+    splat,
+    total,
+    where,
+)
 from monge.kernels.rows import CostRows, distances, raise_to
+
+
+@kernel
+def extent(x: Floats, y: Floats) -> float:
+    """The longest side of the box around all points, which are contiguous."""
+    half = 0.0
+    d = x.shape[1] if len(x) and len(y) else 0
+    for axis in range(0, d, WIDTH):
+        lows, highs = splat(np.inf), splat(-np.inf)
+        for i in range(len(x) + len(y)):
+            point = address_of(x) + 8 * i * d if i < len(x) else address_of(y) + 8 * (i - len(x)) * d
+            places = load_until(float64_at(point), axis, d)
+            lows, highs = minimum(places, lows), maximum(places, highs)
+        half = max(half, greatest(where(below(lows, np.inf), highs * 0.5 - lows * 0.5, 0.0)))
+    return 2 * half
 
 
 @kernel

@@ -11,15 +11,15 @@ from monge.arrays.convert import as_point_pair, labels
 from monge.arrays.tensors import Gradients, Tensor, TensorLike, as_loss, needs_gradient
 from monge.costs import Names, Points
 from monge.costs.masses import Masses, as_weights
-from monge.costs.points import extent
+from monge.kernels.distances import extent
 from monge.measure.line import Lines, mean_cost_on_line
 from monge.measure.powers import check_power, root_of_sum
 from monge.progress import Progress
 from monge.solve.engines.dense_simplex import mean_cost
-from monge.solve.problem import Terms
 from monge.solve.route import DENSE_SIMPLEX_CELLS
-from monge.solve.transport import pose, solve_transport
+from monge.solve.transport import transport_all
 
+_LEAST_EXPONENT = -600  # of the longest move's cost; a smaller one leaves the others too little range
 _PATHS_FROM = 100  # points a side; from here, the assignment engine repays the general way's checks
 
 
@@ -110,17 +110,16 @@ def _on_a_line(x: Floats, y: Floats, a: Masses, b: Masses, p: float) -> tuple[fl
 def _in_space(
     x: Floats, y: Floats, a: Masses, b: Masses, p: float, progress: Progress | None
 ) -> tuple[float, Gradients]:
+    x, y = np.ascontiguousarray(x), np.ascontiguousarray(y)
     # Distances are taken in a unit near the longest move, so that their powers stay within float64.
     unit = 2.0 ** math.frexp(min(extent(x, y) * math.sqrt(x.shape[1]), 8e307))[1]
     a, b = a.normalised(), b.normalised()
     while True:
         points = Points.to_power(x / unit, y / unit, p)
-        problem = pose(points, a, b, Terms())
-        problem.progress = progress
-        plan = solve_transport(problem, a, b, Terms())
+        plan = transport_all(points, a, b, progress)
         distances = np.hypot.reduce(x[plan.rows] - y[plan.cols], axis=1)
         longest = float(distances.max())
-        if not longest or max(p, 2) * math.log2(longest / unit) > -600:
+        if not longest or max(p, 2) * math.log2(longest / unit) > _LEAST_EXPONENT:
             break
         unit = longest
     distance = root_of_sum(distances, plan.amounts, p)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
-from monge.arrays import Floats
+from monge.arrays import Array, Floats
 from monge.arrays.convert import as_real
 from monge.arrays.tensors import first_tensor, needs_gradient
 from monge.costs import Cost, Matrix, Points, as_cost, names_of
@@ -17,7 +17,7 @@ from monge.progress import Progress
 from monge.solve import route
 from monge.solve.arithmetic import as_prices, exact_sum, total_cost
 from monge.solve.assign import GivenNames, as_limit
-from monge.solve.certify import LARGEST_SCALE, is_precise
+from monge.solve.certify import LARGEST_SCALE, is_clearly_precise, is_precise
 from monge.solve.engines import dense_simplex
 from monge.solve.problem import NO_TERMS, Bounds, Problem, Terms
 from monge.solve.results import Transport
@@ -93,8 +93,9 @@ def transport(
     """
     is_exact = type(reg) is float and reg == 0 and unbalanced is None and tol > 0
     is_plain = amount is None and max_cost is None and start is None and method is None and names is None
-    if is_exact and is_plain and not maximize and (small := _transport_small(cost, a, b)):
-        return small
+    if is_exact and is_plain and not maximize and type(cost) is type(a) is type(b) is np.ndarray and cost.ndim == 2:
+        n, m = cost.shape
+        return transport_all(cost, as_masses(a, n, 0, NO_NAMES), as_masses(b, m, 1, NO_NAMES), progress)
     reg, tol = check_entropy(reg, tol, exact=True)
     if reg and (amount is not None or max_cost is not None):
         raise InputError("`amount` and `max_cost` are for exact transport. With `reg`, pass `unbalanced` instead.")
@@ -109,30 +110,38 @@ def transport(
     demand = as_masses(b, costs.shape[1], 1, terms.names, costs.grid)
     if reg:
         return _transport_entropically(costs, supply, demand, (a, b), terms, reg, tol, unbalanced, start, progress)
-    problem = pose(costs, supply, demand, terms, amount)
+    problem = _pose(costs, supply, demand, terms, amount)
     problem.start = None if start is None else as_start(start, problem)
     problem.method, problem.progress = method, progress
-    result = solve_transport(problem, supply, demand, terms)
+    result = _solve(problem, supply, demand, terms)
     return result if first_tensor(costs.tensor, a, b) is None else result.as_tensors(costs, (a, b))
 
 
-def _transport_small(values: Any, a: Any, b: Any) -> Transport | None:
-    """The short way to the dense simplex, for plain arrays of floats. None leaves them to the router."""
-    if not (type(values) is type(a) is type(b) is np.ndarray and values.ndim == 2 and values.dtype.char in "df"):
+def transport_all(cost: Array | Cost, a: Masses, b: Masses, progress: Progress | None = None) -> Transport:
+    """Move all of these checked masses at the least cost. A small array of floats takes the short way if it can."""
+    if type(cost) is np.ndarray and 0 < cost.size <= _SHORT_WAY_CELLS and (small := _by_short_way(cost, a, b)):
+        return small
+    problem = _pose(as_cost(cost), a, b, NO_TERMS)
+    problem.progress = progress
+    return _solve(problem, a, b, NO_TERMS)
+
+
+def _by_short_way(values: Array, a: Masses, b: Masses) -> Transport | None:
+    """Straight to the dense simplex. None if it gives up, or if the answer needs more of `certify` than a yes."""
+    found = dense_simplex.solve_matrix(values, 1, *_levelled(a, b)) if values.dtype.char in "df" else None
+    if found is None:
         return None
-    if not 0 < values.size <= _SHORT_WAY_CELLS:
+    rounding = a.rounding * a.total + b.rounding * b.total
+    _, cheapest, dearest = summarise(found.costs)
+    scale = max(found.scale, dearest, -cheapest)
+    if scale * a.total > LARGEST_SCALE or summarise(found.amounts)[1] <= rounding:
         return None
-    supply = as_masses(a, len(values), 0, NO_NAMES)
-    demand = as_masses(b, values.shape[1], 1, NO_NAMES)
-    rounding = supply.rounding * supply.total + demand.rounding * demand.total
-    found = dense_simplex.solve_matrix(values, 1, *_levelled(supply, demand))
-    if found is None or not supply.total * found.scale < LARGEST_SCALE:
+    if not (is_clearly_precise(False, scale, cheapest) or is_precise(Matrix(values), found.costs, scale)):
         return None
-    if summarise(found.amounts)[1] <= rounding or not is_precise(Matrix(values), found.costs, found.scale):
-        return None
-    total = exact_sum(found.costs * found.amounts)
-    plan = found.rows, found.cols, found.amounts, total, found.row_potentials, found.col_potentials, None
-    return Transport(*plan, supply.values, demand.values, found.route, None, NO_TERMS, rounding, None, found.basis)
+    total = float(found.costs.dot(found.amounts)) if cheapest >= 0 else exact_sum(found.costs * found.amounts)
+    plan = found.rows, found.cols, found.amounts, total
+    prices = found.row_potentials, found.col_potentials, None
+    return Transport(*plan, *prices, a.values, b.values, found.route, None, NO_TERMS, rounding, None, found.basis)
 
 
 def check_entropy(reg: float, tol: float, exact: bool) -> tuple[float, float]:
@@ -173,7 +182,7 @@ def _as_penalties(unbalanced: Any) -> tuple[float, float]:
     return float(given.flat[0]), float(given.flat[-1])
 
 
-def pose(cost: Cost, a: Masses, b: Masses, terms: Terms, amount: float | None = None) -> Problem:
+def _pose(cost: Cost, a: Masses, b: Masses, terms: Terms, amount: float | None = None) -> Problem:
     """All the mass moves, unless there is an `amount` or a `max_cost`. Whole masses have no rounding."""
     if amount is None and terms.max_cost is None:
         rows, cols = _levelled(a, b)
@@ -189,8 +198,8 @@ def pose(cost: Cost, a: Masses, b: Masses, terms: Terms, amount: float | None = 
     return Problem(cost, terms.sign, Bounds.up_to(rows), Bounds.up_to(cols), rounding, amount, terms.limit)
 
 
-def solve_transport(problem: Problem, a: Masses, b: Masses, terms: Terms) -> Transport:
-    """Solve what `pose` made of these, and state the solution in the caller's terms."""
+def _solve(problem: Problem, a: Masses, b: Masses, terms: Terms) -> Transport:
+    """Solve what `_pose` made of these, and state the solution in the caller's terms."""
     found = route.solve(problem, terms.names)
     cost = problem.cost
     return Transport(

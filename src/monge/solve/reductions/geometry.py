@@ -6,7 +6,7 @@ import numpy as np
 
 from monge.arrays import Floats, Indices
 from monge.costs import Points
-from monge.costs.points import extent
+from monge.kernels.distances import extent
 from monge.kernels.line import share_out
 from monge.kernels.rows import SQUARED
 from monge.solve.problem import Problem, Reduced, Solution
@@ -23,10 +23,10 @@ def centre(problem: Problem) -> Reduced | None:
     if type(cost) is not Points or problem.is_partial or cost.kind != SQUARED or cost.power != 1:
         return None
     x, y = cost.sources, cost.targets
-    offset = x[0] - y[0]
-    reach = np.abs(offset).max() / _FAR_APART
-    if reach <= np.abs(x[-1] - x[0]).max() or reach <= max(extent(x, x[:1]), extent(y, y[:1])):
+    reach = extent(x[:1], y[:1]) / _FAR_APART
+    if reach <= extent(x[:1], x[-1:]) or reach <= max(extent(x, x[:1]), extent(y, y[:1])):
         return None
+    offset = x[0] - y[0]
     x, y = x - x[0], y - y[0]
     row_part = np.einsum("ij,j->i", x, 2 * sign * offset) + sign * np.sum(offset**2)
     col_part = -np.einsum("ij,j->i", y, 2 * sign * offset)
