@@ -15,6 +15,8 @@ from monge.arrays import Floats, Indices
 from monge.kernels.gibbs import Edges
 from monge.kernels.jit import inline, kernel
 
+_PRIME = 2**31 - 1
+
 
 class Factor(NamedTuple):
     """Nodes are the plan's columns, numbered in the order of their elimination."""
@@ -106,8 +108,8 @@ def _eliminate(edges: Edges, row_relax: float, graph: Graph, factor: Factor) -> 
             factor.pivots[neighbours[k]] += ground * (weights[k] / pivot)
             if k == count - 1:
                 break
-            random = random * 6364136223846793005 + 1442695040888963407  # Knuth's linear congruence
-            drawn, lo, hi = rest[k + 1] * ((random >> 33 & 0x3FFFFFFF) / 2**30), k + 1, count - 1
+            random = random * 48271 % _PRIME  # Lehmer's generator, which never overflows
+            drawn, lo, hi = rest[k + 1] * (random / _PRIME), k + 1, count - 1
             while lo < hi:
                 middle = (lo + hi + 1) // 2
                 lo, hi = (middle, hi) if rest[middle] > drawn else (lo, middle - 1)
