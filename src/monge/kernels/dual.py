@@ -23,8 +23,9 @@ WOLFE = 0.9  # where values are lost in rounding, the slope may turn up by this 
 LIGHT = 1e4  # mass floors; the error hardly sees a column under this, but its potential is still a gradient
 LIGHT_ERROR = 1e-3  # so its sum may be off by only this share of itself
 AVERAGES = 15  # steps, after which a cloud against itself descends as any other
-_MEMORY = 12  # pairs of a move and its change of gradient
 _STRIDE = 3.0  # the dual is far from quadratic over longer moves
+_LOST_FALL = 1e-7  # a smaller fall of the value may be lost in rounding
+_SHORTEST = 1e-6  # of a full step
 _CHEBYSHEV = 0.52, 0.93, 0.667  # weights for a map whose slopes lie between 1 and 2
 _VALUE, _SLOPE, _LENGTH, _PAIRS, _INVERSES = range(5)  # places in `notes`, where each pair then has two numbers
 
@@ -59,9 +60,9 @@ def new_dual(a: Floats, b: Floats, goal: float, teams: int = 1, relax: tuple[flo
     return Dual._make([row_mass, row_sums, col_sums.reshape(teams, -1), col_mass, step, scale, *rest, m, floor, *relax])
 
 
-def new_history(m: int) -> tuple[Floats, Floats]:
-    """The `history` and the `notes` of a descent that has not begun."""
-    history, notes = aligned_zeros((2 * _MEMORY + 3) * padded(m), _INVERSES + 2 * _MEMORY)
+def new_history(m: int, memory: int) -> tuple[Floats, Floats]:
+    """The `history` and the `notes` of a new descent, with room for so many pairs of a move and its effect."""
+    history, notes = aligned_zeros((2 * memory + 3) * padded(m), _INVERSES + 2 * memory)
     return history.reshape(-1, padded(m)), notes
 
 
@@ -136,17 +137,18 @@ def _confine(dual: Dual, direction: Floats, stride: float) -> float:
 @inline
 def _two_loops(dual: Dual, history: Floats, notes: Floats, direction: Floats) -> None:
     """The direction of L-BFGS, which with no pairs is Sinkhorn's step."""
-    pairs, inverses, weights = int(notes[_PAIRS]), notes[_INVERSES:], notes[_INVERSES + _MEMORY :]
+    pairs, memory = int(notes[_PAIRS]), (len(history) - 3) // 2
+    inverses, weights = notes[_INVERSES:], notes[_INVERSES + memory :]
     for j in range(len(direction)):
         direction[j] = -dual.gradient[j]
-    for turn in range(pairs - 1, max(pairs - _MEMORY, 0) - 1, -1):
-        slot = turn % _MEMORY
+    for turn in range(pairs - 1, max(pairs - memory, 0) - 1, -1):
+        slot = turn % memory
         weights[slot] = inverses[slot] * inner(history[2 * slot], direction)
         add_scaled(direction, direction, -weights[slot], history[2 * slot + 1])
     for j in range(len(direction)):
         direction[j] *= dual.preconditioner[j]
-    for turn in range(max(pairs - _MEMORY, 0), pairs):
-        slot = turn % _MEMORY
+    for turn in range(max(pairs - memory, 0), pairs):
+        slot = turn % memory
         back = inverses[slot] * inner(history[2 * slot + 1], direction)
         add_scaled(direction, direction, weights[slot] - back, history[2 * slot])
 
@@ -161,14 +163,14 @@ def descend(dual: Dual, history: Floats, notes: Floats, error: float, value: flo
     if length:
         # The dual is convex, so a slope that is still downhill proves progress where values are lost in rounding.
         slope, rise, fall = inner(dual.gradient, direction), value - notes[_VALUE], -length * notes[_SLOPE]
-        if not (rise < -ARMIJO * fall or slope <= (-WOLFE * notes[_SLOPE] if fall < 1e-7 else 0.0)):
+        if not (rise < -ARMIJO * fall or slope <= (-WOLFE * notes[_SLOPE] if fall < _LOST_FALL else 0.0)):
             cut = fall / (2 * (max(rise, 0.0) + fall)) if rise < 4 * fall else 0.1  # to a parabola's lowest point
-            notes[_LENGTH] = cut * length if cut * length > 1e-6 else 0.0
+            notes[_LENGTH] = cut * length if cut * length > _SHORTEST else 0.0
             step_to(dual, origin, notes[_LENGTH], direction)
             return GOING if notes[_LENGTH] else STUCK
         curvature = length * (slope - notes[_SLOPE])
         if curvature > 1e-6 * fall:
-            slot = int(notes[_PAIRS]) % _MEMORY
+            slot = int(notes[_PAIRS]) % ((len(history) - 3) // 2)
             add_scaled(history[2 * slot], dual.step, -1.0, origin)
             add_scaled(history[2 * slot + 1], dual.gradient, -1.0, gradient)
             notes[_INVERSES + slot] = 1 / curvature

@@ -12,6 +12,7 @@ from monge.kernels.lanes import LOG2_E, WIDTH, least, load, load_until, minimum,
 
 FIRST_EPSILON = 0.05  # of the costs' spread
 SCALING = 4.0  # epsilon falls by about this factor at a time
+NEAR = 1.6  # an epsilon within this factor of `reg` needs no stage of its own
 _STAGE_GOAL = 0.04  # times `reg` over epsilon
 _NEVER = 1e9  # times `reg`; a cost this far above its row's least stands for "never"
 _STEPS_PER_BUILD = 5  # they take as long
@@ -56,7 +57,7 @@ def solve_small(
     """
     (n, m), offsets, col_sums, finished = costs.shape, history[0], dual.col_sums[0], False
     while not finished:
-        epsilon = epsilon if epsilon > 1.6 * reg else reg
+        epsilon = epsilon if epsilon > NEAR * reg else reg
         for j in range(m):
             offsets[j] = -g[j] - epsilon * math.log(dual.col_mass[j])
             dual.step[j], dual.scale[j] = 0.0, 1.0
@@ -79,6 +80,7 @@ def solve_small(
             return np.nan, error
         steps -= turn + _STEPS_PER_BUILD
         finished = status == DONE and epsilon == reg
+        size = 0.0  # of the potentials, whose rounding the plan will have
         for j in range(m):
             target, light = dual.target[j], 0 < dual.target[j] < lbfgs.LIGHT * dual.mass_floor
             if light and abs(dual.gradient[j]) > lbfgs.LIGHT_ERROR * target:
@@ -86,10 +88,10 @@ def solve_small(
                     return np.nan, error
                 dual.step[j], finished = math.log(target / col_sums[j]), False  # its c-transform
             g[j] += epsilon * dual.step[j]
-        epsilon /= SCALING if status == DONE else 1.0
-    cost = size = 0.0
-    for j in range(m):
-        size += dual.col_mass[j] * abs(g[j])
+            size += target * abs(g[j])
+        if status == DONE:
+            epsilon /= SCALING
+    cost = 0.0
     for i in range(n):
         lanes = splat(0.0)
         for j in range(0, m, WIDTH):

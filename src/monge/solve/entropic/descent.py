@@ -17,8 +17,10 @@ _SINGLE_GOAL = 2e-7  # float32 entries can reach this
 _FEW_PAIRS = 1 << 15  # such a kernel is kept whole, in float64
 _STARVED = 1e-4  # a column that holds less than this share of its target is too far away for the descent
 _PATIENCE = {Gibbs: 30, StreamedGibbs: 200, GridGibbs: 1000}  # steps before L-BFGS may count as dragging
+_MEMORY = 12  # pairs for L-BFGS
 _LBFGS_BUILDS = 3  # after so many kernels at one epsilon, Newton's method takes over
 _NEWTON_STEPS = 60  # on one kernel
+_NEWTON_CUTS = 12  # of one step, each to a third
 _DAMPING = 0.1  # of the error, added to the Hessian's diagonal
 
 
@@ -81,14 +83,15 @@ def _two_grid(estimate: Estimate, coarse: Estimate, goal: float) -> None:
 
 
 def _lbfgs(estimate: Estimate, goal: float) -> None:
-    (history, notes), patience = lbfgs.new_history(estimate.dual.width), _PATIENCE[type(estimate.kernel)]
+    (history, notes), patience = lbfgs.new_history(estimate.dual.width, _MEMORY), _PATIENCE[type(estimate.kernel)]
     for turn in range(3 * patience):
         status = lbfgs.descend(estimate.dual, history, notes, estimate.error, estimate.value, goal)
         if status in (lbfgs.DONE, lbfgs.AT_EDGE):
             return
         if turn == patience // 2:
             halfway = estimate.error
-        if status == lbfgs.STUCK or (turn == patience and estimate.error * (estimate.error / halfway) ** 3 > goal):
+        drags = turn == patience and estimate.error * (estimate.error / halfway) ** 3 > goal  # at this rate
+        if drags or status == lbfgs.STUCK:
             break
         estimate.evaluate()
     estimate.by_newton, estimate.may_stream = not isinstance(estimate.kernel, GridGibbs), False
@@ -113,7 +116,7 @@ def _newton(estimate: Estimate, goal: float) -> None:
         slope = dot(dual.gradient, direction)
         if longest < 1e-3 or not slope < 0:
             return
-        for cuts in range(12):
+        for cuts in range(_NEWTON_CUTS):
             length = min(longest, 1.0) / 3**cuts
             step_to(dual, origin, length, direction)
             estimate.evaluate()

@@ -83,6 +83,8 @@ class Gibbs:
     def _run(self, kernel: Callable[..., None], *arguments: Any) -> None:
         """Run it for every team over all rows: in tiles where rows must be made and are cheaper so, else in slices."""
         n, done = self.cost.shape[0], 0
+        if self.teams == 1 and not self.cost.tiled:
+            return kernel(0, n, 0, self._scratches[0], self._rows, self._blocks, *arguments)
         effort = 100 + (int(2 * self.row_length) if self._complete else 4 * self._plain.effort)
 
         def run(lo: int, hi: int, rows: CostRows) -> None:

@@ -9,7 +9,7 @@ from monge.arrays import Floats
 from monge.costs import Cost, Points
 from monge.costs.boxes import coarsen
 from monge.errors import ConvergenceError
-from monge.kernels.small_entropic import FIRST_EPSILON, SCALING, row_spread
+from monge.kernels.small_entropic import FIRST_EPSILON, NEAR, SCALING, row_spread
 from monge.solve.entropic.descent import converge
 from monge.solve.entropic.estimate import Estimate, Settings
 from monge.solve.entropic.gibbs import GridGibbs, c_transform
@@ -18,6 +18,8 @@ from monge.solve.problem import Problem
 
 _COARSEN_ABOVE = 1 << 24  # pairs
 _RESOLVED = 250  # a coarse kernel with fewer entries a row says nothing more about the fine one
+_STAGE_TOL = 0.01  # times `reg` over epsilon
+_FINE_TOL = 0.03  # of a mean column's mass; potentials so good can be extrapolated
 _WIDEST = 1e13  # times `reg`; float64 cannot follow potentials over a wider range
 
 
@@ -80,14 +82,13 @@ def _scale_from(estimate: Estimate, first: float, final: bool, careful: bool) ->
     """Converge at each epsilon down to `reg` or, unless `final`, until the kernel is too sparse to guide another."""
     reg, tol, m = estimate.settings.reg, estimate.settings.tol, len(estimate.g)
     first = min(first, *estimate.settings.penalties)  # above a penalty, nothing is slow
-    stages = math.ceil(math.log(first / reg, 2 if careful else SCALING) - 0.3) if first > 1.6 * reg else 0
+    stages = math.ceil(math.log(first / reg, 2 if careful else SCALING) - 0.3) if first > NEAR * reg else 0
     factor, earlier = (first / reg) ** (1 / max(stages, 1)), None
     rebuilds = (60 if careful else 20) + m // 200  # the more points, the further their outliers
     for stage in range(stages, -1, -1):
         epsilon, last = first if 0 < stage == stages else reg * factor**stage, final and not stage
         # A potential that is left wrong has further to go, in units of epsilon, the further epsilon has yet to fall.
-        fine = 0.03 / m
-        stage_tol = min(0.01 * reg / epsilon, fine if estimate.by_newton or not stage else 1)
+        stage_tol = min(_STAGE_TOL * reg / epsilon, _FINE_TOL / m if estimate.by_newton or not stage else 1)
         before = math.inf
         while not converge(estimate, epsilon, tol if last or careful else max(tol, stage_tol), last, rebuilds):
             # Where no plan can use some allowed pairs, potentials must go far, and get there slowly.
@@ -99,5 +100,5 @@ def _scale_from(estimate: Estimate, first: float, final: bool, careful: bool) ->
         # Once the plan is sparse, potentials are nearly linear in epsilon.
         g = estimate.g
         estimate.g = g if earlier is None else g + (g - earlier) / factor
-        earlier = g if estimate.by_newton and stage_tol <= fine and not careful else None
+        earlier = g if estimate.by_newton and stage_tol <= _FINE_TOL / m and not careful else None
     return True

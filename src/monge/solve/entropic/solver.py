@@ -28,6 +28,7 @@ from monge.solve.scanner import throttled
 _DENSE_PAIRS = 1 << 18  # a larger kernel leaves the cache, and is quicker in float32
 _DENSE_WORK = 1 << 25  # pairs times the costs' spread over `reg`; beyond it, sparse Newton steps win
 _DENSE_STEPS = 3000  # or fewer, so that a dense descent that fails has not taken much longer than the other way
+_DENSE_MEMORY = 24  # pairs for L-BFGS, which here has no Newton steps to turn to
 _LEAST_MASS = 1e-300  # of the total; less would lose digits
 _LARGEST_LOG = 600  # of a mass that float64 can still add up
 
@@ -50,7 +51,7 @@ def solve_entropic(problem: Problem, settings: Settings) -> Potentials:
         start = start if settings.symmetric else start - start.max(initial=-np.inf)
         start = start if np.abs(start).max(initial=0) < 2.0**50 * settings.tol * settings.reg else None
     f, g, cost, error, way, _ = _solve_dense(problem, settings, start) or _solve_reduced(problem, settings, start)
-    for axis in (0, 1) if way != ("empty rows",) else ():
+    for axis in 0, 1:
         _extend(problem, settings, (f, g), axis)
     if settings.balanced:  # the potentials are known up to a constant, which gives each side half of the objective
         by_rows, by_cols = dot(problem.a, f), dot(problem.b, g)
@@ -81,7 +82,7 @@ def _solve_dense(problem: Problem, settings: Settings, start: Floats | None) -> 
     pairs = n * padded(m)
     if not (settings.balanced and settings.total and pairs <= _DENSE_PAIRS) or is_streamed(problem.cost):
         return None
-    costs = np.require(problem.cost.block(0, n), np.float64, ("C", "A", "W"))
+    costs = np.ascontiguousarray(problem.cost.block(0, n), np.float64)
     costs = costs if problem.sign > 0 else np.where(costs == np.inf, np.inf, -costs)
     spread = row_spread(costs[0], reg)
     if pairs * spread > _DENSE_WORK * reg:
@@ -89,8 +90,9 @@ def _solve_dense(problem: Problem, settings: Settings, start: Floats | None) -> 
     f, g = np.empty(n), np.zeros(m) if start is None else start.copy()
     epsilon = reg if start is not None or settings.symmetric else FIRST_EPSILON * spread
     dual = new_dual(problem.a / settings.total, problem.b / settings.total, goal)
-    gibbs, steps = _room(get_ident()), min(_DENSE_STEPS, 2 * _DENSE_WORK // pairs)
-    cost, error = solve_small(costs, reg, epsilon, goal, steps, settings.symmetric, gibbs, dual, *new_history(m), f, g)
+    gibbs, history = _room(get_ident()), new_history(m, _DENSE_MEMORY)
+    steps = min(_DENSE_STEPS, 2 * _DENSE_WORK // pairs)
+    cost, error = solve_small(costs, reg, epsilon, goal, steps, settings.symmetric, gibbs, dual, *history, f, g)
     return Potentials(f, g, settings.total * cost, error, ("dense-lbfgs",)) if math.isfinite(cost) else None
 
 
@@ -157,9 +159,11 @@ def _require_losable(problem: Problem, settings: Settings, axis: int, lost: Indi
 def _extend(problem: Problem, settings: Settings, potentials: tuple[Floats, Floats], axis: int) -> None:
     """A row or column without mass gets the potential that a little mass there would have: the c-transform."""
     masses, known = (problem.a, problem.b), potentials[1 - axis]
-    if np.count_nonzero(masses[axis]) < len(masses[axis]):
-        empty, others = np.flatnonzero(masses[axis] == 0), np.flatnonzero((masses[1 - axis] > 0) & (known < np.inf))
+    if np.count_nonzero(masses[axis]) == len(masses[axis]):
+        return
+    empty, others = np.flatnonzero(masses[axis] == 0), np.flatnonzero((masses[1 - axis] > 0) & (known < np.inf))
+    if len(others) and settings.total:
         part = problem.cost.take(others, empty).transposed() if axis else problem.cost.take(empty, others)
         shares = np.maximum(masses[1 - axis][others] / settings.total, _LEAST_MASS)
         found = c_transform(part, problem.sign, known[others], shares, settings.reg, settings.tick)
-        potentials[axis][empty] = np.where(np.isfinite(found), found, 0) / (1 + settings.reg / settings.penalties[axis])
+        potentials[axis][empty] = np.where(found < np.inf, found, 0) / (1 + settings.reg / settings.penalties[axis])
