@@ -42,14 +42,15 @@ class Graph(NamedTuple):
 
 def factorise(edges: Edges, row_relax: float, ground: Floats, held: Floats) -> Factor:
     """`ground` is what the diagonal has beyond the Laplacian, and `held` is the whole plan's column sums."""
-    m, count = len(ground), int(edges.used.sum()) + 1
-    missed = np.bincount(edges.cols, edges.amounts, m) < held / 20  # such a column would seem free to move
+    m, count, shape = len(ground), int(edges.used.sum()) + 1, (len(edges.used), -1)
+    teams = zip(edges.cols.reshape(shape), edges.amounts.reshape(shape), edges.used, strict=True)
+    missed = sum(np.bincount(cols[:used], amounts[:used], m) for cols, amounts, used in teams) < held / 20
     rank, room = np.random.default_rng(0).permutation(m).astype(np.int32), 4 * count
     while True:
         head, slot, neighbours = np.full((3, m + 1), -1, np.int32)
         graph = Graph(head, np.empty((count, 2), np.int32), np.empty(count), slot, neighbours, *np.empty((2, m + 1)))
         factor = Factor(rank, np.zeros(m + 1, np.int64), np.empty(room, np.uint32), np.empty(room), np.empty(m))
-        factor.pivots[rank] = ground + held * missed
+        factor.pivots[rank] = ground + held * missed  # a column that the sample missed would seem free to move
         if _eliminate(edges, row_relax, graph, factor):
             return factor
         room *= 4
@@ -75,8 +76,10 @@ def _sort(neighbours: Indices, weights: Floats, count: int) -> None:
 def _eliminate(edges: Edges, row_relax: float, graph: Graph, factor: Factor) -> bool:
     """Eliminate the rows, then the columns. Returns False if the factor ran out of room."""
     neighbours, weights, rest, links = graph.neighbours, graph.weights, graph.rest, graph.links
-    n, free, unused, stored, random = len(edges.length), -1, 0, 0, 1
-    for node in range(-n, len(factor.rank)):
+    free = -1  # the first of a chain of edges that may be used again
+    unused = stored = 0
+    random = 1
+    for node in range(-len(edges.length), len(factor.rank)):  # rows have negative numbers
         count = 0
         if node < 0:
             for edge in range(edges.place[node], edges.place[node] + edges.length[node]):
@@ -113,8 +116,10 @@ def _eliminate(edges: Edges, row_relax: float, graph: Graph, factor: Factor) -> 
             while lo < hi:
                 middle = (lo + hi + 1) // 2
                 lo, hi = (middle, hi) if rest[middle] > drawn else (lo, middle - 1)
-            edge = free if free >= 0 else unused
-            free, unused = (links[edge, 0], unused) if free >= 0 else (free, unused + 1)
+            if free >= 0:
+                edge, free = free, links[free, 0]
+            else:
+                edge, unused = unused, unused + 1
             early, late = min(neighbours[k], neighbours[lo]), max(neighbours[k], neighbours[lo])
             links[edge, 0], links[edge, 1], graph.head[early] = graph.head[early], late, edge
             graph.link_weights[edge] = weights[k] * (rest[k + 1] / pivot)

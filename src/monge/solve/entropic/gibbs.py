@@ -76,7 +76,7 @@ class Gibbs:
         """About a dozen pairs of each row of the plan `scales[i] * K[i, j] * vector[j]`, and some of each column."""
         n, m = self.cost.shape
         room = (2 * _DRAWS * (n // self.teams + RUN) + _DRAWS * m) * self.teams
-        edges = Edges(np.zeros(room, np.int32), np.zeros(room), np.zeros(self.teams, int), *np.empty((2, n), int))
+        edges = Edges(np.empty(room, np.int32), np.empty(room), np.zeros(self.teams, int), *np.empty((2, n), int))
         self._run(draw_edges, vector, scales, _DRAWS / 2 / col_sums, _DRAWS, negligible, edges)
         return edges
 
@@ -170,8 +170,10 @@ def unstored_kernel(
     """The kernel in a form that stores no entries, where one will do: separable on a grid, or streamed on a GPU."""
     if GridGibbs.suits(cost, sign, epsilon) and (separable := GridGibbs(cost, tick)).reset(offsets, epsilon):
         return separable
-    streamed = StreamedGibbs(cost, sign, dtype == np.float32, noise if dtype == np.float32 else EXACT, tick)
-    return streamed if may_stream and is_streamed(cost) and streamed.reset(offsets, epsilon) else None
+    if may_stream and is_streamed(cost):
+        streamed = StreamedGibbs(cost, sign, dtype == np.float32, noise if dtype == np.float32 else EXACT, tick)
+        return streamed if streamed.reset(offsets, epsilon) else None
+    return None
 
 
 def exact_kernel(cost: Cost, sign: float, offsets: Floats, epsilon: float, prune: bool, tick: Tick) -> Kernel:

@@ -14,16 +14,21 @@ from monge.costs import Points
 from monge.costs.base import Cells, as_dense
 from monge.costs.metrics import through_embedding
 from monge.errors import ConvergenceError, InputError
+from monge.gpu import download, upload
 from monge.kernels.gibbs import fill_plan
+from monge.kernels.rows import SQUARED
 from monge.solve.entropic.estimate import Estimate, Settings
 from monge.solve.entropic.gibbs import GridGibbs
 from monge.solve.entropic.hessian import solve_hessian
 from monge.solve.entropic.solver import Potentials, asked_sums, restricted, worth
-from monge.solve.entropic.streamed import streamed_product, streamed_slopes
+from monge.solve.entropic.streamed import EXACT, is_streamed, open_stream
 from monge.solve.problem import Problem
 
 # What a value gains from each unit on these pairs, given their rows, columns and costs.
 Gains = Callable[[Array, Array, Floats], Floats]
+
+_CHANGED = 1e-3  # a row's sum that is off by this share shows that the cost is no longer the one solved
+_RIDGE = 1e-12  # on the Hessian, so that ties that only rounding breaks do not count as links
 
 
 class LazyPlan:
@@ -72,9 +77,7 @@ class LazyPlan:
     def __matmul__(self, values: Any) -> Any:
         given = as_real(values, "vector").astype(np.float64)
         if given.ndim not in (1, 2) or len(given) != self.shape[1]:
-            raise InputError(
-                f"The plan has shape {self.shape}, so it applies to {self.shape[1]} rows, not {given.shape}."
-            )
+            raise InputError(f"The plan has shape {self.shape}, so it takes {self.shape[1]} rows, not {given.shape}.")
         columns = given if given.ndim == 2 else given[:, None]
         product = self._times(columns, self._transposed).reshape(self.shape[:1] + given.shape[1:])
         if (tensor := first_tensor(values, *self.inputs)) is None:
@@ -107,13 +110,12 @@ class LazyPlan:
             logs = potentials + settings.reg * (log_masses - np.log(settings.total or 1) / 2)
         return np.where(logs < np.inf, logs, -np.inf)
 
-    def _exponents(self) -> tuple[float, list[Floats]]:
-        """The rate and the logs in `plan[i, j] = exp(logs[0][i] + logs[1][j] - rate * cost[i, j])`."""
-        return self._problem.sign / self._settings.reg, [self._logs(axis) / self._settings.reg for axis in (0, 1)]
+    def _stream(self, points: Points) -> Any:
+        """The plan on a GPU, unless its exponents are too large."""
+        reg = self._settings.reg
+        return open_stream(points, self._problem.sign / reg, [self._logs(axis) / reg for axis in (0, 1)], EXACT, False)
 
-    def _cells(
-        self, massless: int | None = None, dtype: type = np.float64
-    ) -> Iterator[tuple[Array, Array, Floats, Floats]]:
+    def _cells(self, massless: int | None = None, dtype: type = np.float64) -> Iterator[tuple[Array, ...]]:
         """Rows, columns, costs and amounts, a bounded number at a time."""
         problem, settings, asked = self._problem, self._settings, self._asked(0)
         f, g = (self._logs(axis, axis == massless) for axis in (0, 1))
@@ -127,7 +129,7 @@ class LazyPlan:
             if not own and massless is None:
                 sums = np.bincount(rows, amounts[0], len(f)) if flat else amounts.sum(1)
                 expected = asked if flat else asked[rows[:, 0]]
-                if not (np.abs(sums - expected) <= 1e-3 * expected + 1e-200 * settings.total).all():
+                if not (np.abs(sums - expected) <= _CHANGED * expected + 1e-200 * settings.total).all():
                     raise InputError("The cost was changed after the solve, and the plan reads it. Solve on a copy.")
             yield rows, cols, costs, amounts.reshape(costs.shape)
 
@@ -144,8 +146,8 @@ class LazyPlan:
                 for k, column in enumerate(columns.T):
                     product[active, k] = scales * kernel.times(column)
                 return product
-        if (streamed := streamed_product(cost, *self._exponents(), columns, axis)) is not None:
-            return streamed
+        if is_streamed(cost) and columns.size and (stream := self._stream(cost)):
+            return np.asarray(download([stream.times(axis, *upload([columns], stream.clouds.device))])[0])
         product = np.zeros((size, columns.shape[1]))
         for rows, cols, _, amounts in self._cells():
             if amounts.ndim == 1:
@@ -163,7 +165,10 @@ class LazyPlan:
         """`Points.slopes` of this plan."""
         points = self._problem.cost
         assert isinstance(points, Points)
-        return streamed_slopes(points, *self._exponents(), wanted) or points.slopes(self.weighted(dtype), wanted)
+        if is_streamed(points) and points.kind == SQUARED and (stream := self._stream(points)):
+            sides = enumerate((points.sources, points.targets))
+            return download([stream.slopes(k) if wanted[k] else np.zeros(side.shape) for k, side in sides])
+        return points.slopes(self.weighted(dtype), wanted)
 
     def gradients_of_objective(self, wanted: Sequence[bool]) -> list[Array | None]:
         """The objective is an optimum, so its gradients are the plan and the potentials."""
@@ -235,14 +240,14 @@ class LazyPlan:
         dual = estimate.dual
         per_row = (1 - dual.row_relax) / np.maximum(self._asked(0), 1e-300)
         right = np.zeros(len(dual.step))
-        right[: len(cols)] = (by_col - self._times((by_row * per_row)[:, None], True)[:, 0])[cols] / moved
+        right[: len(cols)] = (by_col - self._times((by_row * per_row)[:, None], 1)[:, 0])[cols] / moved
         right -= dual.target * right.sum() if settings.balanced else 0
-        if size := np.abs(right).sum():  # ties that only rounding breaks must not count as links
+        if size := np.abs(right).sum():
             accuracy = max(1e-9, 1e-12 * np.abs(by_col).sum() / moved / size)
-            found, solved = solve_hessian(estimate.kernel, dual, 1e-12 * dual.target, right, accuracy, 5000)
+            found, solved = solve_hessian(estimate.kernel, dual, _RIDGE * dual.target, right, accuracy, most=5000)
             if not solved:
                 raise ConvergenceError("The plan's gradient did not converge. Use `.objective`, or raise `reg`.")
             col_part[cols] = found[: len(cols)]
-        row_part = (by_row - self._times(col_part[:, None], False)[:, 0]) * per_row
+        row_part = (by_row - self._times(col_part[:, None], 0)[:, 0]) * per_row
         shift = (problem.a @ row_part - problem.b @ col_part) / (2 * moved) if settings.balanced else 0.0
         return row_part - shift, col_part + shift

@@ -1,7 +1,7 @@
-"""The Gibbs kernel and the plan of `Points` on a GPU, under the same solver as on the CPU."""
+"""The Gibbs kernel of `Points` on a GPU, under the same solver as on the CPU."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -27,15 +27,13 @@ _DISTANCES: dict[tuple[int, float], "Distance"] = {
 _UPLOADED: WeakKeyDictionary[Cost, "Clouds"] = WeakKeyDictionary()
 
 
-def is_streamed(cost: Cost) -> bool:
+def is_streamed(cost: Cost) -> TypeGuard[Points]:
     known = isinstance(cost, Points) and (cost.kind, cost.power) in _DISTANCES
     return known and cost.shape[0] * cost.shape[1] >= FEWEST and uses_kernels(cost.tensor)
 
 
-def _open(cost: Cost, rate: float, logs: Sequence[Floats], noise: float, single: bool) -> "Stream | None":
-    """The entries exp(logs[0][i] + logs[1][j] - rate * cost[i, j]), if they are streamed and not too large."""
-    if not (is_streamed(cost) and isinstance(cost, Points)):
-        return None
+def open_stream(cost: Points, rate: float, logs: Sequence[Floats], noise: float, single: bool) -> "Stream | None":
+    """The entries exp(logs[0][i] + logs[1][j] - rate * cost[i, j]), unless their exponents are too large."""
     from monge.gpu.clouds import Clouds, Stream
 
     if cost not in _UPLOADED:
@@ -56,12 +54,12 @@ class StreamedGibbs:
     teams = 1
     row_length = np.inf
 
-    def __init__(self, cost: Cost, sign: float, single: bool, noise: float, tick: Tick) -> None:
+    def __init__(self, cost: Points, sign: float, single: bool, noise: float, tick: Tick) -> None:
         self.cost, self.sign, self.single, self.noise, self.tick = cost, sign, single, noise, tick
 
     def reset(self, offsets: Floats, epsilon: float) -> bool:
         logs = np.zeros(self.cost.shape[0]), -offsets / epsilon
-        if (stream := _open(self.cost, self.sign / epsilon, logs, self.noise, self.single)) is None:
+        if (stream := open_stream(self.cost, self.sign / epsilon, logs, self.noise, self.single)) is None:
             return False
         peaks = stream.peaks()
         stream.set_logs(0, -peaks)
@@ -84,18 +82,3 @@ class StreamedGibbs:
         rows[:], cols[0, :m] = download([found, stream.sums(1, narrowed(by_row * found**power))])
         if self.row_length == np.inf:  # about as many entries as a kernel on the CPU would keep
             self.row_length = 30 * float(rows.mean())
-
-
-def streamed_product(cost: Cost, rate: float, logs: Sequence[Floats], columns: Floats, axis: int) -> Floats | None:
-    """The plan with these logarithms, or for axis 1 its transpose, times the columns. None leaves it to the CPU."""
-    if not (columns.size and (stream := _open(cost, rate, logs, EXACT, False))):
-        return None
-    return download([stream.times(axis, *upload([columns], stream.clouds.device))])[0]  # type: ignore[no-any-return]
-
-
-def streamed_slopes(cost: Points, rate: float, logs: Sequence[Floats], wanted: Sequence[bool]) -> list[Floats] | None:
-    """As `Points.slopes` of that plan."""
-    if not (cost.kind == SQUARED and (stream := _open(cost, rate, logs, EXACT, False))):
-        return None
-    sides = cost.sources, cost.targets
-    return download([stream.slopes(k) if wanted[k] else np.zeros(side.shape) for k, side in enumerate(sides)])
