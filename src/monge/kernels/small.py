@@ -31,6 +31,7 @@ from monge.kernels.lanes import (
     load_until,
     maximum,
     minimum,
+    prefetch,
     splat,
     store,
     total,
@@ -41,7 +42,8 @@ from monge.kernels.rows import FLOAT32, FLOAT64, HUGE, INT64
 
 FAILED = -1
 _FEW = 28  # so few waiting rows, or rows with so few choices, are matched sooner without bidding
-CACHED_CELLS = 140_000  # up to here a matrix and its copy stay in cache
+_CACHED_BYTES = 1_200_000  # up to here a matrix and its copy stay in cache
+_MANY_TIES = 4  # lanes that hold the least distance
 _MOST_PHASES, _BIDS_A_ROW = 12, 3
 _READS, _READS_A_ROW = 5000, 40  # of a row by all paths; past this, shortlists are faster
 _VECTORS = 10  # arrays of one value a column in `_Work`
@@ -84,11 +86,11 @@ def work_size(short: Any, long: Any) -> Any:
 
 
 @inline
-def _carve(memory: Floats, n: int, m: int, copied: bool) -> _Work:
+def _carve(memory: Floats, n: int, m: int, in_place: bool) -> _Work:
     width = (m + WIDTH - 1) // WIDTH * WIDTH
     at, size = (address_of(memory) + 63) // 64 * 64, 8 * width
     return _Work(
-        n, m, width, width if copied else 0, float64_at(at + _VECTORS * size),
+        n, m, width, 0 if in_place else width, float64_at(at + _VECTORS * size),
         float64_at(at), float64_at(at + size), float64_at(at + 2 * size), float64_at(at + 3 * size),
         float64_at(at + 4 * size), int64_at(at + 5 * size), int64_at(at + 6 * size), int64_at(at + 7 * size),
         int64_at(at + 8 * size), int64_at(at + 9 * size),
@@ -103,14 +105,13 @@ def _cell(address: int, kind: int) -> float:
 
 
 @routine
-def _fetch(source: int, kind: int, m: int, out: Floats) -> None:
-    """Convert a contiguous row."""
-    for j in range(m if kind == FLOAT64 else 0):
-        out[j] = float64_at(source)[j]
+def _as_float64(row: int, kind: int, m: int, spare: int) -> int:
+    """The address of a contiguous row as float64: its own, or `spare` once it is converted."""
     for j in range(m if kind == FLOAT32 else 0):
-        out[j] = float32_at(source)[j]
+        float64_at(spare)[j] = float32_at(row)[j]
     for j in range(m if kind == INT64 else 0):
-        out[j] = int64_at(source)[j]
+        float64_at(spare)[j] = int64_at(row)[j]
+    return row if kind == FLOAT64 else spare
 
 
 @inline
@@ -162,13 +163,15 @@ def _read(view: View, sign: float, limit: float, w: _Work) -> tuple[float, int]:
     for i in range(w.n):
         start, source, lowest = i * w.stride, first + i * down, splat(np.inf)
         if kind == INT64:
-            _fetch(source, kind, w.m, float64_at(address_of(w.costs) + 8 * start))
-            source = address_of(w.costs) + 8 * start
+            source = _as_float64(source, kind, w.m, address_of(w.costs) + 8 * start)
         if plain:  # most rows need only a copy and their least value
             sizes = splat(0.0)
             for j in range(0, w.width, WIDTH):
                 costs = _vector(source, single, j, w.m)
                 store(w.costs, start + j, costs)
+                if not w.stride:
+                    prefetch(first + (i + 1) * down + 8 * j)
+                    prefetch(first + (i + 1) * down + 8 * j + 64)
                 size = absolute(costs)
                 lowest, finest = minimum(costs, lowest), where(equal(size, 0.0), finest, minimum(size, finest))
                 sizes = sizes + (size if j + WIDTH <= w.m else where((1 << w.m - j) - 1, size, 0.0))
@@ -226,8 +229,10 @@ def _keep_best(w: _Work) -> None:
     """After bidding, free each row that is not at its least value, and let it claim a column that is."""
     _free_all(w)
     for i in range(w.n):
-        w.settled_at[i] = _best_two(w, i)[1]
-        j = w.col_of[i]
+        lowest = splat(np.inf)
+        for j in range(0, w.width, WIDTH):
+            lowest = minimum(load(w.costs, i * w.width + j) + load(w.price, j), lowest)
+        j, w.settled_at[i] = w.col_of[i], least(lowest)
         if j != FREE and w.costs[i * w.width + j] + w.price[j] == w.settled_at[i]:
             w.free[j // WIDTH] ^= 1 << j % WIDTH
         elif j != FREE:
@@ -329,17 +334,18 @@ def _augment(view: View, w: _Work, source: int) -> int:
     for j in range(0, w.width, WIDTH):
         store(w.distance, j, np.inf)
         store(w.open_price, j, load(w.price, j))
-    i, offset, previous, count = source, 0.0, np.nan, 0
-    last_tie = source
+    store(w.open_price, w.width - WIDTH, load_until(w.price, w.width - WIDTH, w.m))
+    i = last_tie = source
+    previous, count = np.nan, 0
     while True:
-        if not w.stride:
-            _fetch(view.address + i * view.down, view.kind, w.m, w.costs)
-        if count:
-            j = w.col_of[i]
-            offset = previous - (w.costs[i * w.stride + j] + w.price[j])
+        row = address_of(w.costs) + 8 * i * w.stride
+        # In place, a row's last vector runs into the next row, at an infinite price. The last row is still in `costs`.
+        if not w.stride and (i < w.n - 1 or view.kind != FLOAT64):
+            row = _as_float64(view.address + i * view.down, view.kind, w.m, row)
+        offset = previous - (float64_at(row)[w.col_of[i]] + w.price[w.col_of[i]]) if count else 0.0
         nearest, starts = splat(np.inf), splat(0.0)
         for j in range(0, w.width, WIDTH):
-            through, known = load(w.costs, i * w.stride + j) + load(w.open_price, j) + offset, load(w.distance, j)
+            through, known = load(float64_at(row), j) + load(w.open_price, j) + offset, load(w.distance, j)
             store(w.via_row, j, where(below(through, known), float(i), load(w.via_row, j)))
             known = minimum(through, known)
             store(w.distance, j, known)
@@ -352,8 +358,10 @@ def _augment(view: View, w: _Work, source: int) -> int:
         j = as_int(lane(starts, k)) + k
         tie = rounding(length, w.price[j])
         if length <= previous + tie:
-            j = _free_at(w, w.distance, 0, 0.0, length + tie)
-            if j == FREE:
+            free = _free_at(w, w.distance, 0, 0.0, length + tie)
+            if free != FREE:
+                j = free
+            elif count_bits(equal(nearest, length)) > _MANY_TIES:
                 j = last_tie = _next_tie(w, length, last_tie)
         i = w.row_of[j]
         if i == FREE:
@@ -397,10 +405,10 @@ def solve_at(
     """
     height, breadth = view.height, view.breadth
     tall = height > breadth
-    # Paths read few rows of a wide matrix, and fetch those again rather than keep a large copy.
-    as_given = sign > 0 and limit == np.inf and view.across == (4 if view.kind == FLOAT32 else 8)
-    copied = not (as_given and height < breadth and height * breadth > CACHED_CELLS)
-    w = _carve(memory, breadth if tall else height, height if tall else breadth, copied)
+    # Paths read few rows of a wide matrix, and read those where they are rather than keep a large copy.
+    is_packed = view.across == (4 if view.kind == FLOAT32 else 8) and view.down == breadth * view.across
+    in_place = is_packed and height < breadth and height * view.down > _CACHED_BYTES and sign > 0 and limit == np.inf
+    w = _carve(memory, breadth if tall else height, height if tall else breadth, in_place)
     for j in range(w.width):
         w.price[j], w.col_of[j], w.row_of[j] = 0.0, FREE, FREE
     _free_all(w)

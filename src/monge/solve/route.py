@@ -11,7 +11,6 @@ from monge.arrays import Array
 from monge.costs import Matrix, Names, Sparse
 from monge.costs.boxes import suits_boxes
 from monge.errors import InputError
-from monge.kernels.small import CACHED_CELLS
 from monge.solve.certify import HEADROOM, certify, is_bloated
 from monge.solve.engines import auction, dense, dense_simplex, line, rational, simplex, sparse
 from monge.solve.feasibility import explain
@@ -25,7 +24,7 @@ from monge.solve.reductions.order import drop_empty, sort_into_boxes, transpose
 Method = Literal["dense", "sparse", "auction", "dense-simplex", "simplex", "line", "rational"]
 Engine = Callable[[Problem], Solution | None]
 
-DENSE_CELLS = CACHED_CELLS  # while a matrix stays in cache, one dense kernel beats shortlists
+DENSE_CELLS = 140_000  # up to here a matrix stays in cache, and one dense kernel beats shortlists
 _EASY_SQUARE, _EASY_THIN = 2, 4  # times those cells, if the matrix is easy
 _THIN = 1.5  # one side over the other; from here, paths are short
 _PROBED_ROWS = 12
