@@ -15,7 +15,7 @@ import numpy as np
 
 from monge.arrays import Array, Floats, Indices
 from monge.kernels.boxes import near_leaves
-from monge.kernels.jit import inline, kernel, routine
+from monge.kernels.jit import compact_kernel, inline, kernel, routine
 from monge.kernels.lanes import (
     LOG2_E,
     WIDTH,
@@ -156,7 +156,7 @@ def _pass_row(blocks: Blocks, first: int, last: int, vector: Array, weight: floa
     return row_sum
 
 
-@kernel
+@compact_kernel
 def sweep(
     lo: int, hi: int, team: int, scratch: Scratch, cost: CostRows, blocks: Blocks,
     vector: Floats, weights: Floats, power: float, row_sums: Floats, col_sums: Floats, narrow: Array,
@@ -195,7 +195,7 @@ class Edges(NamedTuple):
     length: Indices
 
 
-@kernel
+@compact_kernel
 def draw_edges(
     lo: int, hi: int, team: int, scratch: Scratch, cost: CostRows, blocks: Blocks,
     vector: Floats, scales: Floats, col_rates: Floats, draws: int, negligible: float, edges: Edges,

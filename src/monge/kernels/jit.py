@@ -12,6 +12,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from llvmlite import binding
 from numba import types
 from numba.core import codegen, compiler, registry
 from numba.core.compiler_lock import global_compiler_lock
@@ -25,6 +26,7 @@ _OPTIONS = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True, 
 
 # Slow passes that serve only closures, array expressions, reference counts and `inspect_types`.
 _SKIPPED_PASSES = {"inline_closure_likes", "nopython_rewrites", "ir_legalization", "annotate_types"}
+_COMPACT: set[Callable[..., Any]] = set()  # see `compact_kernel`
 
 as_int = cast(Callable[[Any], int], np.int64)  # widens a narrow integer
 
@@ -34,8 +36,10 @@ class _KernelCode(codegen.JITCodeLibrary):
         """The module's passes include these."""
 
     def _optimize_final_module(self) -> None:
-        passes, builder = self._codegen._module_pass_manager()
-        passes.run(self._final_module, builder)
+        tuning = binding.create_pipeline_tuning_options(speed_level=3)
+        tuning.loop_unrolling = self.unrolls
+        builder = binding.create_pass_builder(self._codegen._tm, tuning)
+        builder.getModulePassManager().run(self._final_module, builder)
 
 
 class _RoutineCode(_KernelCode):
@@ -54,6 +58,7 @@ class _Compiler(compiler.Compiler):
             state.targetctx.get_executable = lambda library, *_: library
             code = _RoutineCode
         state.library = code(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.unrolls = state.func_id.func not in _COMPACT
         state.library.enable_object_caching()
         (pipeline,) = super().define_pipelines()
         pipeline.passes = [(step, text) for step, text in pipeline.passes if step.name() not in _SKIPPED_PASSES]
@@ -97,6 +102,12 @@ def kernel(function: Function) -> Function:
     compiled = _Kernel(function, {}, _OPTIONS | {"nogil": True}, _Compiler)
     compiled._cache = Cache(f"{function.__module__}.{function.__name__}")
     return cast(Function, compiled)
+
+
+def compact_kernel(function: Function) -> Function:
+    """A kernel whose loops are not unrolled. It compiles much sooner, and suits loops that wait for memory."""
+    _COMPACT.add(function)
+    return kernel(function)
 
 
 def routine(function: Function, **options: bool) -> Function:
