@@ -120,3 +120,15 @@ def test_bad_starts(solve):
         solve(np.eye(3), start="rubbish")
     with pytest.raises(monge.InputError, match="but the cost is 3 × 3"):
         solve(np.eye(3), start=solve(np.eye(4)))
+
+
+@pytest.mark.parametrize("changed", ["costs", "masses"])
+def test_a_misleading_start_is_dropped(changed):
+    rng = R(6)
+    x, y, a, b = rng.random((1500, 2)), rng.random((1400, 2)), shares(rng, 1500), shares(rng, 1400)
+    start = monge.transport(monge.Points(x, y), a, b)
+    if changed == "costs":
+        x = x[::-1]
+    else:
+        a = a * x[:, 0] / np.sum(a * x[:, 0])
+    assert "warm start" not in monge.transport(monge.Points(x, y), a, b, start=start).route

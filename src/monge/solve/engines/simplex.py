@@ -4,6 +4,7 @@ Pairs that the first tree needs but cannot find are artificial. They cost a big 
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -33,6 +34,9 @@ _BLOCK = {"fine": 24, "multiscale": 10}  # rows priced for each pivot
 _HEAVY_ROW = 8  # times a column's mean mass; such a row needs more columns than a list holds
 _STEADY_STEP = 0.3  # of the way from the steady prices to the tree's, after each round of pivots
 _MOST_PARTIAL_SCANS = 4  # in a row, where boxes make a full one cheap
+_SAMPLED_PAIRS = 200
+_MOST_BEHIND = {"fine": 2.5, "multiscale": 2.0}  # in gaps
+_MOST_UNPLACED = {"fine": 0.03, "multiscale": 0.003, "prices alone": 0.06}  # of the mass
 _NO_BASIS = Basis(np.zeros(0, np.int64), np.zeros(0, np.int64), np.zeros(0))
 
 
@@ -63,6 +67,7 @@ class _Simplex(Scanner):
         self.scans = 0
 
     def solve(self, big_m: float | None) -> Solution:
+        is_warm = big_m is None and self.problem.start is not None
         epsilon = self._start() if big_m is None else 0.0
         if self.source.integral:
             np.round(self.price, out=self.price)
@@ -73,6 +78,8 @@ class _Simplex(Scanner):
         big_m = float(np.ceil(big_m)) if self.source.integral else big_m
         reaches = np.append(np.minimum(gap * _REACHES, big_m), big_m)
         plant(self.lists, self.tree, self.basis, np.concatenate([self.b, self.a]), reaches)
+        if is_warm and self._was_misled(gap):
+            return _Simplex(replace(self.problem, start=None)).solve(None)
         rounds, steady_price = 0, self.price.copy()
         while big_m < LARGEST_SCALE:
             is_hasty = rounds < _HASTY_ROUNDS
@@ -112,6 +119,19 @@ class _Simplex(Scanner):
         self.basis = Basis(start.rows[allowed], start.cols[allowed], costs[allowed])
         self.price[:] = -start.col_potentials
         follow_basis(self.basis, self.price, np.full(self.n, np.nan), np.zeros(self.m, np.bool_))
+
+    def _was_misled(self, gap: float) -> bool:
+        """Whether the first tree from a warm start is so far from optimal that a cold start would be quicker.
+
+        Changed costs leave its pairs behind their rows' best, and changed masses leave mass on artificial pairs.
+        """
+        lists, kind = self.lists, "multiscale" if self.is_multiscale else "fine"
+        unplaced = self._artificial_flow() / self.a.sum()
+        if not len(self.basis.rows):
+            return bool(unplaced > _MOST_UNPLACED["prices alone"])
+        rows, cols, costs = (side[:: len(side) // _SAMPLED_PAIRS + 1] for side in self.basis)
+        behind = costs + self.price[cols] - (lists.costs[rows] + lists.price[lists.cols[rows]]).min(1)
+        return bool(np.median(behind) > _MOST_BEHIND[kind] * gap or unplaced > _MOST_UNPLACED[kind])
 
     def _has_moved_all(self, a_left: Floats, b_left: Floats) -> bool:
         one_side_moved = (a_left <= _UNMOVED * self.a).all() or (b_left <= _UNMOVED * self.b).all()
