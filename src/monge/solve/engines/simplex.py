@@ -129,7 +129,8 @@ class _Simplex(Scanner):
         unplaced = self._artificial_flow() / self.a.sum()
         if not len(self.basis.rows):
             return bool(unplaced > _MOST_UNPLACED["prices alone"])
-        rows, cols, costs = (side[:: len(side) // _SAMPLED_PAIRS + 1] for side in self.basis)
+        some = slice(None, None, len(self.basis.rows) // _SAMPLED_PAIRS + 1)
+        rows, cols, costs = self.basis.rows[some], self.basis.cols[some], self.basis.costs[some]
         behind = costs + self.price[cols] - (lists.costs[rows] + lists.price[lists.cols[rows]]).min(1)
         return bool(np.median(behind) > _MOST_BEHIND[kind] * gap or unplaced > _MOST_UNPLACED[kind])
 
