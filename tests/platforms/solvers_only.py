@@ -71,10 +71,20 @@ class Missing:
     def __getattr__(self, name):
         if name.startswith("_"):  # pytest looks for fixtures among a module's globals
             raise AttributeError(name)
-        return self() if "PYTEST_CURRENT_TEST" in os.environ else self
+        return self()
 
     def __call__(self, *args, **kwargs):
-        pytest.skip(f"{self._package} is not installed", allow_module_level=True)
+        if "PYTEST_CURRENT_TEST" in os.environ:
+            pytest.skip(f"{self._package} is not installed")
+        return self
+
+
+def pytest_runtest_setup(item):
+    """Skip a test with a parameter that a missing package should have made."""
+    parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    for parameter in parameters:
+        if isinstance(parameter, Missing):
+            pytest.skip(f"{parameter._package} is not installed")
 
 
 def pytest_configure(config):
