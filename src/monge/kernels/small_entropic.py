@@ -55,7 +55,9 @@ def solve_small(
 
     The cost is not finite if `steps` or digits were too few, or a cost is invalid. `gibbs` is room for padded rows.
     """
-    (n, m), offsets, col_sums, finished = costs.shape, history[0], dual.col_sums[0], False
+    n, m = costs.shape
+    offsets, col_sums = history[0], dual.col_sums[0]  # the history is free while the kernel is built
+    finished = False
     while not finished:
         epsilon = epsilon if epsilon > NEAR * reg else reg
         for j in range(m):
@@ -63,7 +65,8 @@ def solve_small(
             dual.step[j], dual.scale[j] = 0.0, 1.0
         _build(costs, offsets, epsilon, gibbs, f)
         stage_goal = goal if epsilon == reg else max(goal, _STAGE_GOAL * reg / epsilon)
-        notes[:], status, turn, error = 0.0, GOING, 0, np.inf
+        notes[:] = 0.0
+        status, turn, error = GOING, 0, np.inf
         while status == GOING and turn < steps:
             col_sums[:] = 0.0
             for i in range(n):
@@ -86,7 +89,8 @@ def solve_small(
             if light and abs(dual.gradient[j]) > lbfgs.LIGHT_ERROR * target:
                 if col_sums[j] < _UNDERFLOW:
                     return np.nan, error
-                dual.step[j], finished = math.log(target / col_sums[j]), False  # its c-transform
+                dual.step[j] = math.log(target / col_sums[j])  # its c-transform
+                finished = False
             g[j] += epsilon * dual.step[j]
             size += target * abs(g[j])
         if status == DONE:

@@ -128,7 +128,7 @@ class GridGibbs:
         self._factors = [np.exp(-squares / epsilon) * (squares < 700 * epsilon) for squares in self._squares]
         self._col_scales = np.exp((offsets.min() - offsets) / epsilon)
         self._sums = self._blur(self._col_scales, 1, self._factors)
-        if self._sums.min() < 1e-220:
+        if self._sums.min() < 1e-220:  # a row is about to underflow
             return False
         self.row_min = offsets.min() - epsilon * np.log(self._sums)
         return True

@@ -45,7 +45,7 @@ class Potentials(NamedTuple):
 
 
 def solve_entropic(problem: Problem, settings: Settings) -> Potentials:
-    """A small balanced problem tries a dense kernel. Any other, or one that leaves in doubt, takes the general way."""
+    """A small balanced problem tries a dense kernel. Any other, or one that ends in doubt, is reduced."""
     start = None if problem.start is None else problem.start.col_potentials
     if start is not None:  # a start so large that the costs would be lost in its rounding is worthless
         start = start if settings.symmetric else start - start.max(initial=-np.inf)
@@ -78,6 +78,7 @@ def asked_sums(masses: Floats, potentials: Floats, penalty: float) -> Floats:
 
 
 def _solve_dense(problem: Problem, settings: Settings, start: Floats | None) -> Potentials | None:
+    """None if the problem is unbalanced, large or for a GPU, if `reg` is too small, or if the kernel is in doubt."""
     (n, m), reg, goal = problem.cost.shape, settings.reg, GOAL * settings.tol
     pairs = n * padded(m)
     if not (settings.balanced and settings.total and pairs <= _DENSE_PAIRS) or is_streamed(problem.cost):
@@ -87,12 +88,12 @@ def _solve_dense(problem: Problem, settings: Settings, start: Floats | None) -> 
     spread = row_spread(costs[0], reg)
     if pairs * spread > _DENSE_WORK * reg:
         return None
-    f, g = np.empty(n), np.zeros(m) if start is None else start.copy()
+    f, g = np.empty(n), (np.zeros(m) if start is None else start.copy())
     epsilon = reg if start is not None or settings.symmetric else FIRST_EPSILON * spread
     dual = new_dual(problem.a / settings.total, problem.b / settings.total, goal)
-    gibbs, history = _room(get_ident()), new_history(m, _DENSE_MEMORY)
+    work = _room(get_ident()), dual, *new_history(m, _DENSE_MEMORY)
     steps = min(_DENSE_STEPS, 2 * _DENSE_WORK // pairs)
-    cost, error = solve_small(costs, reg, epsilon, goal, steps, settings.symmetric, gibbs, dual, *history, f, g)
+    cost, error = solve_small(costs, reg, epsilon, goal, steps, settings.symmetric, *work, f, g)
     return Potentials(f, g, settings.total * cost, error, ("dense-lbfgs",)) if math.isfinite(cost) else None
 
 
