@@ -41,7 +41,7 @@ SMALL_PEERS = {
     "POT": ("sinkhorn", np.float64),
     "POT in the log domain": ("sinkhorn_log", np.float64),
 }
-SMALL_ITERATIONS = 2000  # POT is ended there, and its time is then a lower bound
+SMALL_ITERATIONS = {"sinkhorn": 2000, "sinkhorn_log": 50}  # POT is ended there, and its time is then a lower bound
 
 
 def _race_peer(name, x, y, a, b, reg, from_points, patience) -> float:
@@ -161,13 +161,13 @@ def _pot_call(problem, from_points, method, dtype):
 
     def solve(threshold, **options):
         matrix = ot.dist(x, y) if from_points else cost
-        return ot.sinkhorn(a, b, matrix, reg, method, SMALL_ITERATIONS, threshold, warn=False, **options)
+        return ot.sinkhorn(a, b, matrix, reg, method, SMALL_ITERATIONS[method], threshold, warn=False, **options)
 
     for threshold in TOL, TOL / 3, TOL / 10, TOL / 30:
         with warnings.catch_warnings(record=True) as broke:
             warnings.simplefilter("always")
             plan, log = solve(threshold, log=True)
-        if broke:
+        if broke and method == "sinkhorn":  # the log domain overflows only in what it logs
             return None
         finished = _marginal_error(plan, *problem[3:5]) <= TOL
         if finished or log["err"][-1] > threshold:
