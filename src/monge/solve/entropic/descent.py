@@ -21,7 +21,7 @@ _MEMORY = 12  # pairs for L-BFGS
 _LBFGS_BUILDS = 3  # after so many kernels at one epsilon, Newton's method takes over
 _NEWTON_STEPS = 60  # on one kernel
 _NEWTON_CUTS = 12  # of one step, each to a third
-_DAMPING = 0.1  # of the error, added to the Hessian's diagonal
+_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 0.3, 0.02, 10.0  # shares of the error, added to the Hessian's diagonal
 
 
 def converge(estimate: Estimate, epsilon: float, tol: float, final: bool, rebuilds: int) -> bool:
@@ -34,6 +34,7 @@ def converge(estimate: Estimate, epsilon: float, tol: float, final: bool, rebuil
     few = math.prod(estimate.problem.cost.shape) < _FEW_PAIRS
     dtype = np.float64 if few or goal < _SINGLE_GOAL else np.float32
     estimate.keeps_all |= few
+    estimate.damping = _DAMPING
     for turn in range(rebuilds):
         estimate.rebuild(epsilon, goal, dtype)
         estimate.keeps_all |= estimate.error > 3 * reached  # the last kernel left out too much
@@ -101,13 +102,13 @@ def _lbfgs(estimate: Estimate, goal: float) -> None:
 
 
 def _newton(estimate: Estimate, goal: float) -> None:
-    """Steps by conjugate gradients, damped by a share of the error, until the goal or the edge of the radius."""
+    """Steps by conjugate gradients. Their damping grows after a step that had to be cut, and else shrinks."""
     dual = estimate.dual
     for _ in range(_NEWTON_STEPS):
         if estimate.error <= goal:
             return
         origin, value, error = dual.step.copy(), estimate.value, estimate.error
-        damping = _DAMPING * (np.abs(dual.gradient) + 0.1 * error * dual.target + dual.mass_floor)
+        damping = estimate.damping * (np.abs(dual.gradient) + 0.1 * error * dual.target + dual.mass_floor)
         damping += np.maximum(-2 * dual.target - 3 * dual.gradient, 0) / 8  # under a third full, it has no curvature
         accuracy = max(min(0.1, math.sqrt(error)), 0.3 * goal / error)
         direction, _ = solve_hessian(estimate.kernel, dual, damping, -dual.gradient, accuracy, most=40)
@@ -123,5 +124,6 @@ def _newton(estimate: Estimate, goal: float) -> None:
             allowed_slope = -WOLFE * slope if slope > -1e-12 else 0
             if estimate.value < value + ARMIJO * length * slope or dot(dual.gradient, direction) <= allowed_slope:
                 break
-        if length == longest:
+        estimate.damping = min(max(estimate.damping * (3**cuts if cuts else 1 / 4), _LEAST_DAMPING), _MOST_DAMPING)
+        if length == longest:  # at the edge of the radius
             return

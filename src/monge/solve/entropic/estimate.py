@@ -55,6 +55,7 @@ class Estimate:
     keeps_all: bool = False  # the kernel keeps all that could count within the radius
     may_stream: bool = True  # until L-BFGS drags, and Newton's sparse steps take over
     by_newton: bool = False
+    damping: float = 0.0  # of Newton's steps
     coarse: "Estimate | None" = None  # the same problem with neighbours merged, converged
     route: tuple[str, ...] = ()  # how it was started
     _stored: Gibbs | None = None
