@@ -16,9 +16,9 @@ from monge.kernels.rows import HUGE
 from monge.kernels.small import FAILED
 
 VECTORS = 10  # arrays in `_Work`, each as long as the longer side and one more
-_BUDGET, _BUDGET_A_ROW = 400_000, 30  # reads of an open column, before the auction would be faster
+_FEW_ROWS = 360  # among so few, even searches that reach them all are quicker than the auction
+_BUDGET_FOR_FEW, _BUDGET, _BUDGET_A_ROW = 400_000, 20_000, 20  # reads of an open column
 _WIDE = 48  # more open columns than settled ones show a search that spreads fast, as in a random graph
-_FEW_ROWS = 420  # among so few it cannot spread far
 
 
 class _Work(NamedTuple):
@@ -152,7 +152,7 @@ def solve_sparse(
     finest = _bid(starts, columns, values, sign, limit, w, m)
     if finest != finest:
         return FAILED, 0.0, 0.0, 0.0
-    budget = _BUDGET
+    budget = _BUDGET_FOR_FEW if n < _FEW_ROWS else _BUDGET
     for i in range(n):
         budget += _BUDGET_A_ROW
         if w.col_of[i] == FREE:
