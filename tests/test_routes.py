@@ -8,7 +8,7 @@ from truth import KINDS, ROUNDS, WIDE_KINDS, as_sparse, brute_force, clusters, e
 import monge
 
 R = np.random.default_rng
-ASSIGNMENT_ENGINES = ["dense", "auction", "dense-simplex", "simplex", "rational"]
+ASSIGNMENT_ENGINES = ["dense", "sparse", "auction", "dense-simplex", "simplex", "rational"]
 TRANSPORT_ENGINES = ["dense-simplex", "simplex", "rational"]
 
 
