@@ -23,11 +23,14 @@ class Workers:
 
     @classmethod
     def joined(cls, device: str | None) -> Self:
-        """Those of PyTorch's default process group. This one takes a GPU of its own, unless `device` is no GPU."""
+        """Those of PyTorch's default process group. Each takes a GPU of its own, unless the caller has chosen one."""
         if not distributed.is_initialized():
             raise InputError("`distributed` needs a process group. Call `torch.distributed.init_process_group` first.")
         if torch.cuda.is_available() and str(device or "cuda").startswith("cuda"):
-            torch.cuda.set_device(_own_gpu(device))  # NCCL sends Python objects through the current GPU
+            # NCCL sends objects through the current GPU. A launcher may show each worker only its own, as number 0.
+            local_rank = int(os.environ.get("LOCAL_RANK", distributed.get_rank()))
+            own = torch.cuda.current_device() or local_rank % torch.cuda.device_count()
+            torch.cuda.set_device(choose_device(device).index if ":" in str(device) else own)
         return cls(distributed.get_rank(), distributed.get_world_size())
 
     def gather(self, value: Value) -> list[Value]:
@@ -59,15 +62,6 @@ class Workers:
             in_place(flat)
             for tensor, part in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):
                 tensor.copy_(part.view(tensor.shape))
-
-
-def _own_gpu(device: str | None) -> int:
-    """The one that the caller named or made current. Otherwise each worker of a machine takes the next."""
-    if ":" in str(device):
-        return int(choose_device(device).index)
-    local_rank = int(os.environ.get("LOCAL_RANK", distributed.get_rank()))
-    # A launcher may show each worker only its own GPU, whose number is then 0.
-    return int(torch.cuda.current_device() or local_rank % torch.cuda.device_count())
 
 
 ALONE = Workers()
