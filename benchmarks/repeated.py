@@ -74,6 +74,7 @@ def warm(options) -> Iterator[list[str]]:
         ("transport", "matrix", 2000, 2000),
         ("transport", "matrix", 20_000, 50),
         ("transport", "`Points`", 20_000, 20_000),
+        ("transport", "`Points`", 60_000, 60_000),
         ("transport", "`Points`", 100_000, 100),
         ("assign", "matrix", 1000, 1000),
         ("assign", "matrix", 4000, 4000),
@@ -85,6 +86,9 @@ def warm(options) -> Iterator[list[str]]:
         cells = [f"`{call}`, {form}, {n:,} × {m:,}"]
         build = (lambda x, y: cdist(x, y, "sqeuclidean")) if form == "matrix" else monge.Points
         for kind in clouds.values():
+            if kind[0] > 2 and n * m > 20_000**2:  # minutes
+                cells.append("")
+                continue
             rng = np.random.default_rng([options.seed, n, m])
             x, y = cloud(rng, n, m, *kind)
             masses = (shares(rng, n), shares(rng, m)) if call == "transport" else ()
