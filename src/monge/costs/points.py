@@ -15,12 +15,14 @@ from monge.costs.matrix import Matrix
 from monge.costs.metrics import Metric, embed, latitude_first, through_embedding
 from monge.costs.names import Names
 from monge.errors import InputError
-from monge.kernels.distances import extent, fill_pairs, fill_rows, finish_products
+from monge.kernels.distances import extent, fill_pairs, fill_rows, fill_squares, finish_products
 from monge.kernels.rows import CITY_BLOCK, EARTH_RADIUS, FLOAT32, FLOAT64, GREAT_CIRCLE, SQUARED, CostRows
 from monge.kernels.threads import run_blocks
 
 _CHEAP_DIMENSIONS = 4  # up to here, computing a row is as fast as reading it from memory
 _PRODUCT_DIMENSIONS = 9  # from here, a matrix product beats differences
+_FEW_PAIRS = 1 << 18  # their costs stay in one core's cache
+_FEW_TERMS = 1 << 24  # pairs times dimensions; up to here, preparing a product takes longer than it saves
 _MOST_KEPT = 1 << 25  # cells: 256 MiB
 _CACHED = {"_targets_by_axis", "_centred", "_narrow", "_matrix", "forbids_any"}
 _TILE = 1 << 21  # cells
@@ -195,9 +197,11 @@ class Points(Cost):
         return block
 
     def _fill(self, sources: Floats, out: Floats) -> None:
-        """By differences in few dimensions, and by a matrix product in many."""
+        """By differences for few points or in few dimensions, and otherwise by a matrix product."""
         if not out.size:
             return
+        if self.kind == SQUARED and out.size <= _FEW_PAIRS and out.size * sources.shape[1] <= _FEW_TERMS:
+            return fill_squares(sources, self._targets_by_axis, self.power, out)
         address, stride = out.ctypes.data, out.strides[0]
         if not self._by_products:
             rows = self._streamed(sources)

@@ -29,12 +29,12 @@ def pair(x: torch.Tensor, y: torch.Tensor, groups: torch.Tensor | None) -> torch
 
 
 def guess_prices(costs: torch.Tensor) -> torch.Tensor:
-    """The rows' prices, by Sinkhorn's iteration at falling heats. They affect time only."""
+    """The rows' prices, by Sinkhorn's iteration under epsilon scaling. They affect time only."""
     scale = costs.diagonal().abs().sort().values[3 * len(costs) // 4].clamp(min=1e-30)
     first = costs / (-_FIRST_HEAT * scale)
     logs = first.float()
     for _ in range(_STEPS):  # three launches
         logs = logs.log_softmax(0).log_softmax(1).div_(_COOLING)
-    # The plan's logarithm is the costs over the heat, less a price for the row and one for the column.
+    # The plan's logarithm is the costs over epsilon, less a price for the row and one for the column.
     gaps = logs.double() * _COOLING**_STEPS - first
     return (gaps.nanmean(1, keepdim=True) * (_FIRST_HEAT * scale)).nan_to_num(0, 0, 0)

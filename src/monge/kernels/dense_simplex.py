@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from monge.arrays import Floats, Indices
+from monge.kernels.distances import write_squares
 from monge.kernels.jit import as_int, inline, kernel, routine
 from monge.kernels.lanes import (
     WIDTH,
@@ -27,12 +28,11 @@ from monge.kernels.lanes import (
     load_until,
     maximum,
     minimum,
-    multiply_add,
     splat,
     store,
     where,
 )
-from monge.kernels.rows import HUGE, raise_to
+from monge.kernels.rows import HUGE
 
 _TOLERANCE = 2.0**-46  # of the prices' size
 _BLOCK = 6  # rows priced for each pivot
@@ -309,36 +309,26 @@ def _share_out(weights: Floats, tree: _Tree, first: int) -> bool:
 def least_mean(x: Floats, y: Floats, a: Floats, b: Floats, power: float, memory: Floats) -> tuple[float, float]:
     """The least mean of squared distance ** power, and the prices' size. NaN if a number is invalid or huge.
 
-    `memory` has room for the padded columns' points too.
+    `memory` has room for the columns' points too.
     """
     (n, d), m = x.shape, len(y)
     tree = _carve(memory, n, m)
     width, invalid = tree.width, 0
     if not (_share_out(a, tree, width) and _share_out(b, tree, 0)):
         return np.nan, np.inf
-    by_axis = float64_at(address_of(tree.costs) + 8 * (n + 1) * width)
+    by_axis = float64_at(address_of(tree.costs) + 8 * n * width)
     for j in range(0, width, WIDTH):
         store(tree.price, j, 0.0)
     for axis in range(d):
         offset = 0.0
         for i in range(n):
             offset += tree.flow[width + i] * x[i, axis]
-        store(by_axis, (axis + 1) * width - WIDTH, 0.0)
         for j in range(m):
-            by_axis[axis * width + j] = y[j, axis]
+            by_axis[axis * m + j] = y[j, axis]
             offset -= tree.flow[j] * y[j, axis]
         for j in range(m if power == 1 else 0):  # the prices of a pure shift
-            tree.price[j] += 2 * offset * (by_axis[axis * width + j] - y[0, axis])
-    for i in range(0, n, 2):  # two rows at a time keep the adders busy
-        for j in range(0, width, WIDTH):
-            upper = lower = splat(0.0)
-            for axis in range(d):
-                places = load(by_axis, axis * width + j)
-                gaps, lower_gaps = places - x[i, axis], places - x[min(i + 1, n - 1), axis]
-                upper, lower = multiply_add(gaps, gaps, upper), multiply_add(lower_gaps, lower_gaps, lower)
-            store(tree.costs, i * width + j, upper)
-            store(tree.costs, (i + 1) * width + j, lower)
-    raise_to(power, tree.costs, n * width)
+            tree.price[j] += 2 * offset * (by_axis[axis * m + j] - y[0, axis])
+    write_squares(x, by_axis, m, power, tree.costs, width)
     for j in range(0, width, WIDTH):
         inside = (1 << min(m - j, WIDTH)) - 1
         invalid |= below_or_nan(HUGE, maximum(load(tree.price, j) * -1.0, load(tree.price, j)))

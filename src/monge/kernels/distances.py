@@ -3,7 +3,7 @@
 import numpy as np
 
 from monge.arrays import Array, Floats, Indices
-from monge.kernels.jit import kernel
+from monge.kernels.jit import inline, kernel
 from monge.kernels.lanes import (
     WIDTH,
     address_of,
@@ -16,6 +16,7 @@ from monge.kernels.lanes import (
     minimum,
     multiply_add,
     splat,
+    store_until,
     total,
     where,
 )
@@ -41,6 +42,33 @@ def extent(x: Floats, y: Floats) -> float:
 def fill_rows(lo: int, hi: int, cost: CostRows, out: int, stride: int) -> None:
     for i in range(lo, hi):
         distances(cost, i, cost.others, cost.width, float64_at(out + i * stride))
+
+
+@inline
+def write_squares(x: Floats, y_by_axis: Floats, m: int, power: float, out: Floats, width: int) -> None:
+    """Squared distances to a power, in rows `width` apart. Four rows at a time keep their sums in registers."""
+    n = len(x)
+    for j in range(0, m, WIDTH):
+        for first in range(0, n, 4):
+            second, third, fourth = min(first + 1, n - 1), min(first + 2, n - 1), min(first + 3, n - 1)
+            a = b = c = d = splat(0.0)
+            for axis in range(x.shape[1]):
+                y = load_until(y_by_axis, axis * m + j, axis * m + m)
+                a = multiply_add(y - x[first, axis], y - x[first, axis], a)
+                b = multiply_add(y - x[second, axis], y - x[second, axis], b)
+                c = multiply_add(y - x[third, axis], y - x[third, axis], c)
+                d = multiply_add(y - x[fourth, axis], y - x[fourth, axis], d)
+            store_until(out, first * width + j, first * width + m, a)
+            store_until(out, second * width + j, second * width + m, b)
+            store_until(out, third * width + j, third * width + m, c)
+            store_until(out, fourth * width + j, fourth * width + m, d)
+    for i in range(n):
+        raise_to(power, float64_at(address_of(out) + 8 * i * width), m)
+
+
+@kernel
+def fill_squares(x: Floats, y_by_axis: Floats, power: float, out: Floats) -> None:
+    write_squares(x, y_by_axis, out.shape[1], power, out, out.shape[1])
 
 
 @kernel

@@ -107,6 +107,13 @@ def _on_a_line(x: Floats, y: Floats, a: Masses, b: Masses, p: float) -> tuple[fl
     )
 
 
+def _lengths(vectors: Floats) -> Floats:
+    """Taken in a unit near the longest, so that no square overflows."""
+    exponent = math.frexp(np.abs(vectors).max())[1]
+    vectors = np.ldexp(vectors, -exponent)
+    return np.ldexp(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)), exponent)  # type: ignore[no-any-return]
+
+
 def _in_space(
     x: Floats, y: Floats, a: Masses, b: Masses, p: float, progress: Progress | None
 ) -> tuple[float, Gradients]:
@@ -117,7 +124,7 @@ def _in_space(
     while True:
         points = Points.to_power(x / unit, y / unit, p)
         plan = transport_all(points, a, b, progress)
-        distances = np.hypot.reduce(x[plan.rows] - y[plan.cols], axis=1)
+        distances = _lengths(x[plan.rows] - y[plan.cols])
         longest = float(distances.max())
         if not longest or max(p, 2) * math.log2(longest / unit) > _LEAST_EXPONENT:
             break

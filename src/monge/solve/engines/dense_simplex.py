@@ -4,7 +4,6 @@ import numpy as np
 
 from monge.arrays import Array, Floats
 from monge.kernels.dense_simplex import least_mean, plan_of_matrix, work_size
-from monge.kernels.lanes import WIDTH
 from monge.solve.certify import HEADROOM
 from monge.solve.engines.dense import room
 from monge.solve.problem import Problem, Solution, Start
@@ -43,6 +42,6 @@ def mean_cost(x: Array, y: Array, a: Array, b: Array, p: float) -> float | None:
     if len(a) != len(x) or len(b) != len(y):
         return None
     x, y, a, b = (np.ascontiguousarray(each, np.float64) for each in (x, y, a, b))
-    memory = room(work_size(len(x), len(y)) + y.shape[1] * (len(y) + WIDTH))
+    memory = room(work_size(len(x), len(y)) + y.size)
     mean, scale = least_mean(x, y, a, b, p / 2, memory)
     return mean if SAFE_MEANS[0] < mean < SAFE_MEANS[1] and scale < HEADROOM * mean else None
