@@ -87,6 +87,13 @@ def test_a_limit_is_not_a_filter():
     assert monge.assign(A, max_cost=inf).cost == 9
 
 
+def test_a_wide_limit_on_a_tall_integer_cost_keeps_the_proof_exact():
+    cost = np.array([[3, 8], [5, 1], [9, 7]])
+    for result in monge.assign(cost, max_cost=10**18), monge.assign_batch([cost], max_cost=10**18)[0]:
+        assert result.cost == 4
+        assert result.verify(cost)
+
+
 def test_either_infinity_forbids_when_maximizing():
     assert monge.assign([[inf, 1], [2, -inf]], maximize=True).cost == 3
 

@@ -444,6 +444,7 @@ def solve_at(
     floor = least(lowest)
     # The short side's prices stay under the limit, and the long side's under 0: the caller's rows take the limit.
     shift = limit if tall and limit < np.inf else 0.0
+    largest = maximum(abs(shift) if whole else 0.0, largest)  # integers need exact prices
     short, long = (height, 0) if tall else (0, height)
     for j in range(w.m):
         prices[long + j] = sign * (floor - w.price[j] + shift)

@@ -23,7 +23,8 @@ from monge.matching.problem import Problem
 from monge.matching.request import Request, as_lists, as_texts
 from monge.matching.result import Matching, Route
 from monge.progress import Progress
-from monge.solve.assign import as_limit, assign
+from monge.solve.assign import assign
+from monge.solve.problem import as_limit
 from monge.solve.transport import transport
 
 _SAME_TOTAL = 1e-15

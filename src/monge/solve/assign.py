@@ -1,25 +1,19 @@
 """`assign`: the least-cost matching of rows to columns."""
 
-import math
-from collections.abc import Sequence
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 from monge.costs import as_cost, names_of
-from monge.errors import InputError, InputTypeError
-from monge.kernels.rows import HUGE
 from monge.progress import Progress
 from monge.solve import route
 from monge.solve.arithmetic import as_prices, exact_sum, total_cost
 from monge.solve.certify import is_clearly_precise, is_precise
 from monge.solve.engines import dense, sparse
-from monge.solve.problem import NO_TERMS, Problem, Terms
+from monge.solve.problem import NO_TERMS, GivenNames, Problem, Terms, as_limit
 from monge.solve.results import Assignment
 from monge.solve.starts.earlier import as_start
 
-GivenNames = tuple[Sequence[Any] | None, Sequence[Any] | None]
 _CSR_TYPES = "csr_array", "csr_matrix"  # by name, as SciPy may not be loaded
 
 
@@ -74,21 +68,6 @@ def assign(
     total = total_cost(problem, found, whole_amounts=True)
     result = Assignment(found.rows, found.cols, total, prices, costs.shape[0], terms, found.route, found.basis)
     return result if costs.tensor is None else result.as_tensors(costs)
-
-
-def as_limit(max_cost: Any, maximize: bool) -> float | None:
-    """`max_cost` as a Python number, or None if it limits nothing."""
-    if type(max_cost) is not float:
-        if not isinstance(max_cost, Real) and np.ndim(max_cost) == 0 and hasattr(max_cost, "item"):
-            max_cost = max_cost.item()
-        if not isinstance(max_cost, Real):
-            raise InputTypeError(f"`max_cost` must be one number, not {max_cost!r:.40}.")
-        max_cost = int(max_cost) if isinstance(max_cost, Integral) else float(max_cost)
-    if -HUGE < max_cost < HUGE:
-        return max_cost  # type: ignore[no-any-return]
-    if max_cost == (-math.inf if maximize else math.inf):
-        return None
-    raise InputError(f"`max_cost` is {max_cost}. Give a number within ±1e290, or None for no limit.")
 
 
 def _by_short_way(cost: Any, terms: Terms) -> tuple[Assignment | None, route.Method | None]:

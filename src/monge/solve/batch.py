@@ -18,10 +18,10 @@ from monge.kernels.batch import ADDRESS, COUNT, FIELDS, IDENTITIES, KIND, UNREAD
 from monge.kernels.small import FAILED
 from monge.kernels.threads import run_blocks
 from monge.solve.arithmetic import WHOLE_LIMIT
-from monge.solve.assign import as_limit, assign
+from monge.solve.assign import assign
 from monge.solve.certify import HEADROOM
 from monge.solve.engines.dense import room
-from monge.solve.problem import Terms
+from monge.solve.problem import Terms, as_limit
 from monge.solve.results import Assignment
 from monge.solve.route import DENSE_CELLS
 

@@ -1,15 +1,20 @@
 """The one problem that every solver takes, and the one solution that the exact ones give."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from numbers import Integral, Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from monge.arrays import Array, Floats, Indices
 from monge.costs import Cost, Names
+from monge.errors import InputError, InputTypeError
+from monge.kernels.rows import HUGE
 from monge.progress import Progress
 
+GivenNames = tuple[Sequence[Any] | None, Sequence[Any] | None]
 Pairs = tuple[Indices, Indices]  # their rows and their columns
 
 
@@ -35,6 +40,21 @@ class Terms(NamedTuple):
 
 
 NO_TERMS = Terms()
+
+
+def as_limit(max_cost: Any, maximize: bool) -> float | None:
+    """`max_cost` as a Python number, or None if it limits nothing."""
+    if type(max_cost) is not float:
+        if not isinstance(max_cost, Real) and np.ndim(max_cost) == 0 and hasattr(max_cost, "item"):
+            max_cost = max_cost.item()
+        if not isinstance(max_cost, Real):
+            raise InputTypeError(f"`max_cost` must be one number, not {max_cost!r:.40}.")
+        max_cost = int(max_cost) if isinstance(max_cost, Integral) else float(max_cost)
+    if -HUGE < max_cost < HUGE:
+        return max_cost  # type: ignore[no-any-return]
+    if max_cost == (-math.inf if maximize else math.inf):
+        return None
+    raise InputError(f"`max_cost` is {max_cost}. Give a number within ±1e290, or None for no limit.")
 
 
 @dataclass(slots=True)

@@ -25,11 +25,11 @@ Method = Literal["dense", "sparse", "auction", "dense-simplex", "simplex", "line
 Engine = Callable[[Problem], Solution | None]
 
 DENSE_CELLS = 140_000  # up to here a matrix stays in cache, and one dense kernel beats shortlists
-_EASY_SQUARE, _EASY_THIN = 2, 4  # times those cells, if the matrix is easy
+DENSE_SIMPLEX_CELLS = 90_000  # its pivots read whole rows, so it is overtaken sooner
+_EASY_SQUARE, _EASY_THIN = 2, 4  # times `DENSE_CELLS`, if the matrix is easy
 _THIN = 1.5  # one side over the other; from here, paths are short
 _PROBED_ROWS = 12
 _SHORT_ROW, _FEW_PAIRS = 20, 2048  # stored pairs in a mean row, and in all, that the sparse kernel reads quickly
-DENSE_SIMPLEX_CELLS = 90_000  # its pivots read whole rows, so it is overtaken sooner
 _SPARSE_SHARE = 16  # a sparse cost is written out for a dense kernel up to this share of those cells
 _MULTISCALE_FROM = 2500  # points a side; from here, the simplex on coarser problems beats the auction
 _NEARLY_SQUARE = 1.25  # with a limit, either side of such a cost may bid

@@ -16,10 +16,9 @@ from monge.kernels.summary import summarise
 from monge.progress import Progress
 from monge.solve import route
 from monge.solve.arithmetic import as_prices, exact_sum, total_cost
-from monge.solve.assign import GivenNames, as_limit
 from monge.solve.certify import LARGEST_SCALE, is_clearly_precise, is_precise
 from monge.solve.engines import dense_simplex
-from monge.solve.problem import NO_TERMS, Bounds, Problem, Terms
+from monge.solve.problem import NO_TERMS, Bounds, GivenNames, Problem, Terms, as_limit
 from monge.solve.results import Transport
 from monge.solve.starts.earlier import as_start
 
