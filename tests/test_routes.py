@@ -1,7 +1,10 @@
 """Which way a problem takes, and every engine on every family of costs."""
 
+import pickle
+
 import numpy as np
 import pytest
+from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 from truth import KINDS, ROUNDS, WIDE_KINDS, as_sparse, brute_force, clusters, exact, gated, linear_program
 
@@ -174,3 +177,37 @@ def test_the_short_ways_refuse_what_the_general_way_does(bad):
     if bad != -1:
         with pytest.raises(monge.InputError, match="`y` has"):
             monge.wasserstein(x, np.where(np.eye(4, 2), bad, x))
+
+
+@pytest.mark.parametrize("shape", [(1, 20_000), (7919, 11)])
+def test_a_very_thin_cost_is_not_left_to_the_dense_simplex(shape):
+    assert monge.transport(R(0).random(shape), *masses(*shape)).method == "simplex"
+
+
+def test_many_large_integers_are_totalled_exactly():
+    values = R(0).integers(10**12, 2 * 10**12, 20_000)
+    assert monge.assign(sparse.diags_array(values, format="csr", dtype=np.int64)).cost == sum(values.tolist())
+
+
+def test_a_big_m_inside_other_reductions():
+    assert monge.transport([[1e18, 2e-15, 1], [2000, 4e-11, 1], [1, 1, 1]], [1, 1, 0], [1, 1, 0]).cost == 2000
+    cost = [[1e18, 1e-15], [1e3, 1e-11]]
+    assert monge.assign(cost, max_cost=1e19).verify(cost)
+
+
+@pytest.mark.parametrize("method", [None, "sparse", *ASSIGNMENT_ENGINES])
+@pytest.mark.parametrize(("size", "limit"), [(1.0, 1e10), (1e9, 1e18)])
+def test_a_huge_limit_does_not_blur_close_costs(size, limit, method):
+    square = size * np.array([[1 + 5e-8, np.inf, np.inf], [1, np.inf, np.inf], [1 + 2e-8, np.inf, np.inf]])
+    for cost in square, square[:, :1], as_sparse(square).tocsr(), as_sparse(square[:, :1]).tocsr():
+        result = monge.assign(cost, max_cost=limit, method=method)
+        assert result.rows.tolist() == [1]
+        assert result.verify(cost)
+    assert monge.transport(square, [2, 3, 2], [3, 1, 1], max_cost=limit).moves == [(1, 0, 3.0)]
+
+
+@pytest.mark.parametrize("reg", [0.0, 0.1])
+def test_results_can_be_pickled(reg):
+    for cost in R(0).random((4, 5)), points(4, 5):
+        result = monge.transport(cost, reg=reg)
+        assert np.array_equal(pickle.loads(pickle.dumps(result)).plan.toarray(), result.plan.toarray())

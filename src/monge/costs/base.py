@@ -81,11 +81,6 @@ class Cost(ABC):
     def forbids_any(self) -> bool:
         return sum(int(is_finite(values).sum()) for _, _, values in self.chunks()) < self.shape[0] * self.shape[1]
 
-    @property
-    def largest(self) -> float:
-        """The greatest size of a finite cost."""
-        return float(max(np.abs(values[is_finite(values)]).max(initial=0) for _, _, values in self.chunks()))
-
     def row(self, i: int) -> Floats:
         return self.block(i, i + 1).astype(np.float64).ravel()
 

@@ -16,7 +16,7 @@ from monge.measure.line import Lines, mean_cost_on_line
 from monge.measure.powers import check_power, root_of_sum
 from monge.progress import Progress
 from monge.solve.engines.dense_simplex import mean_cost
-from monge.solve.route import DENSE_SIMPLEX_CELLS
+from monge.solve.route import suits_dense_simplex
 from monge.solve.transport import transport_all
 
 _LEAST_EXPONENT = -600  # of the longest move's cost; a smaller one leaves the others too little range
@@ -70,7 +70,7 @@ def _mean_cost_of_small(x: Any, y: Any, a: Any, b: Any, p: float) -> float | Non
     if x.size == len(x):
         return mean_cost_on_line(x.ravel(), y.ravel(), a, b, p)
     is_assignment = a is None and b is None and len(x) == len(y) > _PATHS_FROM
-    if is_assignment or len(x) * len(y) > DENSE_SIMPLEX_CELLS:
+    if is_assignment or not suits_dense_simplex(len(x), len(y)):
         return None
     return mean_cost(x, y, np.ones(len(x)) if a is None else a, np.ones(len(y)) if b is None else b, p)
 

@@ -65,4 +65,4 @@ def as_prices(solution: Solution, sign: int, cost: Cost) -> tuple[Array, Array, 
     items = [*u, *v, marginal or 0]
     is_wide = max(map(abs, items)) > (WHOLE_LIMIT if cost.integral else sys.float_info.max)
     prices = np.array([int(item) if item % 1 == 0 else item for item in items], object if is_wide else np.float64)
-    return prices[: len(u)], prices[len(u) : -1], None if marginal is None else prices.item(-1)
+    return prices[: len(u)], prices[len(u) : -1], prices.item(-1) if isinstance(marginal, Fraction) else marginal

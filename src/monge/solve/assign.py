@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from monge.arrays.convert import EXACT_INTEGERS
 from monge.costs import as_cost, names_of
 from monge.progress import Progress
 from monge.solve import route
@@ -55,9 +56,10 @@ def assign(
     limit = None if max_cost is None else as_limit(max_cost, maximize)
     if names is None and start is None and method is None:
         terms = Terms(maximize, limit) if maximize or limit is not None else NO_TERMS
-        result, method = _by_short_way(cost, terms)
+        result, next_engine = _by_short_way(cost, terms)
         if result is not None:
             return result
+        method = next_engine
     costs = as_cost(cost)
     terms = Terms(maximize, limit, names_of(cost, costs.shape, names))
     problem = Problem.assignment(costs, terms.sign, terms.limit)
@@ -90,10 +92,9 @@ def _by_short_way(cost: Any, terms: Terms) -> tuple[Assignment | None, route.Met
     if found is None:
         return None, "auction"
     rows, cols, chosen, prices, total, scale, finest = found
-    if not is_clearly_precise(integral, scale, finest):
+    if not is_clearly_precise(integral, scale, finest) or (integral and scale * len(rows) > EXACT_INTEGERS):
         chosen = cost[rows, cols].astype(np.float64) if chosen is None else chosen
-        paid = chosen if limit is None else np.append(chosen, np.full(min(n, m) - len(rows), float(limit)))
-        if not is_precise(as_cost(cost), paid, scale):
+        if not is_precise(as_cost(cost), chosen, scale, limit is not None):
             return None, None
-        total = exact_sum(chosen)
+        total = sum(map(int, chosen.tolist())) if integral else exact_sum(chosen)
     return Assignment(rows, cols, int(total) if integral else total, prices, n, terms, steps), None

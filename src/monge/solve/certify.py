@@ -29,10 +29,10 @@ def certify(problem: Problem, solution: Solution) -> Solution:
     """Drop the moves that are only the rounding of the masses, and judge the rest."""
     if problem.rounding and summarise(solution.amounts)[1] <= problem.rounding:
         solution = _without_crumbs(problem, solution)
-    paid = solution.costs
-    if problem.limit is not None:  # to an assignment engine, an unmatched row is one that pays the limit
-        paid = np.append(paid, np.full(len(problem.a) - len(paid), float(problem.limit)))
-    solution.is_precise = is_precise(problem.cost, paid, solution.scale)
+    scale, limit = solution.scale, problem.limit
+    if limit is not None and len(solution.rows) < len(problem.a):  # an unmatched row is priced at the limit
+        scale = max(scale, abs(limit))
+    solution.is_precise = is_precise(problem.cost, solution.costs, scale, limit is not None)
     return solution
 
 
@@ -41,16 +41,23 @@ def is_clearly_precise(integral: bool, scale: float, finest: float) -> bool:
     return scale < (WHOLE_LIMIT if integral else finest * HEADROOM)
 
 
-def is_precise(cost: Cost, paid: Floats, scale: float) -> bool:
-    """Whether an answer stands that chose these costs, with potentials of size `scale`."""
+def is_precise(cost: Cost, paid: Floats, scale: float, has_limit: bool = False) -> bool:
+    """Whether an answer stands that chose these costs, with potentials of size `scale`.
+
+    A limit rightly lifts the potentials above the costs. But if it lifts them far above the whole total, then every
+    chosen cost is in doubt.
+    """
     sizes = np.abs(paid)
-    _, smallest, largest = summarise(sizes)
+    total, smallest, largest = summarise(sizes)
     scale = max(scale, largest)
     if cost.integral or not scale < LARGEST_SCALE:
         return scale < WHOLE_LIMIT
     if is_clearly_precise(False, scale, smallest):
         return True
-    return not is_bloated(paid, scale) and not _swamps_a_choice(cost, sizes, scale)
+    if not has_limit and is_bloated(paid, scale):
+        return False
+    faint = scale / HEADROOM if has_limit and scale > HEADROOM * total else scale * SWAMPED
+    return not _swamps_a_choice(cost, sizes, scale, faint)
 
 
 def is_bloated(paid: Floats, scale: float) -> bool:
@@ -58,11 +65,10 @@ def is_bloated(paid: Floats, scale: float) -> bool:
     return bool(scale * np.count_nonzero(paid) > HEADROOM * np.abs(paid).sum())
 
 
-def _swamps_a_choice(cost: Cost, sizes: Floats, scale: float) -> bool:
-    """Whether huge costs that had to be chosen, such as 1e18 for "never", leave no digits for the small ones."""
+def _swamps_a_choice(cost: Cost, sizes: Floats, scale: float, faint: float) -> bool:
+    """Whether huge costs that had to be chosen, such as 1e18 for "never", leave no digits for the `faint` ones."""
     if cost.vast:  # distances of 0 cannot be bettered, and the pairs are too many to search
         sizes = sizes[sizes > 0]
-    faint = scale * SWAMPED
     swamped = np.count_nonzero(sizes < faint)
     small = int(np.count_nonzero(sizes < scale / HEADROOM))
     if not swamped or _RARE_TAIL * swamped < min(len(sizes), 2 * small):

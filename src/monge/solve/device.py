@@ -41,8 +41,9 @@ class RemoteAssignments(Assignments):
         with torch.no_grad():
             values = widened(torch.cat([each.reshape(-1) for each in ([self._given] if stacked else self._given)]))
         whole, sign, limit = not values.is_floating_point(), float(self._terms.sign), self._terms.max_cost
+        swamped = SWAMPED if limit is None else 1 / HEADROOM  # the host judges what a dear limit may have blurred
         doubts = (
-            {"largest": WHOLE_LIMIT} if whole else {"largest": LARGEST_SCALE, "headroom": HEADROOM, "swamped": SWAMPED}
+            {"largest": WHOLE_LIMIT} if whole else {"largest": LARGEST_SCALE, "headroom": HEADROOM, "swamped": swamped}
         )
         terms = assign.terms_of(sign, math.inf if limit is None else sign * limit, **doubts)
         self._values = values.long() if whole else values

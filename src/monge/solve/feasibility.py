@@ -37,11 +37,11 @@ def explain(problem: Problem, names: Names, solve: Callable[[Problem], Solution]
     left = problem.a - np.bincount(most.rows, most.amounts, len(problem.a))
     stuck = np.flatnonzero(left > min(problem.rounding, left.max() / 2))
     group, reach = (side.tolist() for side in trapped(pairs, stuck, most.rows, most.cols))
+    group = [i for i in group if problem.a[i]]
+    reach = [j for j in reach if problem.b[j]]
     if problem.amount is not None:
         cause = f"The allowed pairs can carry at most {most.amounts.sum():.12g} of the amount {problem.amount:.12g}."
         return InfeasibleError(cause, "Allow more pairs, or move less.", group, reach)
-    group = [i for i in group if problem.a[i]]
-    reach = [j for j in reach if problem.b[j]]
     room = f"only {names.phrase(1, reach)}, with room for {problem.b[reach].sum():.12g}" if reach else None
     cause = (
         f"No plan exists: {names.phrase(0, group)} must send {problem.a[group].sum():.12g} "
@@ -51,13 +51,13 @@ def explain(problem: Problem, names: Names, solve: Callable[[Problem], Solution]
 
 
 def _too_few(cost: Cost, most: Solution, names: Names) -> InfeasibleError:
-    """Name a group on the shorter side that has too few partners. If the cost is square, a long list of rows may give
-    way to a shorter one of columns."""
+    """Name a group on the shorter side with too few partners. For a square cost, a few columns beat many rows."""
     n, m = cost.shape
 
     def competing(axis: int) -> tuple[list[int], list[int]]:
         ours, theirs = (most.cols, most.rows) if axis else (most.rows, most.cols)
-        stuck = np.setdiff1d(np.arange(cost.shape[axis]), ours)[:1]
+        isolated = np.setdiff1d(np.arange(cost.shape[axis]), cost.allowed()[axis])
+        stuck = isolated if len(isolated) else np.setdiff1d(np.arange(cost.shape[axis]), ours)[:1]
         group, reach = trapped(cost.transposed() if axis else cost, stuck, ours, theirs)
         return group.tolist(), reach.tolist()
 
@@ -69,7 +69,7 @@ def _too_few(cost: Cost, most: Solution, names: Names) -> InfeasibleError:
     if reach:
         cause = f"{names.phrase(axis, group)} compete for only {names.phrase(1 - axis, reach)}"
     else:
-        cause = f"{names.phrase(axis, group)} has no allowed pair"
+        cause = f"{names.phrase(axis, group)} {'have' if len(group) > 1 else 'has'} no allowed pair"
     return InfeasibleError(
         f"No complete matching exists: {cause}.",
         "Allow more pairs, or set `max_cost` so that some may stay unmatched.",

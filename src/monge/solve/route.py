@@ -11,7 +11,7 @@ from monge.arrays import Array
 from monge.costs import Matrix, Names, Sparse
 from monge.costs.boxes import suits_boxes
 from monge.errors import InputError
-from monge.solve.certify import HEADROOM, certify, is_bloated
+from monge.solve.certify import HEADROOM, certify, is_bloated, is_precise
 from monge.solve.engines import auction, dense, dense_simplex, line, rational, simplex, sparse
 from monge.solve.feasibility import explain
 from monge.solve.problem import Problem, Reduced, Solution, Unsolvable
@@ -25,7 +25,8 @@ Method = Literal["dense", "sparse", "auction", "dense-simplex", "simplex", "line
 Engine = Callable[[Problem], Solution | None]
 
 DENSE_CELLS = 140_000  # up to here a matrix stays in cache, and one dense kernel beats shortlists
-DENSE_SIMPLEX_CELLS = 90_000  # its pivots read whole rows, so it is overtaken sooner
+_DENSE_SIMPLEX_CELLS = 90_000  # its pivots read whole rows, so it is overtaken sooner
+_DENSE_SIMPLEX_SIDE = 1000  # and they rewrite much of its tree
 _EASY_SQUARE, _EASY_THIN = 2, 4  # times `DENSE_CELLS`, if the matrix is easy
 _THIN = 1.5  # one side over the other; from here, paths are short
 _PROBED_ROWS = 12
@@ -67,11 +68,13 @@ def _solve(problem: Problem) -> Solution:
         return _no_moves(problem)
     if reduced := centre(problem) or count_equal_masses(problem):
         return _through(reduced)
-    if problem.is_assignment and (solution := _assign(problem)):
+    is_line = _chooses(problem, "line", n + m >= _GEOMETRY_FROM) and line.suits(problem)
+    if problem.is_assignment and not is_line and (solution := _assign(problem)):
         return solution
     if reduced := add_slack(problem):
-        return _through(reduced)
-    if _chooses(problem, "dense-simplex", _is_small(problem, DENSE_SIMPLEX_CELLS)):
+        return _with_slack(problem, reduced)
+    is_small = suits_dense_simplex(n, m) and _is_small(problem, _DENSE_SIMPLEX_CELLS)
+    if _chooses(problem, "dense-simplex", is_small and not is_line):
         solution = _run(dense_simplex.solve, problem)
         if solution and solution.is_precise:
             return solution
@@ -79,7 +82,7 @@ def _solve(problem: Problem) -> Solution:
         return _through(reduced)
     if problem.method == "rational":
         return _in_exact_arithmetic(problem)
-    if _chooses(problem, "line", n + m >= _GEOMETRY_FROM) and line.suits(problem):
+    if is_line:
         solution = _run(line.solve, problem)
     elif n + m >= _GEOMETRY_FROM and (reduced := merge_duplicates(problem)):
         return _through(reduced)
@@ -115,6 +118,21 @@ def _assign(problem: Problem) -> Solution | None:
     if cost.reads_faster_transposed if either_way else n > m:
         return _maybe_through(transpose(problem), _by_auction)
     return _by_auction(problem)
+
+
+def _with_slack(problem: Problem, reduced: Reduced) -> Solution:
+    """To the engines, mass that stays pays the limit like any cost. So the real moves are judged again, alone."""
+    solution = _through(reduced)
+    if problem.limit is None or solution.route[-1] == "rational":
+        return solution
+    solution.is_precise &= is_precise(problem.cost, solution.costs, solution.scale, has_limit=True)
+    if solution.is_precise or reduced.problem.cost.vast:
+        return solution
+    return _through(reduced._replace(problem=replace(reduced.problem, method="rational")))
+
+
+def suits_dense_simplex(n: int, m: int) -> bool:
+    return 0 < n * m <= _DENSE_SIMPLEX_CELLS and max(n, m) <= _DENSE_SIMPLEX_SIDE
 
 
 def has_short_rows(n: int, stored: int) -> bool:

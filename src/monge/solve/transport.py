@@ -118,7 +118,7 @@ def transport(
 
 def transport_all(cost: Array | Cost, a: Masses, b: Masses, progress: Progress | None = None) -> Transport:
     """Move all of these checked masses at the least cost. A small array of floats takes the short way if it can."""
-    if type(cost) is np.ndarray and 0 < cost.size <= _SHORT_WAY_CELLS and (small := _by_short_way(cost, a, b)):
+    if type(cost) is np.ndarray and cost.size <= _SHORT_WAY_CELLS and (small := _by_short_way(cost, a, b)):
         return small
     problem = _pose(as_cost(cost), a, b, NO_TERMS)
     problem.progress = progress
@@ -127,10 +127,11 @@ def transport_all(cost: Array | Cost, a: Masses, b: Masses, progress: Progress |
 
 def _by_short_way(values: Array, a: Masses, b: Masses) -> Transport | None:
     """Straight to the dense simplex. None if it gives up, or if the answer needs more of `certify` than a yes."""
-    found = dense_simplex.solve_matrix(values, 1, *_levelled(a, b)) if values.dtype.char in "df" else None
+    is_suited = values.dtype.char in "df" and route.suits_dense_simplex(*values.shape)
+    found = dense_simplex.solve_matrix(values, 1, *_levelled(a, b)) if is_suited else None
     if found is None:
         return None
-    rounding = a.rounding * a.total + b.rounding * b.total
+    rounding = _rounding(a, b)
     _, cheapest, dearest = summarise(found.costs)
     scale = max(found.scale, dearest, -cheapest)
     if scale * a.total > LARGEST_SCALE or summarise(found.amounts)[1] <= rounding:
@@ -164,7 +165,7 @@ def _transport_entropically(
 
     penalties = BALANCED if unbalanced is None else _as_penalties(unbalanced)
     rows, cols = _levelled(a, b, "pass `unbalanced`") if penalties == BALANCED else (a.values, b.values)
-    rounding = a.rounding * a.total + b.rounding * b.total
+    rounding = _rounding(a, b)
     problem = Problem(cost, terms.sign, Bounds(rows, rows), Bounds(cols, cols), rounding, progress=progress)
     match start:
         case (_, prices) | object(col_prices=prices):  # the rows' prices follow from these, so rows may differ
@@ -186,7 +187,7 @@ def _pose(cost: Cost, a: Masses, b: Masses, terms: Terms, amount: float | None =
     if amount is None and terms.max_cost is None:
         rows, cols = _levelled(a, b)
         is_exact = a.total == b.total and are_counts(rows, cols)
-        rounding = 0.0 if is_exact else a.rounding * a.total + b.rounding * b.total
+        rounding = 0.0 if is_exact else _rounding(a, b)
         return Problem(cost, terms.sign, Bounds(rows, rows), Bounds(cols, cols), rounding)
     amount = _checked_amount(amount, a, b, terms)
     # A bound far above what can move, such as 1e18 for "any", would only drown the others in its rounding.
@@ -218,11 +219,16 @@ def _solve(problem: Problem, a: Masses, b: Masses, terms: Terms) -> Transport:
     )
 
 
+def _rounding(a: Masses, b: Masses) -> float:
+    """So much mass may be only the rounding of the two totals."""
+    return a.rounding * a.total + b.rounding * b.total
+
+
 def _levelled(a: Masses, b: Masses, remedy: str | None = None) -> tuple[Floats, Floats]:
     """The masses with equal totals. The side with the coarser dtype gives way, by no more than rounding."""
     if a.total == b.total:
         return a.values, b.values
-    if abs(a.total - b.total) > a.rounding * a.total + b.rounding * b.total:
+    if abs(a.total - b.total) > _rounding(a, b):
         remedy = remedy or f"pass `amount={min(a.total, b.total)!r}` to move only that much"
         raise InputError(
             f"`a` sums to {a.total!r} and `b` to {b.total!r}, but the totals must be equal. "

@@ -19,6 +19,10 @@ SLACK = 5.0  # steps may differ by so much before the entries left out could mat
 _UNCHECKED_NOISE = 1e-8  # in a streamed kernel's exponents, if no pass in full precision will check the result
 
 
+def _no_tick() -> None:
+    """Unlike a lambda, this lets a result be pickled."""
+
+
 class Settings(NamedTuple):
     """The plan is `a[i] * b[j] / total * exp((f[i] + g[j] - sign * cost[i, j]) / reg)` for some potentials f and g."""
 
@@ -29,7 +33,7 @@ class Settings(NamedTuple):
     symmetric: bool = False  # a cloud against itself
     with_cost: bool = True  # which takes a last pass in full precision
     names: Names = Names()
-    tick: Tick = lambda: None
+    tick: Tick = _no_tick
 
     @property
     def balanced(self) -> bool:

@@ -63,7 +63,7 @@ def drop_big_m(problem: Problem) -> Reduced | None:
             free = np.flatnonzero(np.bincount(cols, minlength=len(v)) == 0)
             rows, cols = np.append(rows, left), np.append(cols, free[: len(left)])
         moves = rows, cols, np.ones(len(rows)), problem.costs_at(rows, cols)
-        return Solution(*moves, u, v, found.route, found.scale, found.basis, problem.limit).in_order()
+        return Solution(*moves, u, v, found.route, found.scale, (rows, cols), problem.limit).in_order()
 
     real = replace(Problem.assignment(pairs, sign, enough), method=problem.method, progress=problem.progress)
     return Reduced("big M", real, lift)

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from monge.solve.arithmetic import WHOLE_LIMIT
 from monge.solve.problem import Problem, Reduced, Solution
 
 _CLEAR_OF_ROUNDING = 2.0**20
@@ -62,7 +61,4 @@ def add_slack(problem: Problem) -> Reduced | None:
         real = found.keeping((found.rows < n) & (found.cols < m) & (problem.amount != 0))
         return replace(real, row_potentials=u[:n] + row_shift, col_potentials=v[:m] + col_shift, marginal=marginal)
 
-    balanced = problem.balanced(cost, a, b, start)
-    if problem.cost.integral and not cost.integral and not cost.vast and cost.largest >= WHOLE_LIMIT:
-        balanced.method = "rational"  # a fractional limit must not make floats of wide integers
-    return Reduced("slack", balanced, lift)
+    return Reduced("slack", problem.balanced(cost, a, b, start), lift)
