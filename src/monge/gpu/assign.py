@@ -45,7 +45,7 @@ def describe(shapes: Indices, turned: bool = False) -> Indices:
 def terms_of(
     sign: float = 1.0, limit: float = np.inf, largest: float = np.inf, headroom: float = 1e100, swamped: float = 0.0
 ) -> Floats:
-    """`limit` is signed. The rest say when an answer is in doubt, as in `solve/precision.py`; by default, never."""
+    """`limit` is signed. The rest say when an answer is in doubt, as in `solve/certify.py`; by default, never."""
     return np.array([sign, limit, largest, headroom, swamped], np.float64)
 
 
