@@ -240,19 +240,19 @@ def test_a_tile_that_dask_gives_up_starts_once_more(client, monkeypatch):
 
 
 def test_cancelled_work_gets_a_plain_error_and_goes_on(client, monkeypatch):
-    samples, solved, go_on, solve = clouds(12, range(9, 99), seed=5), [], threading.Event(), tiles.wasserstein
+    samples, solved, go_on, solve = clouds(12, range(9, 99), seed=5), [], threading.Event(), tiles.mean_costs
 
-    def stalling(*pair, p):
-        solved.append(pair)
-        assert len(solved) < 20 or go_on.wait(60)
-        return solve(*pair, p=p)
+    def stalling(*arguments):
+        solved.append(arguments)
+        assert len(solved) < 10 or go_on.wait(60)
+        return solve(*arguments)
 
     def cancel(stage, done, total):
         if done:
             client.cancel([Future(key, client) for key in list(client.futures)])
             go_on.set()
 
-    monkeypatch.setattr(tiles, "wasserstein", stalling)
+    monkeypatch.setattr(tiles, "mean_costs", stalling)
     with pytest.raises(ConnectionError, match="stopped or cancelled"):
         monge.pairwise(samples, executor=client, progress=cancel)
     assert first_count(samples)[0] > 0

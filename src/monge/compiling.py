@@ -71,7 +71,7 @@ def _calls() -> list[Callable[[], object]]:
         lambda: assign(Points(x, y + 1), method="auction"),
         lambda: assign(Points(x.round(1), y.round(1))),  # ties, which make paths drag
         lambda: assign(Points(*wide)),
-        lambda: assign(Points(*wide, "cityblock")),
+        lambda: assign(Points(wide[0], wide[1], "cityblock")),
         lambda: assign(Points(*random((2, 600, 9)))),  # by matrix products
         lambda: assign_batch([cost]),
         lambda: pair(*wide),

@@ -305,8 +305,8 @@ def _share_out(weights: Floats, tree: _Tree, first: int) -> bool:
     return lowest == 0 and 1 / HUGE < total < HUGE
 
 
-@kernel
-def least_mean(x: Floats, y: Floats, a: Floats, b: Floats, power: float, memory: Floats) -> tuple[float, float]:
+@inline
+def _least_mean(x: Floats, y: Floats, a: Floats, b: Floats, power: float, memory: Floats) -> tuple[float, float]:
     """The least mean of squared distance ** power, and the prices' size. NaN if a number is invalid or huge.
 
     `memory` has room for the columns' points too.
@@ -337,3 +337,13 @@ def least_mean(x: Floats, y: Floats, a: Floats, b: Floats, power: float, memory:
             invalid |= below_or_nan(HUGE, costs) & inside
             store(tree.costs, i * width + j, where(inside, costs, np.inf))
     return (np.nan, np.inf) if invalid else _optimise(tree, as_int(0), as_int(0), as_int(0))
+
+
+@kernel
+def least_means(
+    x: Floats, a: Floats, points: Floats, weights: Floats, runs: Indices, power: float, memory: Floats, found: Floats
+) -> None:
+    """`_least_mean` to each of the clouds that lie between the bounds `runs` in `points`."""
+    for k in range(len(runs)):
+        lo, hi = runs[k, 0], runs[k, 1]
+        found[k, 0], found[k, 1] = _least_mean(x, points[lo:hi], a, weights[lo:hi], power, memory)

@@ -12,8 +12,8 @@ from monge.kernels.distances import fill_rows
 from monge.kernels.rows import SQUARED, CostRows
 from monge.measure.wasserstein import wasserstein
 from monge.solve.batch import assign_batch
-from monge.solve.engines.dense_simplex import SAFE_MEANS
-from monge.solve.route import DENSE_CELLS
+from monge.solve.engines.dense_simplex import SAFE_MEANS, mean_costs
+from monge.solve.route import DENSE_CELLS, suits_dense_simplex
 
 TILE_SECONDS = 0.25  # long beside a scheduler's overhead, and short enough to wait for or to lose
 _FEWEST_GROUPS = 12
@@ -30,6 +30,10 @@ class Cloud:
 
     def __init__(self, points: Floats, weights: Floats | None) -> None:
         self.points, self.weights = points, weights
+
+    @property
+    def masses(self) -> Floats:
+        return np.ones(len(self.points)) if self.weights is None else self.weights
 
     def digest(self, p: float) -> bytes:
         found = hashlib.sha256(repr((float(p), self.points.shape)).encode())
@@ -60,15 +64,26 @@ def in_groups(clouds: Sequence[Cloud]) -> Iterator[slice]:
 
 
 def solve_tile(rows: Group, cols: Group, wanted: Bools, p: float) -> Floats:
-    """The wanted distances, row by row. Small clouds of one size with equal weights are solved as a batch."""
+    """The wanted distances, row by row.
+
+    Small pairs take one compiled call a row: as assignments if they have one size and equal weights, and otherwise by
+    the dense simplex. `wasserstein` takes the rest, and any in doubt.
+    """
     means = np.full(wanted.shape, np.nan)
-    sizes = np.array([len(y.points) if y.weights is None else 0 for y in cols.clouds])
+    sizes = np.array([len(y.points) for y in cols.clouds])
+    is_uniform = np.array([y.weights is None for y in cols.clouds])
+    runs = np.column_stack([sizes.cumsum() - sizes, sizes.cumsum()])
+    points = np.concatenate([y.points for y in cols.clouds])
+    weights = np.concatenate([y.masses for y in cols.clouds])
     for x, own, row in zip(rows.clouds, means, wanted, strict=True):
         n, d = x.points.shape
-        if x.weights is None and (n * n <= DENSE_CELLS or d == 1):
-            alike = np.flatnonzero(row & (sizes == n))
-            with np.errstate(all="ignore"):
-                own[alike] = _one_to_one(x.points, [cols.clouds[j].points for j in alike.tolist()], p)
+        is_alike = is_uniform & (sizes == n) & (x.weights is None and (n * n <= DENSE_CELLS or d == 1))
+        alike = np.flatnonzero(row & is_alike).tolist()
+        with np.errstate(all="ignore"):
+            own[alike] = _one_to_one(x.points, [cols.clouds[j].points for j in alike], p)
+        small = [j for j in np.flatnonzero(row & ~is_alike).tolist() if suits_dense_simplex(n, sizes.item(j))]
+        if small and d > 1:
+            own[small] = mean_costs(x.points, x.masses, points, weights, runs[small], p)
     is_sure = (means > SAFE_MEANS[0]) & (means < SAFE_MEANS[1])
     found = np.where(is_sure, means, 0.0) ** (1 / p)
     for i, j in np.argwhere(wanted & ~is_sure).tolist():

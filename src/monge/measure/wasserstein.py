@@ -15,7 +15,7 @@ from monge.kernels.distances import extent
 from monge.measure.line import Lines, mean_cost_on_line
 from monge.measure.powers import check_power, root_of_sum
 from monge.progress import Progress
-from monge.solve.engines.dense_simplex import mean_cost
+from monge.solve.engines.dense_simplex import mean_costs
 from monge.solve.route import suits_dense_simplex
 from monge.solve.transport import transport_all
 
@@ -72,7 +72,12 @@ def _mean_cost_of_small(x: Any, y: Any, a: Any, b: Any, p: float) -> float | Non
     is_assignment = a is None and b is None and len(x) == len(y) > _PATHS_FROM
     if is_assignment or not suits_dense_simplex(len(x), len(y)):
         return None
-    return mean_cost(x, y, np.ones(len(x)) if a is None else a, np.ones(len(y)) if b is None else b, p)
+    a = np.ones(len(x)) if a is None else a
+    b = np.ones(len(y)) if b is None else b
+    if len(a) != len(x) or len(b) != len(y):
+        return None
+    (mean,) = mean_costs(x, a, y, b, np.array([[0, len(y)]]), p)
+    return None if math.isnan(mean) else mean
 
 
 def _is_plain(value: Any) -> bool:

@@ -25,7 +25,7 @@ Method = Literal["dense", "sparse", "auction", "dense-simplex", "simplex", "line
 Engine = Callable[[Problem], Solution | None]
 
 DENSE_CELLS = 140_000  # up to here a matrix stays in cache, and one dense kernel beats shortlists
-_DENSE_SIMPLEX_CELLS = 90_000  # its pivots read whole rows, so it is overtaken sooner
+_DENSE_SIMPLEX_CELLS = 65_000  # its pivots read whole rows, so it is overtaken sooner
 _DENSE_SIMPLEX_SIDE = 1000  # and they rewrite much of its tree
 _EASY_SQUARE, _EASY_THIN = 2, 4  # times `DENSE_CELLS`, if the matrix is easy
 _THIN = 1.5  # one side over the other; from here, paths are short

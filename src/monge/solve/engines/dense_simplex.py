@@ -1,9 +1,11 @@
 """Transport in one call of a network simplex that holds the whole matrix."""
 
+import math
+
 import numpy as np
 
-from monge.arrays import Array, Floats
-from monge.kernels.dense_simplex import least_mean, plan_of_matrix, work_size
+from monge.arrays import Array, Floats, Indices
+from monge.kernels.dense_simplex import least_means, plan_of_matrix, work_size
 from monge.solve.certify import HEADROOM
 from monge.solve.engines.dense import room
 from monge.solve.problem import Problem, Solution, Start
@@ -34,14 +36,14 @@ def solve_matrix(values: Array, sign: int, a: Floats, b: Floats, start: Start | 
     return Solution(*moves, numbers[2, :n], numbers[2, n:], route, scale, (pairs[2, 1:], pairs[3, 1:]))
 
 
-def mean_cost(x: Array, y: Array, a: Array, b: Array, p: float) -> float | None:
-    """The least mean of distance ** p, without its plan, or None if in doubt.
+def mean_costs(x: Array, a: Array, points: Array, weights: Array, runs: Indices, p: float) -> list[float]:
+    """The least means of distance ** p from `x` to the clouds `points[lo:hi]` for each of the `runs`, without plans.
 
-    The weights may have any totals. They and the points need no check: what is invalid gives None.
+    The weights may have any totals. What is invalid or in doubt gives NaN.
     """
-    if len(a) != len(x) or len(b) != len(y):
-        return None
-    x, y, a, b = (np.ascontiguousarray(each, np.float64) for each in (x, y, a, b))
-    memory = room(work_size(len(x), len(y)) + y.size)
-    mean, scale = least_mean(x, y, a, b, p / 2, memory)
-    return mean if SAFE_MEANS[0] < mean < SAFE_MEANS[1] and scale < HEADROOM * mean else None
+    x, a, points, weights = (np.ascontiguousarray(each, np.float64) for each in (x, a, points, weights))
+    longest = max(hi - lo for lo, hi in runs.tolist())
+    found: Array = np.empty(runs.shape)
+    least_means(x, a, points, weights, runs, p / 2, room(work_size(len(x), longest) + longest * x.shape[1]), found)
+    low, high = SAFE_MEANS
+    return [mean if low < mean < high and scale < HEADROOM * mean else math.nan for mean, scale in found.tolist()]
