@@ -13,6 +13,7 @@ from monge.kernels.distances import write_squares
 from monge.kernels.jit import as_int, inline, kernel, routine
 from monge.kernels.lanes import (
     WIDTH,
+    absolute,
     address_of,
     below,
     below_or_nan,
@@ -217,13 +218,14 @@ def _optimise(tree: _Tree, rows: int, cols: int, given: int) -> tuple[float, flo
 
 
 @inline
-def _read_matrix(values: Floats, sign: float, tree: _Tree) -> float:
+def _read_matrix(values: Floats, sign: float, tree: _Tree) -> tuple[float, float]:
     """Copy the signed costs, with a big M for forbidden ones, and price each column by its least cost.
 
-    Returns that big M, or NaN if a cost is invalid or huge.
+    Returns that big M, or NaN if a cost is invalid or huge; and the least size of a cost that is not 0.
     """
     n, m, width = tree.n, tree.m, tree.width
-    lows, highs, invalid, forbidden = splat(np.inf), splat(-np.inf), 0, 0
+    lows, highs, finest = splat(np.inf), splat(-np.inf), splat(np.inf)
+    invalid = forbidden = 0
     for j in range(0, width, WIDTH):
         cheapest, inside = splat(np.inf), (1 << min(m - j, WIDTH)) - 1
         for i in range(n):
@@ -234,6 +236,7 @@ def _read_matrix(values: Floats, sign: float, tree: _Tree) -> float:
             invalid |= below_or_nan(costs, -HUGE)
             highs = maximum(where(infinite, -np.inf, costs), highs)
             cheapest = minimum(costs, cheapest)
+            finest = minimum(where(equal(costs, 0.0), np.inf, absolute(costs)), finest)
             store(tree.costs, i * width + j, costs)
         lows = minimum(cheapest, lows)
         store(tree.price, j, where(below(cheapest, np.inf), cheapest * -1.0, 0.0))
@@ -242,24 +245,27 @@ def _read_matrix(values: Floats, sign: float, tree: _Tree) -> float:
     for i in range(n if forbidden else 0):
         for j in range(m):
             tree.costs[i * width + j] = min(tree.costs[i * width + j], big_m)
-    return np.nan if invalid or not abs(big_m) < HUGE else big_m if forbidden else np.inf
+    if invalid or not abs(big_m) < HUGE:
+        return np.nan, 0.0
+    return big_m if forbidden else np.inf, least(finest)
 
 
 @kernel
 def plan_of_matrix(
     values: Floats, sign: float, a: Floats, b: Floats, rows: Indices, cols: Indices, memory: Floats,
     pairs: Indices, numbers: Floats,
-) -> tuple[int, float]:  # fmt: skip
-    """Solve from the basis `rows`, `cols`, if any. Returns the number of moves, or -1, and the potentials' size.
+) -> tuple[int, float, float]:  # fmt: skip
+    """Solve from the basis `rows`, `cols`, if any. Returns the number of moves or -1, and two sizes for `certify`.
 
     `pairs` gets the rows and columns of the moves, in order, and from place 1 on those of the basis, leaves first.
     `numbers` gets the amounts, the costs, and the potentials of the rows and then of the columns.
     """
     n, m = len(a), len(b)
     tree = _carve(memory, n, m)
-    width, big_m = tree.width, _read_matrix(values, sign, tree)
+    width = tree.width
+    big_m, finest = _read_matrix(values, sign, tree)
     if big_m != big_m:
-        return -1, 0.0
+        return -1, 0.0, 0.0
     for node in range(n + m):
         tree.flow[node if node < m else width + node - m] = b[node] if node < m else a[node - m]
     total, scale = _optimise(tree, address_of(rows), address_of(cols), len(rows))
@@ -290,7 +296,7 @@ def plan_of_matrix(
             total = np.nan if numbers[1, at] == big_m else total
     for j in range(m):
         numbers[2, n + j] = -tree.price[j]
-    return as_int(ends[n]) if total == total else -1, scale
+    return as_int(ends[n]) if total == total else -1, scale, finest
 
 
 @inline
@@ -331,7 +337,7 @@ def _least_mean(x: Floats, y: Floats, a: Floats, b: Floats, power: float, memory
     write_squares(x, by_axis, m, power, tree.costs, width)
     for j in range(0, width, WIDTH):
         inside = (1 << min(m - j, WIDTH)) - 1
-        invalid |= below_or_nan(HUGE, maximum(load(tree.price, j) * -1.0, load(tree.price, j)))
+        invalid |= below_or_nan(HUGE, absolute(load(tree.price, j)))
         for i in range(n):
             costs = load(tree.costs, i * width + j)
             invalid |= below_or_nan(HUGE, costs) & inside

@@ -160,6 +160,7 @@ class Solution:
     scale: float  # the size of the potentials that the engine worked with
     basis: Pairs  # the moves, and any pairs without flow that join them into a tree; leaves first
     marginal: float | None = None  # the cost of moving one more unit
+    finest: float = 0.0  # the least size of any cost but 0, if the engine has seen them all
     is_precise: bool = True  # as `certify` judged
 
     def keeping(self, moves: Array) -> "Solution":

@@ -136,7 +136,7 @@ def _by_short_way(values: Array, a: Masses, b: Masses) -> Transport | None:
     scale = max(found.scale, dearest, -cheapest)
     if scale * a.total > LARGEST_SCALE or summarise(found.amounts)[1] <= rounding:
         return None
-    if not (is_clearly_precise(False, scale, cheapest) or is_precise(Matrix(values), found.costs, scale)):
+    if not (is_clearly_precise(False, scale, found.finest) or is_precise(Matrix(values), found.costs, scale)):
         return None
     total = float(found.costs.dot(found.amounts)) if cheapest >= 0 else exact_sum(found.costs * found.amounts)
     plan = found.rows, found.cols, found.amounts, total

@@ -28,12 +28,12 @@ def solve_matrix(values: Array, sign: int, a: Floats, b: Floats, start: Start | 
         values = np.array(values, np.float64, order="C")
     pairs, numbers = np.empty((4, n + m), np.int64), np.empty((3, n + m))
     rows, cols = (_NO_PAIRS, _NO_PAIRS) if start is None else (start.rows, start.cols)
-    count, scale = plan_of_matrix(values, float(sign), a, b, rows, cols, room(work_size(n, m)), pairs, numbers)
+    count, scale, finest = plan_of_matrix(values, float(sign), a, b, rows, cols, room(work_size(n, m)), pairs, numbers)
     if count < 0:
         return None
     moves = pairs[0, :count], pairs[1, :count], numbers[0, :count], numbers[1, :count]
     route = _COLD if start is None else _WARM
-    return Solution(*moves, numbers[2, :n], numbers[2, n:], route, scale, (pairs[2, 1:], pairs[3, 1:]))
+    return Solution(*moves, numbers[2, :n], numbers[2, n:], route, scale, (pairs[2, 1:], pairs[3, 1:]), finest=finest)
 
 
 def mean_costs(x: Array, a: Array, points: Array, weights: Array, runs: Indices, p: float) -> list[float]:
