@@ -211,3 +211,12 @@ def test_results_can_be_pickled(reg):
     for cost in R(0).random((4, 5)), points(4, 5):
         result = monge.transport(cost, reg=reg)
         assert np.array_equal(pickle.loads(pickle.dumps(result)).plan.toarray(), result.plan.toarray())
+
+
+@pytest.mark.parametrize("n", [100, 301])
+def test_points_on_a_line_are_assigned_in_order(n):
+    x, y = R(n).integers(0, 50, (2, n)) / 7
+    result = monge.assign(line := monge.Points(x, y))
+    assert result.method == "line"
+    assert result.cost == pytest.approx(np.sum((np.sort(x) - np.sort(y)) ** 2))
+    assert result.verify(line)

@@ -8,6 +8,7 @@ import numpy as np
 from monge.arrays import Array, Floats, Indices
 from monge.costs.base import as_costs
 from monge.costs.matrix import KINDS
+from monge.kernels.lanes import aligned_zeros
 from monge.kernels.rows import FLOAT64
 from monge.kernels.small import FAILED, solve_small, work_size
 from monge.solve.problem import Problem, Solution
@@ -25,7 +26,7 @@ class _Memory(threading.local):
     """Each thread's room for the dense kernels. Fresh pages would take longer than an easy solve."""
 
     def __init__(self) -> None:
-        self.array = np.empty(work_size(_KEPT_SIDE, _KEPT_SIDE))
+        (self.array,) = aligned_zeros(work_size(_KEPT_SIDE, _KEPT_SIDE))
 
 
 _MEMORY = _Memory()

@@ -1,9 +1,8 @@
 """From any entropic problem to its potentials: in one compiled call if it is small, else by way of a reduced one."""
 
 import math
-from functools import lru_cache, partial
+from functools import partial
 from itertools import count
-from threading import get_ident
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +12,9 @@ from monge.costs import Points
 from monge.costs.boxes import in_box_order, suits_boxes
 from monge.errors import InfeasibleError, InputError
 from monge.kernels.dual import new_dual, new_history, padded
-from monge.kernels.lanes import aligned_zeros
 from monge.kernels.small_entropic import FIRST_EPSILON, row_spread, solve_small
 from monge.solve import route
+from monge.solve.engines.dense import room
 from monge.solve.entropic.descent import GOAL
 from monge.solve.entropic.estimate import Isolated, Settings
 from monge.solve.entropic.gibbs import c_transform
@@ -91,16 +90,10 @@ def _solve_dense(problem: Problem, settings: Settings, start: Floats | None) -> 
     f, g = np.empty(n), (np.zeros(m) if start is None else start.copy())
     epsilon = reg if start is not None or settings.symmetric else FIRST_EPSILON * spread
     dual = new_dual(problem.a / settings.total, problem.b / settings.total, goal)
-    work = _room(get_ident()), dual, *new_history(m, _DENSE_MEMORY)
+    work = room(pairs), dual, *new_history(m, _DENSE_MEMORY)
     steps = min(_DENSE_STEPS, 2 * _DENSE_WORK // pairs)
     cost, error = solve_small(costs, reg, epsilon, goal, steps, settings.symmetric, *work, f, g)
     return Potentials(f, g, settings.total * cost, error, ("dense-lbfgs",)) if math.isfinite(cost) else None
-
-
-@lru_cache(8)
-def _room(thread: int) -> Floats:
-    """For a thread's dense kernel. Fresh memory would take longer to map than the solve takes."""
-    return aligned_zeros(_DENSE_PAIRS)[0]  # type: ignore[no-any-return]
 
 
 def restricted(problem: Problem, total: float, rows: Indices, cols: Indices) -> tuple[Problem, Indices, Indices]:
