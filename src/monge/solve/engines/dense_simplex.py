@@ -32,7 +32,7 @@ def solve_matrix(values: Array, sign: int, a: Floats, b: Floats, start: Start | 
     if count < 0:
         return None
     moves = pairs[0, :count], pairs[1, :count], numbers[0, :count], numbers[1, :count]
-    route = _COLD if start is None else _WARM
+    route = _WARM if len(rows) else _COLD
     return Solution(*moves, numbers[2, :n], numbers[2, n:], route, scale, (pairs[2, 1:], pairs[3, 1:]), finest=finest)
 
 
