@@ -140,3 +140,12 @@ def test_one_distribution_written_two_ways_is_at_distance_zero(d):
 def test_bad_distances(options, words):
     with pytest.raises(ValueError, match=words):
         monge.wasserstein([0, 1], [2, 3], **options)
+
+
+def test_a_huge_offset_and_a_huge_power_together():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        x, y = rng.integers(0, 2, (4, 9)) * 1.0, rng.integers(0, 2, (9, 9)) * 1.0
+        a, b = rng.dirichlet(np.ones(4)), rng.dirichlet(np.ones(9))
+        near = monge.wasserstein(x, y, a, b, p=2000)
+        assert monge.wasserstein(x + 2.0**52, y + 2.0**52, a, b, p=2000) == pytest.approx(near, rel=1e-9)

@@ -123,8 +123,11 @@ def _in_space(
     x: Floats, y: Floats, a: Masses, b: Masses, p: float, progress: Progress | None
 ) -> tuple[float, Gradients]:
     x, y = np.ascontiguousarray(x), np.ascontiguousarray(y)
+    span = extent(x, y)
+    origin = np.where(np.abs(x[0]) / 2 > span, x[0], 0.0)  # such an offset goes exactly, and would take digits below
+    x, y = x - origin, y - origin
     # Distances are taken in a unit near the longest move, so that their powers stay within float64.
-    unit = 2.0 ** math.frexp(min(extent(x, y) * math.sqrt(x.shape[1]), 8e307))[1]
+    unit = 2.0 ** math.frexp(min(span * math.sqrt(x.shape[1]), 8e307))[1]
     a, b = a.normalised(), b.normalised()
     while True:
         points = Points.to_power(x / unit, y / unit, p)
