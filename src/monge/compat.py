@@ -10,7 +10,7 @@ import numpy as np
 from monge.arrays import Array, Indices
 from monge.arrays.convert import as_real
 from monge.arrays.tensors import first_tensor, is_tensor, like, scaled_by, with_gradient
-from monge.costs import Cost, Matrix, Sparse, as_cost
+from monge.costs import Cost, Sparse, as_cost
 from monge.costs.base import as_costs, as_dense
 from monge.costs.masses import Masses, as_masses
 from monge.costs.names import NO_NAMES
@@ -172,7 +172,7 @@ class _Emd:
             raise AssertionError(f"a and b vector must have the same sum, not {supply.total} and {demand.total}.")
         if demand.total and demand.total != supply.total:
             demand = Masses(demand.values * (supply.total / demand.total), supply.total, demand.rounding)
-        self.result = transport_all(self.costs.values if type(self.costs) is Matrix else self.costs, supply, demand)
+        self.result = transport_all(self.costs, supply, demand)
 
     @property
     def dtype(self) -> np.dtype[Any]:

@@ -8,8 +8,6 @@ import numpy as np
 
 from monge.arrays import Bools, Floats
 from monge.costs import Points
-from monge.kernels.distances import fill_rows
-from monge.kernels.rows import SQUARED, CostRows
 from monge.measure.wasserstein import wasserstein
 from monge.solve.batch import assign_batch
 from monge.solve.engines.dense_simplex import SAFE_MEANS, mean_costs
@@ -20,7 +18,6 @@ _FEWEST_GROUPS = 12
 _CALL_SECONDS, _CELL_SECONDS = 2e-5, 1e-8  # roughly what a pair of clouds takes
 _LINEAR_FROM = 3000  # points; from here, a solve reads a bounded share of each row
 _STACKED = 1 << 18  # costs at a time, which stay in the cache
-_PRODUCTS_FROM = 48  # coordinates; from here, a matrix product repays its setting up
 
 
 class Cloud:
@@ -96,19 +93,13 @@ def _one_to_one(x: Floats, others: list[Floats], p: float) -> Floats:
     """The least mean costs to clouds of the same size, or NaN."""
     n, d = x.shape
     means = np.full(len(others), np.nan)
-    by_axis = np.ascontiguousarray(x.T)
     step = max(_STACKED // (n if d == 1 else n * n), 1)
     for lo in range(0, len(others), step):
         some = np.array(others[lo : lo + step], order="C")
         if d == 1:
             means[lo : lo + step] = (np.abs(some - x) ** p).mean((1, 2))
             continue
-        if d < _PRODUCTS_FROM:
-            source = CostRows(SQUARED, n, n, some.ctypes.data, d, by_axis.ctypes.data, 0, p / 2)
-            costs = np.empty((len(some) * n, n))
-            fill_rows(0, len(costs), source, costs.ctypes.data, costs.strides[0])
-        else:
-            costs = Points.to_power(some.reshape(-1, d), x, p).block(0, len(some) * n)
+        costs = Points.to_power(some.reshape(-1, d), x, p).block(0, len(some) * n)
         if costs.max() < SAFE_MEANS[1]:
             means[lo : lo + step] = assign_batch(costs.reshape(-1, n, n)).costs / n
     return means

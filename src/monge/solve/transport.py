@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
-from monge.arrays import Array, Floats
+from monge.arrays import Floats
 from monge.arrays.convert import as_real
 from monge.arrays.tensors import first_tensor, needs_gradient
 from monge.costs import Cost, Matrix, Points, as_cost, names_of
@@ -94,7 +94,7 @@ def transport(
     is_plain = amount is None and max_cost is None and start is None and method is None and names is None
     if is_exact and is_plain and not maximize and type(cost) is type(a) is type(b) is np.ndarray and cost.ndim == 2:
         n, m = cost.shape
-        return transport_all(cost, as_masses(a, n, 0, NO_NAMES), as_masses(b, m, 1, NO_NAMES), progress)
+        return transport_all(as_cost(cost), as_masses(a, n, 0, NO_NAMES), as_masses(b, m, 1, NO_NAMES), progress)
     reg, tol = check_entropy(reg, tol, exact=True)
     if reg and (amount is not None or max_cost is not None):
         raise InputError("`amount` and `max_cost` are for exact transport. With `reg`, pass `unbalanced` instead.")
@@ -116,17 +116,18 @@ def transport(
     return result if first_tensor(costs.tensor, a, b) is None else result.as_tensors(costs, (a, b))
 
 
-def transport_all(cost: Array | Cost, a: Masses, b: Masses, progress: Progress | None = None) -> Transport:
-    """Move all of these checked masses at the least cost. A small array of floats takes the short way if it can."""
-    if type(cost) is np.ndarray and cost.size <= _SHORT_WAY_CELLS and (small := _by_short_way(cost, a, b)):
+def transport_all(cost: Cost, a: Masses, b: Masses, progress: Progress | None = None) -> Transport:
+    """Move all of these checked masses at the least cost. A small matrix of floats takes the short way if it can."""
+    if type(cost) is Matrix and cost.values.size <= _SHORT_WAY_CELLS and (small := _by_short_way(cost, a, b)):
         return small
-    problem = _pose(as_cost(cost), a, b, NO_TERMS)
+    problem = _pose(cost, a, b, NO_TERMS)
     problem.progress = progress
     return _solve(problem, a, b, NO_TERMS)
 
 
-def _by_short_way(values: Array, a: Masses, b: Masses) -> Transport | None:
+def _by_short_way(cost: Matrix, a: Masses, b: Masses) -> Transport | None:
     """Straight to the dense simplex. None if it gives up, or if the answer needs more of `certify` than a yes."""
+    values = cost.values
     is_suited = values.dtype.char in "df" and route.suits_dense_simplex(*values.shape)
     found = dense_simplex.solve_matrix(values, 1, *_levelled(a, b)) if is_suited else None
     if found is None:
@@ -136,7 +137,7 @@ def _by_short_way(values: Array, a: Masses, b: Masses) -> Transport | None:
     scale = max(found.scale, dearest, -cheapest)
     if scale * a.total > LARGEST_SCALE or summarise(found.amounts)[1] <= rounding:
         return None
-    if not (is_clearly_precise(False, scale, found.finest) or is_precise(Matrix(values), found.costs, scale)):
+    if not (is_clearly_precise(False, scale, found.finest) or is_precise(cost, found.costs, scale)):
         return None
     total = float(found.costs.dot(found.amounts)) if cheapest >= 0 else exact_sum(found.costs * found.amounts)
     plan = found.rows, found.cols, found.amounts, total
